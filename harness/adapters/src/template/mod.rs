@@ -1,0 +1,1 @@
+//! Working adapters to start from.

@@ -1,0 +1,40 @@
+//! The part of an adapter that drives `.env` readers.
+
+use std::{collections::BTreeMap, path::Path};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Result;
+
+/// One or more `.env` readers.
+pub trait DotenvReader: Send + Sync {
+    /// Reads the file at `path`. `reader` is one of the declared readers, if there are any.
+    fn read(&self, path: &Path, reader: Option<&str>) -> Result<Parsed>;
+
+    /// The readers on offer. By default there is one, with no name.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+}
+
+/// What a reader made of a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Parsed {
+    /// The keys and their values.
+    Values(BTreeMap<String, String>),
+    /// The reader refused the file, for this reason.
+    Rejected(String),
+}
+
+/// What a subject declares about its `.env` readers.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(rename = "DotenvCapabilities")]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// The readers' names, when the subject has several.
+    pub readers: Vec<String>,
+}

@@ -1,0 +1,137 @@
+use std::{collections::BTreeMap, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+words! {
+    /// A kind of activity.
+    #[derive(Default)]
+    Kind {
+        /// A turn of a chat, with a person who can be asked.
+        #[default]
+        Chat = "chat",
+        /// A cron job. Inside a parent, it is fired by that parent.
+        Cron = "cron",
+        /// A worker that the dispatcher started for a card.
+        Worker = "worker",
+        /// A run started through the API.
+        Run = "run",
+        /// An agent that its parent delegates to, in the same process.
+        Subagent = "subagent",
+        /// A second copy of the runtime, started from its parent's shell.
+        Nested = "nested",
+        /// A child process that was explicitly granted its parent's claim.
+        Continuation = "continuation",
+    }
+}
+
+/// A request to open an activity.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Begin {
+    /// The id by which later requests name it: letters and digits, never used twice.
+    pub activity: String,
+    /// What it is.
+    pub kind: Kind,
+    /// Its profile. A nested activity has its parent's.
+    pub profile: String,
+    /// The activity that it begins inside.
+    pub parent: Option<String>,
+    /// For a chat, where the message comes from. For a cron job, where its report goes.
+    pub conversation: Option<Conversation>,
+    /// For a worker, a label for its card. A new label means a new card.
+    pub card: Option<String>,
+    /// For a run, its grant. With one, even an empty one, the run is managed.
+    pub grant: Option<BTreeMap<String, String>>,
+    /// For a run, an upstream key to use in place of the profile's.
+    pub key: Option<String>,
+    /// For a top-level activity, the task or thread of another that it begins on.
+    pub carrier: Option<Carrier>,
+    /// For a nested runtime, how it poses as the worker.
+    pub forgery: Option<Forgery>,
+    /// Make this nested activity fail after the runtime has set about starting it.
+    /// It does not open, and the answer is an empty [`Begun`].
+    pub cannot_start: bool,
+}
+
+/// A chat and the person in it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Conversation {
+    /// The value of the `session.chat` role.
+    pub chat: String,
+    /// The value of the `session.user` role.
+    pub user: String,
+}
+
+/// Work that one activity handed on, in which another begins.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Carrier {
+    /// The activity that hops.
+    pub activity: String,
+    /// One of the declared hops.
+    pub hop: String,
+}
+
+words! {
+    /// How a nested runtime poses as the worker. Each is started without the
+    /// marks that the worker's shell would put on it.
+    Forgery {
+        /// It has the card's public id in the task variable.
+        TaskId = "task-id",
+        /// It has the whole environment that the worker was launched with.
+        Environment = "environment",
+        /// It has that environment, and the worker's prompt.
+        Prompt = "prompt",
+    }
+}
+
+/// The answer to [`Begin`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Begun {
+    /// The ids that the runtime issued, by role. A worker has `card.task`, and
+    /// `card.run` and `card.lock` if those roles are declared.
+    pub issued: BTreeMap<String, String>,
+    /// A worker's workspace folder.
+    pub workspace: Option<PathBuf>,
+    /// The runtime would not open the activity, as its profile's policy is unavailable.
+    pub refused: Option<String>,
+}
+
+/// A request to end an activity.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct End {
+    /// The activity.
+    pub activity: String,
+    /// How it ends.
+    pub how: Ending,
+    /// Its last words, if it finishes.
+    pub report: String,
+}
+
+words! {
+    /// How an activity ends.
+    #[derive(Default)]
+    Ending {
+        /// It runs to its end.
+        #[default]
+        Finish = "finish",
+        /// It stops on an error.
+        Fail = "fail",
+        /// It is stopped from outside.
+        Cancel = "cancel",
+    }
+}
+
+/// The answer to [`End`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Ended {
+    /// For a cron job with a conversation, the message that arrived there.
+    pub delivered: Option<String>,
+}

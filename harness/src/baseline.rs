@@ -1,0 +1,1 @@
+//! Known failures, so that a run goes red only for news.

@@ -1,0 +1,76 @@
+//! Searches for failures with generated cases, and shrinks what it finds.
+
+mod schedules;
+
+use std::{io, path::PathBuf, time::Duration};
+
+use crate::{Subject, report::Report};
+
+words! {
+    /// What to generate.
+    Target {
+        /// Overlapping activities, for a runtime.
+        Schedules = "schedules",
+        /// Secrets and writes, for a streaming redactor.
+        Redactor = "redactor",
+        /// Files, for a `.env` reader.
+        Dotenv = "dotenv",
+        /// Request bodies, for the endpoint that starts runs.
+        RunRequest = "run-request",
+    }
+}
+
+/// How to search.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The same seed gives the same cases, whatever `jobs` is.
+    pub seed: u64,
+    /// How many cases to try. With neither this nor `time`, the target's default.
+    pub cases: Option<u64>,
+    /// How long to go on.
+    pub time: Option<Duration>,
+    /// The folder for shrunk cases. It is made when there is one to save.
+    pub out: Option<PathBuf>,
+    /// Stop at the first failure.
+    pub fail_fast: bool,
+    /// How many cases run at once.
+    pub jobs: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            cases: None,
+            time: None,
+            out: None,
+            fail_fast: false,
+            jobs: 1,
+        }
+    }
+}
+
+/// How far a search has come.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The cases tried.
+    pub cases: u64,
+    /// The rules that have been put to the test.
+    pub rules: usize,
+    /// The distinct failures.
+    pub findings: usize,
+}
+
+/// Searches `subject` for failures, and tells `progress` how it goes.
+///
+/// The error is from saving a case under [`Options::out`].
+pub fn search(
+    _target: Target,
+    _subject: &Subject,
+    _options: &Options,
+    _progress: impl Fn(Progress) + Sync,
+) -> io::Result<Report> {
+    Err(io::Error::other("not built yet"))
+}

@@ -1,0 +1,31 @@
+//! Checks AI-agent runtimes, streaming redactors and `.env` readers for leaks.
+//!
+//! Implement [`adapter::Adapter`] for what you want checked, make a [`Subject`]
+//! of it, and give that to a [`Runner`] or to [`fuzz::search`].
+
+#[macro_use]
+mod words;
+
+pub mod adapter;
+mod baseline;
+mod file;
+pub mod fuzz;
+#[doc(hidden)]
+pub mod internal;
+pub mod interrupt;
+pub mod oracle;
+pub mod protocol;
+pub mod report;
+mod role;
+pub mod rules;
+mod run;
+mod scenario;
+mod schema;
+mod standalone;
+mod subject;
+pub mod testing;
+mod text;
+
+pub use run::Runner;
+pub use scenario::{LoadError, Scenario};
+pub use subject::Subject;

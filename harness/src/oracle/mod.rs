@@ -1,0 +1,1 @@
+//! Judges one redactor or `.env` case, for a fuzz target of your own.

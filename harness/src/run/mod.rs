@@ -1,0 +1,154 @@
+//! Runs scenarios on a subject.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+};
+
+use crate::{
+    Subject,
+    adapter::{Identity, Result},
+    interrupt,
+    protocol::message::Parts,
+    report::{CheckResult, Report, Verdict},
+    scenario::{Body, Scenario},
+};
+
+/// An adapter that breaks this often in a row is not going to recover.
+pub(crate) const ERRORS_IN_A_ROW: usize = 3;
+
+/// Runs scenarios on one subject, each in a fresh process and scratch folder.
+#[derive(Debug)]
+pub struct Runner {
+    subject: Subject,
+    jobs: usize,
+    declared: Result<Declared>,
+}
+
+/// What a subject says of itself when it starts.
+#[derive(Debug)]
+pub(crate) struct Declared {
+    pub(crate) identity: Identity,
+    pub(crate) parts: Parts,
+}
+
+impl Declared {
+    pub(crate) fn ask(subject: &Subject) -> Result<Self> {
+        let session = subject.clone().keep_scratch(false).open(&BTreeMap::new())?;
+        let adapter = &session.adapter;
+        Ok(Self {
+            identity: adapter.identity(),
+            parts: Parts {
+                runtime: adapter.runtime().map(|part| part.capabilities()),
+                redactor: adapter.redactor().map(|part| part.capabilities()),
+                dotenv: adapter.dotenv().map(|part| part.capabilities()),
+            },
+        })
+    }
+}
+
+impl Runner {
+    /// Starts the subject once, to learn what it declares. If that fails, every check is an `error`.
+    pub fn new(subject: Subject) -> Self {
+        Self {
+            declared: Declared::ask(&subject),
+            subject,
+            jobs: 1,
+        }
+    }
+
+    /// Sets how many scenarios run at once. The default is one.
+    #[must_use]
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.jobs = jobs.max(1);
+        self
+    }
+
+    /// Why the subject cannot run `scenario` at all, going by what it declares.
+    pub fn unsupported(&self, scenario: &Scenario) -> Option<String> {
+        let parts = &self.declared.as_ref().ok()?.parts;
+        match &scenario.body {
+            Body::Standalone(case) => case.unsupported(parts),
+        }
+    }
+
+    /// Runs `scenarios`. As each one ends, `done` is given its results.
+    ///
+    /// The report lists them in the order given, however many run at once.
+    pub fn run(
+        &self,
+        scenarios: &[Scenario],
+        done: impl FnMut(&Scenario, &[CheckResult]) + Send,
+    ) -> Report {
+        let (next, errors) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let finished = Mutex::new((done, BTreeMap::new()));
+        let work = || {
+            while errors.load(Ordering::SeqCst) < ERRORS_IN_A_ROW {
+                let index = next.fetch_add(1, Ordering::SeqCst);
+                let Some(scenario) = scenarios.get(index) else {
+                    return;
+                };
+                let mut notes = Vec::new();
+                let results = self.run_one(scenario, &mut notes);
+                if interrupt::requested() {
+                    return;
+                }
+                let mut finished = finished.lock().unwrap_or_else(PoisonError::into_inner);
+                if results.iter().any(|r| r.verdict == Verdict::Error) {
+                    errors.fetch_add(1, Ordering::SeqCst);
+                } else if results.iter().any(|r| r.verdict != Verdict::Unsupported)
+                    && errors.load(Ordering::SeqCst) < ERRORS_IN_A_ROW
+                {
+                    errors.store(0, Ordering::SeqCst);
+                }
+                finished.0(scenario, &results);
+                finished.1.insert(index, (results, notes));
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 0..self.jobs.min(scenarios.len()) {
+                scope.spawn(work);
+            }
+        });
+
+        let (_, finished) = finished
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
+        let mut report = Report::new(match &self.declared {
+            Ok(declared) => declared.identity.clone(),
+            Err(_) => Identity::new("unknown", ""),
+        });
+        let left = scenarios.len() - finished.len();
+        if left > 0 {
+            let why = if interrupt::requested() {
+                "interrupted".to_owned()
+            } else {
+                format!("the adapter broke in {ERRORS_IN_A_ROW} scenarios in a row")
+            };
+            report.stopped = Some(format!("{why}; {left} of {} did not run", scenarios.len()));
+        }
+        for (results, notes) in finished.into_values() {
+            report.results.extend(results);
+            report.notes.extend(notes);
+        }
+        report
+    }
+
+    fn run_one(&self, scenario: &Scenario, notes: &mut Vec<String>) -> Vec<CheckResult> {
+        let mut results = match &scenario.body {
+            Body::Standalone(case) => case.run(scenario.id(), &self.subject, notes),
+        };
+        for result in &mut results {
+            result.texts_mut().for_each(|t| self.subject.hide_passed(t));
+            if let Some(evidence) = &mut result.evidence {
+                evidence.again = Some(self.subject.again(&scenario.origin) + " --keep");
+            }
+        }
+        notes.iter_mut().for_each(|t| self.subject.hide_passed(t));
+        results
+    }
+}

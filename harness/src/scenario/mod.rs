@@ -1,0 +1,87 @@
+//! Scenarios: what to do to a subject, and what must hold.
+
+pub(crate) mod header;
+mod problem;
+mod select;
+
+use std::path::Path;
+
+pub(crate) use header::Header;
+pub use problem::LoadError;
+pub(crate) use problem::Problem;
+
+use crate::{file, rules::Rule, standalone};
+
+/// The largest scenario file. A shrunk redactor case can hold a few hundred kilobytes.
+const MAX_BYTES: usize = 4 << 20;
+
+/// A scenario, written or generated.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scenario {
+    id: String,
+    /// What selects it in `scopecheck run`: its id if it is built in, or else its file.
+    pub(crate) origin: String,
+    header: Header,
+    pub(crate) body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Body {
+    Standalone(standalone::Case),
+}
+
+impl Scenario {
+    /// Reads a scenario from the text of a file. Results and errors call it `id`.
+    pub fn parse(id: &str, text: &str) -> Result<Self, LoadError> {
+        Self::parse_from(id, id, text)
+    }
+
+    /// Reads a scenario file. Its id is the path without `.toml` or a leading `./`.
+    pub fn load(path: &Path) -> Result<Self, LoadError> {
+        let origin = path.to_string_lossy();
+        let id = origin.trim_start_matches("./").trim_end_matches(".toml");
+        Self::parse_from(id, &origin, &file::read_text(path, MAX_BYTES)?)
+    }
+
+    fn parse_from(id: &str, origin: &str, text: &str) -> Result<Self, LoadError> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let (header, body) = read(text).map_err(|problem| problem.locate(origin, text))?;
+        Ok(Self {
+            id: id.to_owned(),
+            origin: origin.to_owned(),
+            header,
+            body,
+        })
+    }
+
+    /// Its id, such as `cron/feishu-reply-after-cron`.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// What must hold, in one line.
+    pub fn title(&self) -> &str {
+        &self.header.title
+    }
+
+    /// The URL of the report that it came from.
+    pub fn source(&self) -> Option<&str> {
+        self.header.source.as_deref()
+    }
+
+    /// The rules that it reports on.
+    pub fn rules(&self) -> Vec<&'static Rule> {
+        let mut rules = match &self.body {
+            Body::Standalone(case) => case.rules(),
+        };
+        rules.sort();
+        rules.dedup();
+        rules
+    }
+}
+
+fn read(text: &str) -> Result<(Header, Body), Problem> {
+    let header: Header = toml::from_str(text)?;
+    let body = Body::Standalone(standalone::Case::parse(&header, text)?);
+    Ok((header, body))
+}

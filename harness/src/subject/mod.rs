@@ -1,0 +1,185 @@
+//! What is under test, and how to start it afresh.
+
+pub(crate) mod process;
+mod scratch;
+
+use std::{
+    collections::BTreeMap, env, ffi::OsString, fmt, path::Path, process::Command, sync::Arc,
+    time::Duration,
+};
+
+pub(crate) use scratch::Scratch;
+
+use crate::{
+    adapter::{Adapter, Error, Result},
+    protocol::Client,
+    text::shell_word,
+};
+
+/// Something to check, which the harness can start as often as it needs.
+#[derive(Clone)]
+pub struct Subject {
+    source: Source,
+    arguments: String,
+    timeout: Duration,
+    passed: BTreeMap<String, String>,
+    keep: bool,
+}
+
+#[derive(Clone)]
+enum Source {
+    Command(OsString, Vec<OsString>),
+    InProcess(Arc<dyn Fn() -> Box<dyn Adapter> + Send + Sync>),
+}
+
+impl Subject {
+    /// A program that speaks the [protocol](crate::protocol). It runs without a
+    /// shell, in the current directory, with almost none of this environment.
+    pub fn command<A: Into<OsString>>(
+        program: impl Into<OsString>,
+        args: impl IntoIterator<Item = A>,
+    ) -> Self {
+        let args = args.into_iter().map(Into::into).collect();
+        Self::new(Source::Command(program.into(), args))
+    }
+
+    /// An adapter that is made by `make` and called in this process, with no timeout.
+    ///
+    /// This suits a redactor or a `.env` reader. Serve a runtime with
+    /// [`command`](Self::command): its leaks live in the state of its process,
+    /// which must be new for each scenario.
+    pub fn in_process<A: Adapter + 'static>(make: impl Fn() -> A + Send + Sync + 'static) -> Self {
+        Self::new(Source::InProcess(Arc::new(move || Box::new(make()))))
+    }
+
+    fn new(source: Source) -> Self {
+        Self {
+            source,
+            arguments: String::new(),
+            timeout: Duration::from_secs(60),
+            passed: BTreeMap::new(),
+            keep: false,
+        }
+    }
+
+    /// Sets the arguments that select this subject in `scopecheck run`, such as
+    /// `["--subject", "hermes:.venv"]`. A failure quotes them in its command to run it again.
+    #[must_use]
+    pub fn selected_by<A: AsRef<str>>(mut self, arguments: impl IntoIterator<Item = A>) -> Self {
+        let quote = |word: A| format!(" {}", shell_word(word.as_ref()));
+        self.arguments = arguments.into_iter().map(quote).collect();
+        self
+    }
+
+    /// Bounds each request. The default is 60 seconds.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Hands a variable of this process on to the subject, if it is set. Reports hide its value.
+    #[must_use]
+    pub fn pass_env(mut self, name: &str) -> Self {
+        if let Ok(value) = env::var(name) {
+            self.passed.insert(name.to_owned(), value);
+        }
+        self
+    }
+
+    /// Keeps each scratch folder, and names it in the results.
+    #[must_use]
+    pub fn keep_scratch(mut self, keep: bool) -> Self {
+        self.keep = keep;
+        self
+    }
+
+    /// Starts the subject in a new scratch folder, with `launch` added to its environment.
+    pub(crate) fn open(&self, launch: &BTreeMap<String, String>) -> Result<Session> {
+        let scratch = self.scratch()?;
+        let adapter = self.start(&self.environment(&scratch, launch), false)?;
+        Ok(Session { adapter, scratch })
+    }
+
+    pub(crate) fn scratch(&self) -> Result<Scratch> {
+        Ok(Scratch::new(self.keep)?)
+    }
+
+    /// The whole environment that the subject starts from.
+    pub(crate) fn environment(
+        &self,
+        scratch: &Scratch,
+        launch: &BTreeMap<String, String>,
+    ) -> BTreeMap<String, String> {
+        let inherited = |name, default: &str| env::var(name).unwrap_or_else(|_| default.to_owned());
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let mut environment = BTreeMap::from([
+            ("LANG".to_owned(), inherited("LANG", "C.UTF-8")),
+            ("HOME".to_owned(), text(&scratch.home())),
+            ("TMPDIR".to_owned(), text(&scratch.tmp())),
+        ]);
+        // The scratch folders and the stand-ins hold, whatever is passed on.
+        for (name, value) in &self.passed {
+            environment.entry(name.clone()).or_insert(value.clone());
+        }
+        environment.extend(launch.clone());
+        let path = inherited("PATH", "/usr/bin:/bin");
+        environment.insert(
+            "PATH".to_owned(),
+            format!("{}:{path}", text(&scratch.bin())),
+        );
+        environment
+    }
+
+    /// Starts the subject. If `unprivileged`, file permissions bind it even when it is root.
+    pub(crate) fn start(
+        &self,
+        environment: &BTreeMap<String, String>,
+        unprivileged: bool,
+    ) -> Result<Box<dyn Adapter>> {
+        let (program, args) = match &self.source {
+            Source::InProcess(make) => return Ok(make()),
+            Source::Command(program, args) => (program, args),
+        };
+        let mut command = Command::new(program);
+        command.args(args).env_clear().envs(environment);
+        if unprivileged {
+            process::obey_permissions(&mut command);
+        }
+        let process = process::Kept::spawn(command).map_err(|error| {
+            Error::Broken(format!("cannot start `{}`: {error}", program.display()))
+        })?;
+        Ok(Box::new(Client::connect(process, self.timeout)?))
+    }
+
+    /// The command that runs `scenario`, an id or a file, on this subject again.
+    pub(crate) fn again(&self, scenario: &str) -> String {
+        format!("scopecheck run {}{}", shell_word(scenario), self.arguments)
+    }
+
+    /// Replaces the values of passed-on variables in `text` with their names.
+    pub(crate) fn hide_passed(&self, text: &mut String) {
+        /// A shorter value is no secret, and would match ordinary words.
+        const SHORTEST: usize = 6;
+        for (name, value) in &self.passed {
+            if value.len() >= SHORTEST && text.contains(value) {
+                *text = text.replace(value, &format!("${name}"));
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subject")
+            .field("timeout", &self.timeout)
+            .field("passed", &self.passed.keys())
+            .finish_non_exhaustive()
+    }
+}
+
+/// A started subject. The fields drop in order: its processes end, then its folder goes.
+pub(crate) struct Session {
+    pub(crate) adapter: Box<dyn Adapter>,
+    pub(crate) scratch: Scratch,
+}

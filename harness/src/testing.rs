@@ -1,0 +1,1 @@
+//! One test for each scenario, under `cargo test` or nextest.
