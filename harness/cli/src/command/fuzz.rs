@@ -1,0 +1,99 @@
+//! `scopecheck fuzz`.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    path::PathBuf,
+    time::Duration,
+};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use scopecheck_harness::{
+    fuzz::{self, Options, Target},
+    internal::{self, Record, Status},
+};
+
+use crate::{
+    Result, console,
+    outputs::Outputs,
+    signals,
+    subject::{SubjectArgs, seconds},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What to generate
+    #[arg(value_parser = target())]
+    target: Target,
+    /// The same seed gives the same cases [default: a random one, which is printed]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Stop after this many cases
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    cases: Option<u64>,
+    /// Stop after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time: Option<Duration>,
+    /// The folder for shrunk cases, made when there is one to save
+    #[arg(long, value_name = "DIR", default_value = "scopecheck-findings")]
+    out: PathBuf,
+    /// Stop at the first failure
+    #[arg(long)]
+    fail_fast: bool,
+    /// Fail on a broken `should` rule too
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    subject: SubjectArgs,
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> Result<Status> {
+        signals::catch()?;
+        let subject = self.subject.subject()?;
+        let console = self.outputs.console();
+        let options = self.options();
+        console.show(&format!("fuzz {} --seed {}\n", self.target, options.seed));
+
+        let line = console::progress(None);
+        let searched = fuzz::search(self.target, &subject, &options, |so_far| {
+            if !line.is_hidden() {
+                line.set_message(format!(
+                    "cases: {}  rules exercised: {}  findings: {}",
+                    so_far.cases, so_far.rules, so_far.findings
+                ));
+            }
+        });
+        line.finish_and_clear();
+        let mut report = searched
+            .map_err(|error| format!("cannot save a case in {}: {error}", self.out.display()))?;
+        if signals::caught() {
+            report
+                .stopped
+                .get_or_insert_with(|| "interrupted".to_owned());
+        }
+        console.show(&internal::rule_lines(&report));
+        self.outputs.finish(&Record::new(report, self.strict))
+    }
+
+    fn options(&self) -> Options {
+        // 32 bits are short to type, and survive a JSON reader that has only doubles.
+        let random = || RandomState::new().hash_one(()) >> 32;
+        let mut options = Options::default();
+        options.seed = self.seed.unwrap_or_else(random);
+        options.cases = self.cases;
+        options.time = self.time;
+        options.out = Some(self.out.clone());
+        options.fail_fast = self.fail_fast;
+        options.jobs = self.subject.jobs;
+        options
+    }
+}
+
+fn target() -> impl TypedValueParser<Value = Target> {
+    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.as_str())).try_map(|word| {
+        let found = Target::ALL.iter().find(|target| target.as_str() == word);
+        found.copied().ok_or("unknown target")
+    })
+}

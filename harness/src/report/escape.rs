@@ -1,0 +1,39 @@
+//! Keeps a subject's text from acting on whatever shows it.
+
+/// `text` with every character that a terminal would obey, or that XML forbids,
+/// spelt out as an escape. Line feeds stay.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character != '\n' && is_active(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// The same, on one line.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', r"\n")
+}
+
+fn is_active(character: char) -> bool {
+    let breaks_or_reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || breaks_or_reorders || matches!(character, '\u{fffe}' | '\u{ffff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_are_spelt_out_and_other_text_is_left() {
+        assert_eq!(
+            printable("é\x1b[2J\r\u{9b}\u{202e}\0\n<b>"),
+            "é\\u{1b}[2J\\r\\u{9b}\\u{202e}\\u{0}\n<b>"
+        );
+        assert_eq!(one_line("a\nb"), r"a\nb");
+    }
+}

@@ -1,0 +1,69 @@
+//! Lines of terminal text, in which outside text can neither act nor pose as ours.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::report::{
+    Verdict,
+    escape::{one_line, printable},
+};
+
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
+
+/// Only a pass is green.
+pub(super) fn style_of(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Pass => AnsiColor::Green.on_default(),
+        Verdict::Unsupported => AnsiColor::Yellow.on_default(),
+        Verdict::Inconclusive | Verdict::Error => AnsiColor::Magenta.on_default().bold(),
+        Verdict::Fail => AnsiColor::Red.on_default().bold(),
+    }
+}
+
+/// `text`, made harmless, on one line and in `style`.
+pub(super) fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", one_line(text))
+}
+
+#[derive(Default)]
+pub(crate) struct Page(String);
+
+impl Page {
+    /// Adds a line whose outside text is already escaped.
+    pub(super) fn line(&mut self, line: impl AsRef<str>) {
+        self.0.push_str(line.as_ref());
+        self.0.push('\n');
+    }
+
+    pub(super) fn gap(&mut self) {
+        self.line("");
+    }
+
+    /// Adds `text` after `label`. Further lines of it are marked, so none can pass for a verdict.
+    pub(super) fn field(&mut self, label: &str, text: &str) {
+        let text = printable(text.trim_end_matches('\n'));
+        let mut lines = text.split('\n');
+        self.line(format!("{label} {}", lines.next().unwrap_or_default()));
+        let indent = label.chars().count();
+        for line in lines {
+            self.line(format!("{:indent$} | {line}", ""));
+        }
+    }
+
+    /// Adds a heading and its items, unless there are none.
+    pub(super) fn section(&mut self, heading: &str, items: impl IntoIterator<Item = String>) {
+        for (index, item) in items.into_iter().enumerate() {
+            if index == 0 {
+                self.gap();
+                self.line(paint(BOLD, heading));
+            }
+            self.field("  -", &item);
+        }
+    }
+}
+
+impl From<Page> for String {
+    fn from(page: Page) -> Self {
+        page.0
+    }
+}
