@@ -1,10 +1,13 @@
 //! Searches for failures with generated cases, and shrinks what it finds.
 
+mod budget;
+mod save;
 mod schedules;
+mod seed;
 
-use std::{io, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, io, path::PathBuf, time::Duration};
 
-use crate::{Subject, report::Report};
+use crate::{Subject, report::Report, rules::Level};
 
 words! {
     /// What to generate.
@@ -32,8 +35,12 @@ pub struct Options {
     pub time: Option<Duration>,
     /// The folder for shrunk cases. It is made when there is one to save.
     pub out: Option<PathBuf>,
-    /// Stop at the first failure.
+    /// Stop at the first failure of a `must` rule.
     pub fail_fast: bool,
+    /// With `fail_fast`, stop at the failure of a `should` rule too.
+    pub strict: bool,
+    /// The ids of results whose failure is known, and does not stop `fail_fast`.
+    pub known: BTreeSet<String>,
     /// How many cases run at once.
     pub jobs: usize,
 }
@@ -46,8 +53,17 @@ impl Default for Options {
             time: None,
             out: None,
             fail_fast: false,
+            strict: false,
+            known: BTreeSet::new(),
             jobs: 1,
         }
+    }
+}
+
+impl Options {
+    /// Whether the search ends when the result with this id fails.
+    fn stops_at(&self, id: &str, level: Level) -> bool {
+        self.fail_fast && (self.strict || level == Level::Must) && !self.known.contains(id)
     }
 }
 
@@ -67,10 +83,13 @@ pub struct Progress {
 ///
 /// The error is from saving a case under [`Options::out`].
 pub fn search(
-    _target: Target,
-    _subject: &Subject,
-    _options: &Options,
-    _progress: impl Fn(Progress) + Sync,
+    target: Target,
+    subject: &Subject,
+    options: &Options,
+    progress: impl Fn(Progress) + Sync,
 ) -> io::Result<Report> {
-    Err(io::Error::other("not built yet"))
+    match target {
+        Target::Schedules => schedules::search(subject, options, &progress),
+        _ => Err(io::Error::other("not built yet")),
+    }
 }
