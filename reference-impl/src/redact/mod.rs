@@ -1,1 +1,40 @@
-//! A streaming redactor.
+//! A streaming redactor: bytes in, bytes out, with every secret masked.
+//!
+//! Compile [`Secrets`] once and share them. Mask a whole text with
+//! [`Secrets::mask`], or a stream with a [`Redactor`], a [`Writer`] or an
+//! [`AsyncWriter`].
+//!
+//! ```
+//! use scopecheck_reference::redact::{Encoding, Redactor, Secrets};
+//!
+//! let secrets = Secrets::builder().encodings(Encoding::ALL).build(["open sesame"]);
+//! assert_eq!(secrets.mask_str("GET /?pw=open%20sesame"), "GET /?pw=[MASKED]");
+//!
+//! let mut redactor = Redactor::new(secrets);
+//! let mut output = Vec::new();
+//! redactor.push(b"say open ses", &mut output);
+//! assert_eq!(output, b"say ");
+//! redactor.push(b"ame twice", &mut output);
+//! redactor.finish(&mut output);
+//! assert_eq!(output, b"say [MASKED] twice");
+//! ```
+//!
+//! Each run of bytes that lie in a secret becomes one sentinel, however the
+//! secrets overlap and however the stream is cut. Only a suffix that could
+//! still become a secret is held back. Time is linear in the stream's length,
+//! and memory does not depend on it.
+
+mod automaton;
+mod cover;
+mod encoding;
+mod filter;
+mod secrets;
+mod sentinel;
+mod stream;
+mod writer;
+
+pub use encoding::{Encoding, UnknownEncoding};
+pub use secrets::{Builder, Secrets};
+pub use sentinel::SENTINEL;
+pub use stream::Redactor;
+pub use writer::{AsyncWriter, Writer};

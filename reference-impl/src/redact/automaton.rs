@@ -1,0 +1,241 @@
+//! An Aho-Corasick automaton whose state spells the text that must be held back.
+//!
+//! The `aho-corasick` crate does not tell a state's depth, which is the length
+//! of that text. Secrets are also long and share little, so their trie is
+//! nearly all unbranched chains. Numbering each chain's states in a row makes
+//! the common step one comparison, and keeps a thousand secrets in cache.
+
+use std::collections::VecDeque;
+
+use super::filter::{Filter, WORD};
+
+/// A prefix of some pattern. The default is the empty prefix.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct State(u32);
+
+const ROOT: State = State(0);
+
+/// In `Automaton::chain`: the state has no children.
+const LEAF: u16 = 0x100;
+/// In `Automaton::chain`: a pattern ends in the next state, so the fast path must stop.
+const COMPLETES: u16 = 0x200;
+
+pub(super) struct Automaton {
+    /// For each state, the byte that leads to the state numbered next, or `LEAF`.
+    chain: Vec<u16>,
+    nodes: Vec<Node>,
+    /// The first is empty, and shared by all states with fewer than two children.
+    forks: Vec<Fork>,
+    /// The patterns, end to end.
+    text: Vec<u8>,
+    /// The state in which each pattern ends.
+    ends: Vec<State>,
+    filter: Filter,
+}
+
+impl Automaton {
+    /// No pattern may be empty.
+    pub(super) fn new(mut patterns: Vec<&[u8]>) -> Self {
+        patterns.sort_unstable();
+        patterns.dedup();
+        let size: usize = patterns.iter().map(|pattern| pattern.len()).sum();
+        assert!(
+            size < u32::MAX as usize,
+            "the secrets take {size} bytes, and the limit is 4 GiB"
+        );
+        let mut automaton = Self {
+            chain: Vec::with_capacity(size + 1),
+            nodes: Vec::with_capacity(size + 1),
+            forks: vec![Fork::EMPTY],
+            text: Vec::with_capacity(size),
+            ends: Vec::with_capacity(patterns.len()),
+            filter: Filter::new(&patterns),
+        };
+        automaton.add_state(0, 0);
+        for pattern in patterns {
+            automaton.insert(pattern);
+        }
+        automaton.link_suffixes();
+        automaton
+    }
+
+    pub(super) fn patterns(&self) -> impl Iterator<Item = &[u8]> {
+        self.ends.iter().map(|&state| self.prefix(state))
+    }
+
+    /// The patterns' total length.
+    pub(super) fn size(&self) -> usize {
+        self.text.len()
+    }
+
+    /// The bytes that lead to `state`.
+    #[inline]
+    pub(super) fn prefix(&self, state: State) -> &[u8] {
+        let node = self.node(state);
+        &self.text[(node.end - node.depth) as usize..node.end as usize]
+    }
+
+    /// Reads `text`, going on from `state`. Wherever a pattern ends, calls
+    /// `found` with that place and the length of the longest that ends there.
+    ///
+    /// Returns the longest suffix of all that was read which could still grow into a pattern.
+    #[inline]
+    pub(super) fn scan(
+        &self,
+        mut state: State,
+        text: &[u8],
+        mut found: impl FnMut(usize, usize),
+    ) -> State {
+        let mut at = 0;
+        while let Some(&byte) = text.get(at) {
+            at += 1;
+            if self.chain[state.0 as usize] == u16::from(byte) {
+                state.0 += 1;
+                continue;
+            }
+            state = self.step(state, byte);
+            let node = self.node(state);
+            let depth = node.depth as usize;
+            if node.matched > 0 {
+                found(at, node.matched as usize);
+            } else if at + WORD < text.len() && depth < self.filter.gram() && depth <= at {
+                let start = self.filter.next_start(text, at - depth);
+                if start >= at {
+                    (state, at) = (ROOT, start);
+                }
+            }
+        }
+        while self.chain[state.0 as usize] == LEAF && state != ROOT {
+            state = self.node(state).suffix;
+        }
+        state
+    }
+
+    #[inline]
+    fn step(&self, mut state: State, byte: u8) -> State {
+        loop {
+            if let Some(child) = self.child(state, byte) {
+                return child;
+            }
+            if state == ROOT {
+                return ROOT;
+            }
+            state = self.node(state).suffix;
+        }
+    }
+
+    #[inline]
+    fn child(&self, state: State, byte: u8) -> Option<State> {
+        if self.chain[state.0 as usize] & !COMPLETES == u16::from(byte) {
+            return Some(State(state.0 + 1));
+        }
+        self.forks[self.node(state).fork as usize].child(byte)
+    }
+
+    #[inline]
+    fn node(&self, state: State) -> &Node {
+        &self.nodes[state.0 as usize]
+    }
+
+    fn add_state(&mut self, depth: usize, end: usize) -> State {
+        self.chain.push(LEAF);
+        self.nodes.push(Node {
+            depth: depth as u32,
+            end: end as u32,
+            ..Node::default()
+        });
+        State(self.nodes.len() as u32 - 1)
+    }
+
+    /// Patterns come in sorted order, so a state's first child is always the state numbered next.
+    fn insert(&mut self, pattern: &[u8]) {
+        let start = self.text.len();
+        self.text.extend_from_slice(pattern);
+        let mut state = ROOT;
+        for (depth, &byte) in (1..).zip(pattern) {
+            state = self.child(state, byte).unwrap_or_else(|| {
+                let child = self.add_state(depth, start + depth);
+                self.add_edge(state, byte, child);
+                child
+            });
+        }
+        self.nodes[state.0 as usize].matched = pattern.len() as u32;
+        self.ends.push(state);
+    }
+
+    fn add_edge(&mut self, parent: State, byte: u8, child: State) {
+        let parent = parent.0 as usize;
+        if self.chain[parent] == LEAF {
+            self.chain[parent] = byte.into();
+            return;
+        }
+        let fork = &mut self.nodes[parent].fork;
+        if *fork == 0 {
+            *fork = self.forks.len() as u32;
+            self.forks.push(Fork::EMPTY);
+        }
+        self.forks[*fork as usize].add(byte, child);
+    }
+
+    /// Goes breadth first, since a state's suffix is shallower than the state.
+    fn link_suffixes(&mut self) {
+        let mut queue = VecDeque::from([(ROOT, ROOT)]);
+        while let Some((parent, state)) = queue.pop_front() {
+            let index = state.0 as usize;
+            if parent != ROOT {
+                let byte = self.text[self.nodes[index].end as usize - 1];
+                let suffix = self.step(self.node(parent).suffix, byte);
+                let inherited = self.node(suffix).matched;
+                let node = &mut self.nodes[index];
+                node.suffix = suffix;
+                node.matched = node.matched.max(inherited);
+            }
+            if self.nodes[index].matched > 0 && state.0 == parent.0 + 1 {
+                self.chain[parent.0 as usize] |= COMPLETES;
+            }
+            if self.chain[index] != LEAF {
+                queue.push_back((state, State(state.0 + 1)));
+                let fork = &self.forks[self.nodes[index].fork as usize];
+                queue.extend(fork.children.iter().map(|&child| (state, child)));
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Node {
+    /// The longest proper suffix that is a state too.
+    suffix: State,
+    /// The length of the longest pattern that ends here, or 0.
+    matched: u32,
+    /// The prefix's length.
+    depth: u32,
+    /// Where the prefix ends in `Automaton::text`.
+    end: u32,
+    fork: u32,
+}
+
+/// A state's children other than its first, so 255 at most.
+struct Fork {
+    /// For each byte, its child's place in `children` counted from 1, or 0.
+    ranks: [u8; 256],
+    children: Vec<State>,
+}
+
+impl Fork {
+    const EMPTY: Self = Self {
+        ranks: [0; 256],
+        children: Vec::new(),
+    };
+
+    fn add(&mut self, byte: u8, child: State) {
+        self.children.push(child);
+        self.ranks[usize::from(byte)] = self.children.len() as u8;
+    }
+
+    #[inline]
+    fn child(&self, byte: u8) -> Option<State> {
+        let rank = usize::from(self.ranks[usize::from(byte)]);
+        self.children.get(rank.wrapping_sub(1)).copied()
+    }
+}

@@ -1,0 +1,244 @@
+//! Writers that mask what passes through them.
+
+use std::{
+    fmt,
+    io::{self, ErrorKind, Write},
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use tokio::io::AsyncWrite;
+
+use super::{Redactor, Secrets};
+
+/// One call takes at most this much, which bounds the buffer.
+const LARGEST_WRITE: usize = 64 * 1024;
+
+/// Masks what is written to it, and passes the rest on at once.
+///
+/// Flushing does not release an unfinished prefix of a secret.
+/// [`finish`](Self::finish) does, and so does dropping the writer, which
+/// ignores errors. As with any buffered writer, an error may surface one call late.
+///
+/// ```
+/// use std::io::Write;
+/// use scopecheck_reference::redact::{Secrets, Writer};
+///
+/// let mut log = Writer::new(Vec::new(), Secrets::new(["hunter2"]));
+/// write!(log, "password: hun")?;
+/// log.flush()?;
+/// assert_eq!(log.get_ref(), b"password: ");
+/// writeln!(log, "ter2")?;
+/// assert_eq!(log.finish()?, b"password: [MASKED]\n");
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Writer<W: Write> {
+    /// Present until `finish` takes it.
+    inner: Option<W>,
+    outbox: Outbox,
+}
+
+impl<W: Write> Writer<W> {
+    /// Wraps `inner`.
+    pub fn new(inner: W, secrets: Secrets) -> Self {
+        Self {
+            inner: Some(inner),
+            outbox: Outbox::new(secrets),
+        }
+    }
+
+    /// See [`Redactor::add_secret`].
+    pub fn add_secret(&mut self, secret: impl AsRef<[u8]>) {
+        self.outbox.redactor.add_secret(secret);
+    }
+
+    /// The wrapped writer.
+    pub fn get_ref(&self) -> &W {
+        self.inner.as_ref().expect("only `finish` takes the writer")
+    }
+
+    /// Ends the stream, writes and flushes what was held back, and returns the wrapped writer.
+    pub fn finish(mut self) -> io::Result<W> {
+        self.outbox.close();
+        let flushed = self.flush();
+        let inner = self.inner.take().expect("only `finish` takes the writer");
+        flushed.map(|()| inner)
+    }
+
+    fn send(&mut self) -> io::Result<()> {
+        self.outbox.check()?;
+        while let Some((unsent, inner)) = self.outbox.unsent().zip(self.inner.as_mut()) {
+            let outcome = inner.write(unsent);
+            self.outbox.record(outcome)?;
+        }
+        Ok(())
+    }
+}
+
+impl<W: Write> Write for Writer<W> {
+    fn write(&mut self, input: &[u8]) -> io::Result<usize> {
+        self.send()?;
+        let taken = self.outbox.take(input);
+        self.outbox.late_error = self.send().err();
+        Ok(taken)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.send()?;
+        self.inner.as_mut().map_or(Ok(()), Write::flush)
+    }
+}
+
+impl<W: Write> Drop for Writer<W> {
+    fn drop(&mut self) {
+        self.outbox.close();
+        // Nobody is left to tell of an error; `finish` is for callers who care.
+        let _ = self.flush();
+    }
+}
+
+/// [`Writer`], for tokio.
+///
+/// Shutting it down ends the stream and releases what was held back. Dropping it does not.
+///
+/// ```
+/// use scopecheck_reference::redact::{AsyncWriter, Secrets};
+/// use tokio::io::AsyncWriteExt;
+///
+/// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+/// let mut log = AsyncWriter::new(Vec::new(), Secrets::new(["hunter2"]));
+/// log.write_all(b"hunt").await?;
+/// log.write_all(b"er2 went hunt").await?;
+/// log.shutdown().await?;
+/// assert_eq!(log.into_inner(), b"[MASKED] went hunt");
+/// # Ok::<(), std::io::Error>(())
+/// # }).unwrap();
+/// ```
+#[derive(Debug)]
+pub struct AsyncWriter<W> {
+    inner: W,
+    outbox: Outbox,
+}
+
+impl<W: AsyncWrite + Unpin> AsyncWriter<W> {
+    /// Wraps `inner`. Use `Box::pin` on a writer that is not `Unpin`.
+    pub fn new(inner: W, secrets: Secrets) -> Self {
+        Self {
+            inner,
+            outbox: Outbox::new(secrets),
+        }
+    }
+
+    /// See [`Redactor::add_secret`].
+    pub fn add_secret(&mut self, secret: impl AsRef<[u8]>) {
+        self.outbox.redactor.add_secret(secret);
+    }
+
+    /// The wrapped writer.
+    pub fn get_ref(&self) -> &W {
+        &self.inner
+    }
+
+    /// Returns the wrapped writer. Shut down first, or what was held back is lost.
+    pub fn into_inner(self) -> W {
+        self.inner
+    }
+
+    fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.outbox.check()?;
+        while let Some(unsent) = self.outbox.unsent() {
+            let outcome = ready!(Pin::new(&mut self.inner).poll_write(cx, unsent));
+            self.outbox.record(outcome)?;
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl<W: AsyncWrite + Unpin> AsyncWrite for AsyncWriter<W> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        input: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_send(cx))?;
+        let taken = self.outbox.take(input);
+        if let Poll::Ready(Err(error)) = self.poll_send(cx) {
+            self.outbox.late_error = Some(error);
+        }
+        Poll::Ready(Ok(taken))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.poll_send(cx))?;
+        Pin::new(&mut self.inner).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.outbox.close();
+        ready!(self.poll_send(cx))?;
+        Pin::new(&mut self.inner).poll_shutdown(cx)
+    }
+}
+
+/// A redactor, and the part of its output that the wrapped writer has yet to take.
+struct Outbox {
+    redactor: Redactor,
+    masked: Vec<u8>,
+    sent: usize,
+    /// Met after the input was taken, when it could no longer be returned: an
+    /// error from `write` promises that nothing was written.
+    late_error: Option<io::Error>,
+}
+
+impl Outbox {
+    fn new(secrets: Secrets) -> Self {
+        Self {
+            redactor: Redactor::new(secrets),
+            masked: Vec::new(),
+            sent: 0,
+            late_error: None,
+        }
+    }
+
+    /// Returns how much of `input` it took.
+    fn take(&mut self, input: &[u8]) -> usize {
+        let taken = input.len().min(LARGEST_WRITE);
+        self.redactor.push(&input[..taken], &mut self.masked);
+        taken
+    }
+
+    fn close(&mut self) {
+        self.redactor.finish(&mut self.masked);
+    }
+
+    /// Returns the error that the last write could not.
+    fn check(&mut self) -> io::Result<()> {
+        self.late_error.take().map_or(Ok(()), Err)
+    }
+
+    fn unsent(&self) -> Option<&[u8]> {
+        Some(&self.masked[self.sent..]).filter(|unsent| !unsent.is_empty())
+    }
+
+    /// Notes what came of writing `unsent`.
+    fn record(&mut self, outcome: io::Result<usize>) -> io::Result<()> {
+        match outcome {
+            Ok(0) => return Err(ErrorKind::WriteZero.into()),
+            Ok(count) => self.sent += count,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+        if self.sent == self.masked.len() {
+            self.masked.clear();
+            self.sent = 0;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Outbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.redactor.fmt(f)
+    }
+}
