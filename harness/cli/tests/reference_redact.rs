@@ -1,0 +1,157 @@
+//! `scopecheck reference redact`, as a process.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    process::{Child, Command, Output, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
+};
+
+use tempfile::NamedTempFile;
+
+fn file(contents: &[u8]) -> NamedTempFile {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(contents).unwrap();
+    file
+}
+
+fn command(secrets: &NamedTempFile) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_scopecheck"));
+    command.args(["reference", "redact", "--secrets"]);
+    command.arg(secrets.path());
+    command
+}
+
+fn redact(secrets: &[u8], options: &[&str], input: &[u8]) -> Output {
+    let secrets = file(secrets);
+    let mut command = assert_cmd::Command::from_std(command(&secrets));
+    command.args(options).write_stdin(input).output().unwrap()
+}
+
+/// The output of a run that succeeds and has nothing to complain of.
+#[track_caller]
+fn masked(secrets: &str, options: &[&str], input: &str) -> String {
+    let output = redact(secrets.as_bytes(), options, input.as_bytes());
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    assert!(output.status.success());
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn spawn(secrets: &NamedTempFile) -> Child {
+    let mut command = command(secrets);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    command.stderr(Stdio::piped()).spawn().unwrap()
+}
+
+#[test]
+fn masks_values_and_releases_an_unfinished_one() {
+    let output = masked("A=hunter2\nEMPTY=\n", &[], "A hunter2 EMPTY hunt");
+    assert_eq!(output, "A [MASKED] EMPTY hunt");
+}
+
+#[test]
+fn passes_any_bytes_and_masks_across_reads() {
+    let line = |secret: &[u8]| [b"\x00\xff\r\n", secret, b"\x1b[0m"].concat();
+    let output = redact(b"A=hunter2", &[], &line(b"hunter2").repeat(50_000));
+    assert!(output.stdout == line(b"[MASKED]").repeat(50_000));
+}
+
+#[test]
+fn masks_other_encodings_on_request() {
+    let (secrets, input) = ("A=open sesame!", "open%20sesame%21 b3BlbiBzZXNhbWUh");
+    let with = |list| masked(secrets, &["--encodings", list], input);
+    assert_eq!(masked(secrets, &[], input), input);
+    assert_eq!(with("json,percent"), "[MASKED] b3BlbiBzZXNhbWUh");
+    assert_eq!(with("all"), "[MASKED] [MASKED]");
+}
+
+#[test]
+fn masks_a_value_of_several_lines_with_either_line_end() {
+    let (secrets, input) = ("A='one\r\ntwo'\r\n", "one\ntwo one\r\ntwo");
+    assert_eq!(masked(secrets, &[], input), "[MASKED] [MASKED]");
+    let plain = masked(secrets, &["--encodings", "none"], input);
+    assert_eq!(plain, "[MASKED] one\r\ntwo");
+}
+
+#[test]
+fn masks_a_legacy_value_as_saved_and_as_utf8() {
+    let output = redact(
+        b"A=caf\xe9\x80",
+        &[],
+        b"caf\xe9\x80 caf\xc3\xa9\xe2\x82\xac",
+    );
+    assert_eq!(output.stdout, b"[MASKED] [MASKED]");
+}
+
+#[test]
+fn takes_several_files_and_a_least_length() {
+    let other = file(b"A=second");
+    let options = [
+        "--min-length=5",
+        "--secrets",
+        other.path().to_str().unwrap(),
+    ];
+    let output = masked("A=first\nDEBUG=true", &options, "first second true");
+    assert_eq!(output, "[MASKED] [MASKED] true");
+}
+
+#[test]
+fn warns_when_there_is_nothing_to_mask() {
+    let output = redact(b"A=\n", &[], b"text");
+    assert_eq!(output.stdout, b"text");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("no value to mask"));
+}
+
+#[test]
+fn lets_nothing_through_when_the_secrets_are_malformed() {
+    let output = redact(b"A=1\nB='hunter2\n", &[], b"hunter2");
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(2));
+    assert_eq!(output.stdout, b"");
+    assert!(complaint.contains("line 2") && !complaint.contains("hunter2"));
+}
+
+#[test]
+fn shows_a_prompt_while_stdin_is_open() {
+    let secrets = file(b"A=hunter2");
+    let mut child = spawn(&secrets);
+    let mut stdout = child.stdout.take().unwrap();
+    let (sender, shown) = mpsc::channel();
+    thread::spawn(move || {
+        let mut buffer = [0; 64];
+        while let Ok(count @ 1..) = stdout.read(&mut buffer) {
+            sender.send(buffer[..count].to_vec()).unwrap();
+        }
+    });
+    for (input, expected) in [("Password: hun", "Password: "), ("ter2", "[MASKED]")] {
+        write!(child.stdin.as_ref().unwrap(), "{input}").unwrap();
+        let output = shown.recv_timeout(Duration::from_secs(60)).unwrap();
+        assert_eq!(output, expected.as_bytes());
+    }
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn ends_quietly_when_its_reader_leaves() {
+    let secrets = file(b"A=hunter2");
+    let mut child = spawn(&secrets);
+    drop(child.stdout.take());
+    while child.stdin.as_ref().unwrap().write_all(b"text\n").is_ok() {}
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success());
+    assert_eq!(output.stderr, b"");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn reports_a_full_disk() {
+    let (secrets, input) = (file(b"A=hunter2"), file(b"text"));
+    let mut command = command(&secrets);
+    command.stdin(input.reopen().unwrap());
+    command.stdout(File::create("/dev/full").unwrap());
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to stdout"));
+}
