@@ -1,11 +1,21 @@
 //! What the `scopecheck` binary shares with this crate. Outside the stable API.
 
 pub use crate::{
+    baseline::{Baseline, SavedCases},
     file::write_atomically,
     report::{
+        compare::compare,
         escape::{one_line, printable},
+        html::html,
+        junit::junit,
+        merge::{Column, merge},
         record::{Record, Status},
-        terminal::{conclusion, rule_lines, scenario_lines},
+        shard::Shard,
+        terminal::{conclusion, overview, scenario_lines, side_by_side},
     },
+    schema::{protocol_schema, report_schema},
     words::nearest,
 };
+
+/// The folder that this crate was built from, which a new Rust adapter can depend on.
+pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");

@@ -41,6 +41,10 @@ pub(crate) fn print(text: &str) -> crate::Result<()> {
     }
 }
 
+pub(crate) fn mention(message: &str) {
+    Console::Stderr.show(&(printable(message) + "\n"));
+}
+
 pub(crate) fn complain(kind: &str, message: &str) {
     let style = AnsiColor::Red.on_default().bold();
     Console::Stderr.show(&format!("{style}{kind}:{style:#} {}\n", printable(message)));

@@ -2,6 +2,7 @@
 
 mod command;
 mod console;
+mod gate;
 mod outputs;
 mod reference;
 mod signals;

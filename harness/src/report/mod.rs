@@ -1,10 +1,16 @@
 //! Results, and the forms in which they are shown.
 
+pub(crate) mod compare;
 pub(crate) mod escape;
-mod group;
-#[allow(missing_docs, reason = "only the binary sees these items")]
+pub(crate) mod group;
+pub(crate) mod html;
+pub(crate) mod junit;
+pub(crate) mod merge;
 pub(crate) mod record;
 mod result;
+#[cfg(test)]
+pub(crate) mod sample;
+pub(crate) mod shard;
 pub(crate) mod terminal;
 
 pub(crate) use result::Judgement;

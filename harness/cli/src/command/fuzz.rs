@@ -1,6 +1,7 @@
 //! `scopecheck fuzz`.
 
 use std::{
+    error::Error,
     hash::{BuildHasher, RandomState},
     path::PathBuf,
     time::Duration,
@@ -14,7 +15,8 @@ use scopecheck_harness::{
 
 use crate::{
     Result, console,
-    outputs::Outputs,
+    gate::Gate,
+    outputs::{Outputs, check_folder},
     signals,
     subject::{SubjectArgs, seconds},
 };
@@ -36,24 +38,27 @@ pub(crate) struct Args {
     /// The folder for shrunk cases, made when there is one to save
     #[arg(long, value_name = "DIR", default_value = "scopecheck-findings")]
     out: PathBuf,
-    /// Stop at the first failure
+    /// Stop at the first failure that would fail the run
     #[arg(long)]
     fail_fast: bool,
-    /// Fail on a broken `should` rule too
-    #[arg(long)]
-    strict: bool,
     #[command(flatten)]
     subject: SubjectArgs,
+    #[command(flatten)]
+    gate: Gate,
     #[command(flatten)]
     outputs: Outputs,
 }
 
 impl Args {
     pub(crate) fn run(self) -> Result<Status> {
+        let baseline = self.gate.load()?;
+        let saved_cases = baseline.saved_cases(self.target)?;
+        let console = self.outputs.check(self.gate.file())?;
+        check_folder(&self.out).map_err(|error| self.cannot_save(&*error))?;
         signals::catch()?;
         let subject = self.subject.subject()?;
-        let console = self.outputs.console();
-        let options = self.options();
+        let mut options = self.options();
+        options.known = baseline.known();
         console.show(&format!("fuzz {} --seed {}\n", self.target, options.seed));
 
         let line = console::progress(None);
@@ -66,15 +71,23 @@ impl Args {
             }
         });
         line.finish_and_clear();
-        let mut report = searched
-            .map_err(|error| format!("cannot save a case in {}: {error}", self.out.display()))?;
+        let mut report = searched.map_err(|error| self.cannot_save(&error))?;
+        saved_cases.replay(&subject, &mut report);
         if signals::caught() {
             report
                 .stopped
                 .get_or_insert_with(|| "interrupted".to_owned());
         }
-        console.show(&internal::rule_lines(&report));
-        self.outputs.finish(&Record::new(report, self.strict))
+
+        let mut record = Record::new(report);
+        record.selection = vec![format!("fuzz/{}", self.target)];
+        let applied = self.gate.apply(baseline, &mut record);
+        console.show(&internal::overview(&record));
+        applied.and(self.outputs.finish(console, record))
+    }
+
+    fn cannot_save(&self, error: &dyn Error) -> String {
+        format!("cannot save cases in {}: {error}", self.out.display())
     }
 
     fn options(&self) -> Options {
@@ -86,6 +99,7 @@ impl Args {
         options.time = self.time;
         options.out = Some(self.out.clone());
         options.fail_fast = self.fail_fast;
+        options.strict = self.gate.strict;
         options.jobs = self.subject.jobs;
         options
     }

@@ -1,12 +1,17 @@
 //! The subcommands.
 
+mod explain;
 mod fuzz;
 mod list;
+mod report;
 mod run;
+mod selftest;
 
-use scopecheck_harness::internal::Status;
+use clap::CommandFactory;
+use clap_complete::Shell;
+use scopecheck_harness::internal::{self, Status};
 
-use crate::{Result, reference};
+use crate::{Result, console, reference};
 
 const EXIT_STATUSES: &str = "\
 Exit status:
@@ -27,9 +32,27 @@ pub(crate) enum Command {
     Fuzz(fuzz::Args),
     /// List the scenarios, rules or planted faults, one a line
     List(list::Args),
+    /// Say what a rule requires, and which scenarios and faults test it
+    Explain(explain::Args),
+    /// Test the suite: the reference passes, every fault is caught, every rule has one
+    Selftest(selftest::Args),
+    /// Merge the JSON reports of shards, or compare subjects or releases
+    Report(report::Args),
     /// Use the reference implementation's parts
     #[command(subcommand)]
     Reference(reference::Command),
+    /// Print a JSON Schema
+    Schema { of: Format },
+    /// Print a completion script for a shell
+    Completions { shell: Shell },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// One line of the adapter protocol
+    Protocol,
+    /// A report from --json
+    Report,
 }
 
 impl Command {
@@ -37,9 +60,29 @@ impl Command {
         match self {
             Self::Run(args) => return args.run(),
             Self::Fuzz(args) => return args.run(),
+            Self::Selftest(args) => return args.run(),
+            Self::Report(args) => return args.run(),
             Self::List(args) => args.run()?,
+            Self::Explain(args) => args.run()?,
             Self::Reference(command) => command.run()?,
+            Self::Schema { of } => schema(of)?,
+            Self::Completions { shell } => completions(shell)?,
         }
         Ok(Status::Clean)
     }
+}
+
+fn schema(of: Format) -> Result<()> {
+    let schema = match of {
+        Format::Protocol => internal::protocol_schema(),
+        Format::Report => internal::report_schema(),
+    };
+    console::print(&(serde_json::to_string_pretty(&schema)? + "\n"))
+}
+
+fn completions(shell: Shell) -> Result<()> {
+    // The generator panics if it cannot write, so it does not get stdout itself.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "scopecheck", &mut script);
+    console::print(&String::from_utf8(script)?)
 }

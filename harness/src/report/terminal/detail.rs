@@ -5,32 +5,20 @@ use crate::{
     report::{
         CheckResult, Evidence, Mark, Moment, Verdict,
         escape::one_line,
-        group::{by_cause, counted, gather},
+        group::{abridged, by_story, counted, gather},
     },
     text::excerpt,
 };
 
-/// Of a longer timeline, only the marked steps and this many of the last are shown.
-const LAST_STEPS: usize = 24;
 /// A list is cut after this many items. The JSON and HTML reports have the rest.
 const LISTED: usize = 12;
 /// The longest text that is shown whole.
 const LONGEST: usize = 1200;
 
 /// Explains each failure among `results`, then each error and inconclusive check.
-pub(crate) fn details(page: &mut Page, results: &[&CheckResult]) {
-    let causes = by_cause(results.iter().copied());
-    // One broken rule tends to show at many steps of a scenario. The first teaches; the rest are listed.
-    let stories = gather(&causes, |cause| {
-        let first = cause[0];
-        (
-            &first.scenario,
-            &first.rule,
-            first.evidence.as_ref().map(|e| &e.file),
-        )
-    });
-    for story in stories {
-        failure(page, story[0], &story[1..]);
+pub(super) fn details(page: &mut Page, results: &[&CheckResult]) {
+    for story in by_story(results.iter().copied()) {
+        failure(page, &story[0], &story[1..]);
     }
     for verdict in [Verdict::Error, Verdict::Inconclusive] {
         let checks = results.iter().copied().filter(|r| r.verdict == verdict);
@@ -40,7 +28,7 @@ pub(crate) fn details(page: &mut Page, results: &[&CheckResult]) {
     }
 }
 
-fn failure(page: &mut Page, cause: &[&CheckResult], later: &[&Vec<&CheckResult>]) {
+fn failure(page: &mut Page, cause: &[&CheckResult], later: &[Vec<&CheckResult>]) {
     let first = cause[0];
     page.gap();
     page.line(format!(
@@ -80,19 +68,12 @@ fn failure(page: &mut Page, cause: &[&CheckResult], later: &[&Vec<&CheckResult>]
 }
 
 fn timeline(page: &mut Page, moments: &[Moment]) {
-    let lanes = moments
-        .iter()
-        .map(|moment| one_line(&moment.lane).chars().count());
+    let shown = abridged(moments);
+    let lanes = shown.iter().map(|(_, moment)| moment.lane.chars().count());
     let width = lanes.max().unwrap_or(0).min(24);
-    let mut left_out = 0;
-    for (index, moment) in moments.iter().enumerate() {
-        if moment.mark.is_none() && index + LAST_STEPS < moments.len() {
-            left_out += 1;
-            continue;
-        }
+    for (left_out, moment) in shown {
         if left_out > 0 {
             page.line(paint(DIM, &format!("     … {}", counted(left_out, "step"))));
-            left_out = 0;
         }
         let mark = match moment.mark {
             Some(Mark::Origin) => "  <- comes from here",

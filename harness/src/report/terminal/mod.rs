@@ -2,161 +2,119 @@
 //!
 //! The text carries colour, which the stream that prints it strips where it is not wanted.
 
+mod conclusion;
 mod detail;
 mod page;
 
-use anstyle::Style;
+use std::collections::BTreeSet;
 
-use self::page::{BOLD, DIM, paint, style_of};
-pub(crate) use self::{detail::details, page::Page};
+pub use self::conclusion::conclusion;
+pub(crate) use self::conclusion::{asides, figures, plain_conclusion};
+use self::page::{BOLD, DIM, Page, paint, style_of};
 use super::{
-    CheckResult, Report, Verdict,
+    CheckResult, Verdict,
     escape::one_line,
-    group::{by_scenario, counted, gather, tally, weightiest},
-    record::{Record, Status},
+    group::{by_scenario, counted, gather, rules_of, tally, weightiest},
+    merge::Column,
+    record::Record,
 };
 use crate::text::excerpt;
 
 /// The width of the longest verdict.
 const VERDICT_WIDTH: usize = "inconclusive".len();
 
-/// One line for each scenario in `results`.
-pub fn scenario_lines(results: &[CheckResult]) -> String {
+/// One line for each scenario in `results`. `known` holds the ids of the baseline's failures.
+pub fn scenario_lines(results: &[CheckResult], known: &BTreeSet<String>) -> String {
     let mut page = Page::default();
     for checks in by_scenario(results) {
-        let verdict = weightiest(&checks);
-        let remark = match verdict {
-            Verdict::Unsupported => why(checks[0]),
-            _ => tally(checks.iter().map(|check| check.verdict)),
-        };
-        let scenario = one_line(&checks[0].scenario);
-        page.line(format!(
-            "{} {scenario}  {}",
-            label(verdict),
-            paint(DIM, &remark)
-        ));
+        let remark = tally(checks.iter().map(|check| check.verdict));
+        page.line(line(&checks, known, &checks[0].scenario, remark));
     }
     page.into()
 }
 
-/// One line for each rule of a search, with how often it was put to the test.
-pub fn rule_lines(report: &Report) -> String {
+/// One line for each scenario or, after a search, for each rule with how often it was put to the test.
+pub fn overview(record: &Record) -> String {
+    let results = &record.report.results;
+    let known = results.iter().filter(|result| record.knows(result));
+    let known = known.map(|result| result.id.clone()).collect();
+    if record.report.cases.is_none() {
+        return scenario_lines(results, &known);
+    }
     let mut page = Page::default();
-    let width = report
-        .results
-        .iter()
-        .map(|r| r.rule.len())
-        .max()
-        .unwrap_or(0);
-    for checks in gather(&report.results, |result| &result.rule) {
-        let verdict = weightiest(&checks);
+    let width = name_width(results.iter().map(|result| &result.rule));
+    for checks in gather(results, |result| &result.rule) {
         let times = checks.iter().filter_map(|check| check.exercised);
-        let remark = match verdict {
-            Verdict::Unsupported => why(checks[0]),
-            _ => format!(
-                "exercised {}",
-                counted(times.fold(0, u64::saturating_add) as usize, "time")
-            ),
-        };
-        let rule = one_line(&checks[0].rule);
-        page.line(format!(
-            "{} {rule:width$}  {}",
-            label(verdict),
-            paint(DIM, &remark)
-        ));
+        let times = counted(times.fold(0, u64::saturating_add) as usize, "time");
+        let rule = format!("{:width$}", checks[0].rule);
+        page.line(line(&checks, &known, &rule, format!("exercised {times}")));
     }
     page.into()
 }
 
-/// Everything that follows those lines: the evidence, what was left out, and the totals.
-pub fn conclusion(record: &Record) -> String {
+/// Rules against subjects or releases, then what changed from each to the next.
+pub fn side_by_side(columns: &[Column]) -> String {
     let mut page = Page::default();
-    let report = &record.report;
-    details(&mut page, &report.results.iter().collect::<Vec<_>>());
-    skipped_paths(&mut page, report);
-    let undeclared = report.undeclared.iter();
-    page.section(
-        "Not declared, so not checked",
-        undeclared.map(|(list, members)| format!("{list}: {}", members.join(", "))),
-    );
-    let notes = gather(&report.notes, |note| *note);
-    page.section("Notes", notes.iter().map(|same| same[0].clone()));
-    let kept = report
-        .results
-        .iter()
-        .filter_map(|r| Some((&r.scenario, r.kept.as_ref()?)));
-    page.section(
-        "Kept",
-        gather(kept, |(_, folder)| *folder)
-            .iter()
-            .map(|same| format!("{}  {}", same[0].1, same[0].0)),
-    );
-    totals(&mut page, record);
+    for (number, column) in (1..).zip(columns) {
+        page.line(format!("[{number}] {}", paint(BOLD, &column.label)));
+        if let Some(why) = &column.record.report.stopped {
+            page.field("    stopped:", why);
+        }
+    }
+    let rules = rules_of(columns);
+    let width = name_width(rules.iter().map(|check| &check.rule));
+    let numbers = (1..=columns.len()).map(|n| format!(" {:VERDICT_WIDTH$}", format!("[{n}]")));
+    page.gap();
+    page.line(format!("{:width$} {}", "", numbers.collect::<String>()).trim_end());
+    for rule in rules.iter().map(|check| &check.rule) {
+        let mut row = format!("{:width$} ", one_line(rule));
+        for column in columns {
+            let results = column.record.report.results.iter();
+            let checks: Vec<_> = results.filter(|result| result.rule == *rule).collect();
+            row.push(' ');
+            row.push_str(&match checks[..] {
+                [] => format!("{:VERDICT_WIDTH$}", "-"),
+                _ => label(weightiest(&checks)),
+            });
+        }
+        page.line(row);
+    }
+    for comparison in columns.iter().flat_map(|column| &column.record.comparisons) {
+        page.gap();
+        page.line(paint(
+            BOLD,
+            &format!("From {} to {}", comparison.from, comparison.to),
+        ));
+        for (heading, lines) in comparison.sections() {
+            page.line(format!("  {heading}"));
+            lines.iter().for_each(|line| page.field("    -", line));
+        }
+    }
+    if let Some(last) = columns.last() {
+        conclusion::totals(&mut page, &last.record);
+    }
     page.into()
 }
 
-/// Unsupported checks of scenarios that ran, which their own lines only count.
-fn skipped_paths(page: &mut Page, report: &Report) {
-    if report.seed.is_some() {
-        return;
-    }
-    let ran = by_scenario(&report.results).into_iter();
-    let skipped = ran
-        .filter(|checks| weightiest(checks) != Verdict::Unsupported)
-        .flatten()
-        .filter(|check| check.verdict == Verdict::Unsupported);
-    let reasons = gather(skipped, |check| &check.reason);
-    page.section(
-        "Unsupported in scenarios that ran",
-        reasons
-            .iter()
-            .map(|same| format!("{}: {}", counted(same.len(), "check"), why(same[0]))),
-    );
+/// The evidence or the reasons for `checks`, without colour.
+pub(crate) fn plain_details(checks: &[&CheckResult]) -> String {
+    let mut page = Page::default();
+    detail::details(&mut page, checks);
+    page.plain()
 }
 
-fn totals(page: &mut Page, record: &Record) {
-    let report = &record.report;
-    page.gap();
-    page.line(paint(
-        BOLD,
-        format!("{} {}", report.subject.name, report.subject.version).trim(),
-    ));
-    let count = |page: &mut Page, noun: &str, verdicts: Vec<Verdict>| {
-        if !verdicts.is_empty() {
-            page.line(format!(
-                "  {}: {}",
-                counted(verdicts.len(), noun),
-                tally(verdicts)
-            ));
+fn line(checks: &[&CheckResult], known: &BTreeSet<String>, name: &str, remark: String) -> String {
+    let is_known = |c: &&CheckResult| c.verdict == Verdict::Fail && known.contains(&c.id);
+    let (excused, others): (Vec<_>, Vec<_>) = checks.iter().copied().partition(is_known);
+    let (label, remark) = match weightiest(&others) {
+        Verdict::Pass | Verdict::Unsupported if !excused.is_empty() => {
+            let word = format!("{:VERDICT_WIDTH$}", "known");
+            (paint(style_of(Verdict::Unsupported), &word), remark)
         }
+        Verdict::Unsupported => (label(Verdict::Unsupported), why(checks[0])),
+        verdict => (label(verdict), remark),
     };
-    if let (Some(seed), Some(cases)) = (report.seed, report.cases) {
-        let seconds = report.seconds.unwrap_or_default();
-        let cases = counted(cases as usize, "case");
-        page.line(format!("  {cases} in {seconds:.1} s, with --seed {seed}"));
-    } else {
-        let scenarios = by_scenario(&report.results);
-        count(
-            page,
-            "scenario",
-            scenarios.iter().map(|checks| weightiest(checks)).collect(),
-        );
-    }
-    count(
-        page,
-        "check",
-        report.results.iter().map(|r| r.verdict).collect(),
-    );
-    if let Some(why) = &report.stopped {
-        page.field("  stopped:", why);
-    }
-    let (status, why) = record.status();
-    let (word, like) = match status {
-        Status::Clean => ("ok", Verdict::Pass),
-        Status::Failed => ("FAILED", Verdict::Fail),
-        Status::Unsettled => ("UNSETTLED", Verdict::Inconclusive),
-    };
-    page.line(format!("{}: {why}", paint(style_of(like), word)));
+    format!("{label} {}  {}", one_line(name), paint(DIM, &remark))
 }
 
 /// The verdict as a column. Those that call for attention are in capitals, for logs without colour.
@@ -165,11 +123,11 @@ fn label(verdict: Verdict) -> String {
         Verdict::Pass | Verdict::Unsupported => verdict.to_string(),
         _ => verdict.as_str().to_uppercase(),
     };
-    column(style_of(verdict), &word)
+    paint(style_of(verdict), &format!("{word:VERDICT_WIDTH$}"))
 }
 
-fn column(style: Style, word: &str) -> String {
-    paint(style, &format!("{word:VERDICT_WIDTH$}"))
+fn name_width<'a>(names: impl Iterator<Item = &'a String>) -> usize {
+    names.map(String::len).max().unwrap_or(0).min(60)
 }
 
 fn why(check: &CheckResult) -> String {

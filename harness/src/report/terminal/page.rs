@@ -26,13 +26,21 @@ pub(super) fn paint(style: Style, text: &str) -> String {
 }
 
 #[derive(Default)]
-pub(crate) struct Page(String);
+pub(super) struct Page(String);
 
 impl Page {
     /// Adds a line whose outside text is already escaped.
     pub(super) fn line(&mut self, line: impl AsRef<str>) {
         self.0.push_str(line.as_ref());
         self.0.push('\n');
+    }
+
+    /// The text without colour. Every escape in it is ours, and ends with `m`.
+    pub(super) fn plain(&self) -> String {
+        let mut pieces = self.0.split('\x1b');
+        let first = pieces.next();
+        let rest = pieces.filter_map(|piece| Some(piece.split_once('m')?.1));
+        first.into_iter().chain(rest).collect()
     }
 
     pub(super) fn gap(&mut self) {

@@ -1,1 +1,0 @@
-//! Known failures, so that a run goes red only for news.

@@ -1,0 +1,117 @@
+//! How one subject or release differs from another.
+
+use std::collections::{BTreeMap, HashMap};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    CheckResult, Verdict,
+    group::{counted, gather},
+    merge::Column,
+};
+
+/// The checks that failed in either of two runs, or were judged in the first alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Comparison {
+    /// The earlier subject or release.
+    pub(crate) from: String,
+    /// The later one.
+    pub(crate) to: String,
+    /// What became of each check, by id.
+    pub(crate) changes: BTreeMap<String, Change>,
+}
+
+/// What became of a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Change {
+    /// It failed, and now passes.
+    Mended,
+    /// It passed, and now fails.
+    New,
+    /// It fails, and was not judged before.
+    NewlyJudged,
+    /// It passed or failed, and is not judged now.
+    NoLongerJudged,
+    /// It failed, and still does.
+    Unchanged,
+}
+
+impl Change {
+    const HEADINGS: [(Self, &str); 5] = [
+        (Self::Mended, "Mended"),
+        (Self::New, "New failures"),
+        (Self::NewlyJudged, "New failures, not judged before"),
+        (Self::NoLongerJudged, "No longer judged"),
+        (Self::Unchanged, "Unchanged failures"),
+    ];
+
+    fn between(before: Option<Verdict>, after: Option<Verdict>) -> Option<Self> {
+        use Verdict::{Fail, Pass};
+        match (before, after) {
+            (Some(Fail), Some(Pass)) => Some(Self::Mended),
+            (Some(Fail), Some(Fail)) => Some(Self::Unchanged),
+            (Some(Pass), Some(Fail)) => Some(Self::New),
+            (_, Some(Fail)) => Some(Self::NewlyJudged),
+            (_, Some(Pass)) => None,
+            (Some(Pass | Fail), _) => Some(Self::NoLongerJudged),
+            _ => None,
+        }
+    }
+}
+
+impl Comparison {
+    fn new(from: &Column, to: &Column) -> Self {
+        fn verdicts(results: &[CheckResult]) -> HashMap<&String, Verdict> {
+            results.iter().map(|r| (&r.id, r.verdict)).collect()
+        }
+        let before = verdicts(&from.record.report.results);
+        let after = verdicts(&to.record.report.results);
+        let changes = before.keys().chain(after.keys()).filter_map(|&id| {
+            let change = Change::between(before.get(id).copied(), after.get(id).copied())?;
+            Some((id.clone(), change))
+        });
+        Self {
+            from: from.label.clone(),
+            to: to.label.clone(),
+            changes: changes.collect(),
+        }
+    }
+
+    /// For each kind of change, a heading and a line for each scenario and rule.
+    pub(crate) fn sections(&self) -> Vec<(String, Vec<String>)> {
+        let section = |(kind, heading)| {
+            let of_kind = self.changes.iter().filter(|(_, change)| **change == kind);
+            let ids: Vec<_> = of_kind.map(|(id, _)| id.as_str()).collect();
+            let lines = gather(ids.iter().map(|id| scenario_and_rule(id)), Clone::clone);
+            let lines = lines
+                .iter()
+                .map(|same| format!("{} ({})", same[0], counted(same.len(), "check")));
+            (
+                format!("{heading}: {}", counted(ids.len(), "check")),
+                lines.collect(),
+            )
+        };
+        Change::HEADINGS.into_iter().map(section).collect()
+    }
+}
+
+/// A check's id without its step and its path.
+fn scenario_and_rule(id: &str) -> String {
+    match id.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [scenario, _, rest] => format!("{scenario}  {}", rest.split('@').next().unwrap_or(rest)),
+        _ => id.to_owned(),
+    }
+}
+
+/// Notes in the last column how each differs from the one before it.
+pub fn compare(columns: &mut [Column]) {
+    let pairs = columns.windows(2);
+    let comparisons = pairs
+        .map(|pair| Comparison::new(&pair[0], &pair[1]))
+        .collect();
+    if let Some(last) = columns.last_mut() {
+        last.record.comparisons = comparisons;
+    }
+}

@@ -1,0 +1,108 @@
+//! JUnit XML: a suite for each scenario, and a case for each check.
+
+use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
+
+use super::{
+    CheckResult, Verdict,
+    escape::{one_line, printable},
+    group::by_scenario,
+    record::Record,
+    terminal,
+};
+use crate::{baseline::NewsKind, text::excerpt};
+
+/// The text that `--junit` writes.
+pub fn junit(record: &Record) -> Result<String, SerializeError> {
+    let mut report = quick_junit::Report::new(one_line(&format!("scopecheck: {}", record.title())));
+    for checks in by_scenario(&record.report.results) {
+        let cases = checks
+            .iter()
+            .map(|check| (check.id.as_str(), status(record, check)));
+        report.add_test_suite(suite(&checks[0].scenario, cases));
+    }
+    let others = beyond_checks(record);
+    if !others.is_empty() {
+        report.add_test_suite(suite(
+            "scopecheck",
+            others.iter().map(|(name, s)| (name.as_str(), s.clone())),
+        ));
+    }
+    report.to_string()
+}
+
+fn suite<'a>(name: &str, cases: impl Iterator<Item = (&'a str, TestCaseStatus)>) -> TestSuite {
+    let mut suite = TestSuite::new(one_line(name));
+    for (id, status) in cases {
+        let mut case = TestCase::new(one_line(id), status);
+        case.set_classname(one_line(name));
+        suite.add_test_case(case);
+    }
+    suite
+}
+
+fn status(record: &Record, check: &CheckResult) -> TestCaseStatus {
+    let reason = check.reason.as_deref().unwrap_or_default();
+    let (status, message) = match (check.verdict, record.reason_known(check)) {
+        (Verdict::Pass, _) => return TestCaseStatus::success(),
+        (Verdict::Unsupported, _) => {
+            return described(TestCaseStatus::skipped(), &format!("unsupported: {reason}"));
+        }
+        (Verdict::Fail, Some(reason)) => (
+            TestCaseStatus::skipped(),
+            format!("known failure: {reason}"),
+        ),
+        (Verdict::Fail, None) => {
+            let observed = check.evidence.as_ref().map_or("", |e| &e.observed);
+            (
+                failure(),
+                format!("{} ({}): {observed}", check.rule, check.level),
+            )
+        }
+        (verdict, _) => (error(), format!("{verdict}: {reason}")),
+    };
+    let mut status = described(status, &message);
+    status.set_type(check.verdict.as_str());
+    status.set_description(printable(terminal::plain_details(&[check]).trim()));
+    status
+}
+
+/// What fails a run although no check shows it.
+fn beyond_checks(record: &Record) -> Vec<(String, TestCaseStatus)> {
+    let news = record.baseline.iter().flat_map(|standing| &standing.news);
+    let mut cases: Vec<_> = news
+        .filter(|(_, kind)| **kind != NewsKind::NewFailure)
+        .map(|(id, kind)| {
+            (
+                format!("baseline: {id}"),
+                described(failure(), kind.explain()),
+            )
+        })
+        .collect();
+    if let Some(why) = &record.report.stopped {
+        cases.push(("the run is complete".to_owned(), described(error(), why)));
+    } else if record
+        .report
+        .results
+        .iter()
+        .all(|r| r.verdict == Verdict::Unsupported)
+    {
+        cases.push((
+            "something was judged".to_owned(),
+            described(error(), "nothing was judged"),
+        ));
+    }
+    cases
+}
+
+fn failure() -> TestCaseStatus {
+    TestCaseStatus::non_success(NonSuccessKind::Failure)
+}
+
+fn error() -> TestCaseStatus {
+    TestCaseStatus::non_success(NonSuccessKind::Error)
+}
+
+fn described(mut status: TestCaseStatus, message: &str) -> TestCaseStatus {
+    status.set_message(one_line(&excerpt(message, 300)));
+    status
+}

@@ -1,0 +1,60 @@
+//! One part of a run that is split across machines.
+
+use std::{fmt, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Far more machines than there are scenarios.
+const MAX_COUNT: usize = 10_000;
+
+/// Part `I` of `N`, written `I/N`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct Shard {
+    pub(crate) index: usize,
+    pub(crate) count: usize,
+}
+
+impl Shard {
+    /// Its share of `all`. They are dealt out in turn, which spreads a slow family evenly.
+    pub fn share<T>(self, all: Vec<T>) -> Vec<T> {
+        let from_first = all.into_iter().skip(self.index - 1);
+        from_first.step_by(self.count).collect()
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once('/').map(|(i, n)| (i.parse(), n.parse())) {
+            Some((Ok(index @ 1..), Ok(count @ ..=MAX_COUNT))) if index <= count => {
+                Ok(Self { index, count })
+            }
+            _ => Err(format!(
+                "a shard is I/N, with I from 1 to N, and N up to {MAX_COUNT}"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        shard.to_string()
+    }
+}
