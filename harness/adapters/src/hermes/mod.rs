@@ -1,12 +1,84 @@
-//! The recipe for Hermes Agent.
+//! The recipe for Hermes Agent. `docs/hermes.md` says what it drives, and how.
 
-use std::path::Path;
+mod activity;
+mod api;
+mod board;
+mod capabilities;
+mod chat;
+mod config;
+mod cron;
+mod dotenv;
+mod emit;
+mod gateway;
+mod home;
+mod install;
+mod nested;
+mod reply;
+mod report;
+mod rig;
+mod runtime;
+mod tools;
 
-use scopecheck_harness::Subject;
+use std::{ffi::OsStr, io, path::Path};
+
+use scopecheck_harness::{
+    Subject,
+    adapter::{Adapter, DotenvReader, Identity, Runtime},
+    protocol,
+};
+
+use crate::{ENTRY, SANDBOXED, driver::sandbox};
+use install::Install;
+
+/// The word that picks this recipe, after [`ENTRY`].
+pub(crate) const RECIPE: &str = "hermes";
 
 /// The Hermes that is installed in `venv`, as served by `program`.
 ///
 /// The error says why there is no Hermes there, or why the system forbids the sandbox.
-pub fn subject(_program: &Path, _venv: &Path, _sandbox: bool) -> Result<Subject, String> {
-    Err("not built yet".to_owned())
+pub fn subject(program: &Path, venv: &Path, sandbox: bool) -> Result<Subject, String> {
+    let install = Install::find(venv)?;
+    let mut args = vec![OsStr::new(ENTRY)];
+    if sandbox {
+        sandbox::check().map_err(|error| {
+            format!(
+                "this system does not allow the sandbox: {error}\n\
+                 Allow unprivileged user namespaces, or pass --no-sandbox \
+                 to let Hermes reach this machine's network"
+            )
+        })?;
+        args.push(OsStr::new(SANDBOXED));
+    }
+    args.extend([OsStr::new(RECIPE), install.venv.as_os_str()]);
+    Ok(Subject::command(program, args))
+}
+
+/// Serves the Hermes in `venv` on the standard streams.
+pub(crate) fn serve(venv: &Path) -> io::Result<()> {
+    let install = Install::find(venv).map_err(io::Error::other)?;
+    protocol::serve_stdio(&Hermes {
+        identity: Identity::new("hermes-agent", &install.version),
+        dotenv: dotenv::Readers::new(install.clone()),
+        runtime: runtime::Driven::new(install),
+    })
+}
+
+struct Hermes {
+    identity: Identity,
+    runtime: runtime::Driven,
+    dotenv: dotenv::Readers,
+}
+
+impl Adapter for Hermes {
+    fn identity(&self) -> Identity {
+        self.identity.clone()
+    }
+
+    fn runtime(&self) -> Option<&dyn Runtime> {
+        Some(&self.runtime)
+    }
+
+    fn dotenv(&self) -> Option<&dyn DotenvReader> {
+        Some(&self.dotenv)
+    }
 }
