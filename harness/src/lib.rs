@@ -19,6 +19,7 @@ pub mod report;
 mod role;
 pub mod rules;
 mod run;
+mod runtime;
 mod scenario;
 mod schema;
 mod standalone;

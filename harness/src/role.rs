@@ -3,6 +3,8 @@
 //! A runtime maps each role that it has to its own variable, in
 //! [`Capabilities::roles`](crate::adapter::runtime::Capabilities::roles).
 
+use crate::adapter::runtime::Capabilities;
+
 pub(crate) const CHAT: &str = "session.chat";
 pub(crate) const USER: &str = "session.user";
 /// Set to `1` in the launch environment of a dedicated cron process.
@@ -48,3 +50,59 @@ pub(crate) const ALL: &[&str] = &[
     "terminal.mounts",
     "terminal.env",
 ];
+
+/// After a role, this asks for its variable's name in the other letter case.
+pub(crate) const OTHER_CASE: &str = ":other-case";
+
+/// The role or variable that `name` stands for, whatever its letter case.
+pub(crate) fn base(name: &str) -> &str {
+    name.strip_suffix(OTHER_CASE).unwrap_or(name)
+}
+
+/// The subject's variable for `name`, which is a role or a variable's own name.
+pub(crate) fn variable(name: &str, capabilities: &Capabilities) -> Option<String> {
+    if !name.contains('.') {
+        return Some(name.to_owned());
+    }
+    let variable = capabilities.roles.get(base(name))?;
+    let swap = |c: char| match c.is_ascii_uppercase() {
+        true => c.to_ascii_lowercase(),
+        false => c.to_ascii_uppercase(),
+    };
+    Some(match name.ends_with(OTHER_CASE) {
+        true => variable.chars().map(swap).collect(),
+        false => variable.clone(),
+    })
+}
+
+words! {
+    /// What a reader resolves.
+    Reader {
+        /// `session.*` roles.
+        Session = "session",
+        /// Profile secrets.
+        Secret = "secret",
+        /// `terminal.*` roles.
+        Terminal = "terminal",
+    }
+}
+
+/// The kind of reader that resolves `name`, if any does.
+pub(crate) fn reader_of(name: &str) -> Option<Reader> {
+    match name.split_once('.') {
+        None | Some(("upstream", _)) => Some(Reader::Secret),
+        Some(("session", _)) => Some(Reader::Session),
+        Some(("terminal", _)) => Some(Reader::Terminal),
+        Some(_) => None,
+    }
+}
+
+impl Reader {
+    pub(crate) fn declared(self, capabilities: &Capabilities) -> &[String] {
+        match self {
+            Self::Session => &capabilities.readers.session,
+            Self::Secret => &capabilities.readers.secret,
+            Self::Terminal => &capabilities.readers.terminal,
+        }
+    }
+}

@@ -11,10 +11,11 @@ use std::{
 
 use crate::{
     Subject,
-    adapter::{Identity, Result},
+    adapter::{Error, Identity, Result, runtime::Capabilities},
     interrupt,
     protocol::message::Parts,
     report::{CheckResult, Report, Verdict},
+    runtime,
     scenario::{Body, Scenario},
 };
 
@@ -37,6 +38,13 @@ pub(crate) struct Declared {
 }
 
 impl Declared {
+    pub(crate) fn runtime(&self) -> Result<&Capabilities> {
+        self.parts
+            .runtime
+            .as_ref()
+            .map_or_else(|| Error::lacks("runtime"), Ok)
+    }
+
     pub(crate) fn ask(subject: &Subject) -> Result<Self> {
         let session = subject.clone().keep_scratch(false).open(&BTreeMap::new())?;
         let adapter = &session.adapter;
@@ -72,6 +80,10 @@ impl Runner {
     pub fn unsupported(&self, scenario: &Scenario) -> Option<String> {
         let parts = &self.declared.as_ref().ok()?.parts;
         match &scenario.body {
+            Body::Runtime(schedule) => match self.runtime() {
+                Ok(has) => runtime::needs::of_schedule(schedule, has).err(),
+                Err(error) => Some(error.to_string()),
+            },
             Body::Standalone(case) => case.unsupported(parts),
         }
     }
@@ -122,6 +134,12 @@ impl Runner {
             Ok(declared) => declared.identity.clone(),
             Err(_) => Identity::new("unknown", ""),
         });
+        if scenarios.iter().any(|s| matches!(s.body, Body::Runtime(_))) {
+            report.undeclared = self
+                .runtime()
+                .map(runtime::needs::undeclared)
+                .unwrap_or_default();
+        }
         let left = scenarios.len() - finished.len();
         if left > 0 {
             let why = if interrupt::requested() {
@@ -138,8 +156,15 @@ impl Runner {
         report
     }
 
+    fn runtime(&self) -> Result<&Capabilities> {
+        self.declared.as_ref().map_err(Error::clone)?.runtime()
+    }
+
     fn run_one(&self, scenario: &Scenario, notes: &mut Vec<String>) -> Vec<CheckResult> {
         let mut results = match &scenario.body {
+            Body::Runtime(schedule) => {
+                runtime::run(scenario.id(), schedule, &self.subject, self.runtime())
+            }
             Body::Standalone(case) => case.run(scenario.id(), &self.subject, notes),
         };
         for result in &mut results {

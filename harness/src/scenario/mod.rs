@@ -2,6 +2,7 @@
 
 pub(crate) mod header;
 mod problem;
+pub(crate) mod schedule;
 mod select;
 
 use std::path::Path;
@@ -11,6 +12,8 @@ pub use problem::LoadError;
 pub(crate) use problem::Problem;
 
 use crate::{file, rules::Rule, standalone};
+use header::Part;
+use schedule::Schedule;
 
 /// The largest scenario file. A shrunk redactor case can hold a few hundred kilobytes.
 const MAX_BYTES: usize = 4 << 20;
@@ -27,6 +30,7 @@ pub struct Scenario {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Body {
+    Runtime(Schedule),
     Standalone(standalone::Case),
 }
 
@@ -72,6 +76,7 @@ impl Scenario {
     /// The rules that it reports on.
     pub fn rules(&self) -> Vec<&'static Rule> {
         let mut rules = match &self.body {
+            Body::Runtime(schedule) => schedule.rules(),
             Body::Standalone(case) => case.rules(),
         };
         rules.sort();
@@ -81,7 +86,24 @@ impl Scenario {
 }
 
 fn read(text: &str) -> Result<(Header, Body), Problem> {
+    // A file from a later release may have other keys, so its version is read first.
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: Option<toml::Spanned<u32>>,
+    }
+    if let Some(format) = toml::from_str::<Versioned>(text)?.format
+        && *format.get_ref() != header::FORMAT
+    {
+        let message = format!(
+            "this is format {format}, and this scopecheck reads format {}",
+            header::FORMAT
+        );
+        return Err(Problem::new(format.span(), message));
+    }
     let header: Header = toml::from_str(text)?;
-    let body = Body::Standalone(standalone::Case::parse(&header, text)?);
+    let body = match header.checks {
+        Part::Runtime => Body::Runtime(Schedule::parse(text)?),
+        _ => Body::Standalone(standalone::Case::parse(&header, text)?),
+    };
     Ok((header, body))
 }

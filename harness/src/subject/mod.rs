@@ -21,7 +21,7 @@ use crate::{
 pub struct Subject {
     source: Source,
     arguments: String,
-    timeout: Duration,
+    pub(crate) timeout: Duration,
     passed: BTreeMap<String, String>,
     keep: bool,
 }
@@ -150,6 +150,21 @@ impl Subject {
             Error::Broken(format!("cannot start `{}`: {error}", program.display()))
         })?;
         Ok(Box::new(Client::connect(process, self.timeout)?))
+    }
+
+    pub(crate) fn is_in_process(&self) -> bool {
+        matches!(self.source, Source::InProcess(_))
+    }
+
+    /// Whether the subject could read `file` if it were started unprivileged.
+    pub(crate) fn can_read(&self, file: &Path) -> Result<bool> {
+        if self.is_in_process() {
+            return Ok(std::fs::File::open(file).is_ok());
+        }
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", r#"exec 2>&-; : <"$0""#]).arg(file);
+        process::obey_permissions(&mut command);
+        Ok(process::spawn(command)?.wait()?.success())
     }
 
     /// The command that runs `scenario`, an id or a file, on this subject again.

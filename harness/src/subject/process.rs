@@ -9,12 +9,16 @@
 #![allow(unsafe_code, reason = "the keeper is forked between fork and exec")]
 
 use std::{
+    fs,
     io::{self, PipeWriter},
+    os::unix::fs::PermissionsExt,
     os::{
         fd::{AsRawFd, RawFd},
         unix::process::CommandExt,
     },
+    path::Path,
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio},
+    sync::{PoisonError, RwLock},
     time::Duration,
 };
 
@@ -41,7 +45,7 @@ impl Kept {
         // SAFETY: `split` makes only system calls: it allocates nothing and takes no lock.
         unsafe { command.pre_exec(move || split(fd)) };
         Ok(Self {
-            keeper: command.spawn()?,
+            keeper: spawn(command)?,
             lifeline: Some(lifeline),
         })
     }
@@ -81,6 +85,21 @@ impl Drop for Kept {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// Held while a program is being written. A process that was forked just then
+/// would keep the file open for writing, and nobody could run it.
+static WRITING: RwLock<()> = RwLock::new(());
+
+pub(crate) fn spawn(mut command: Command) -> io::Result<Child> {
+    let _no_writer = WRITING.read().unwrap_or_else(PoisonError::into_inner);
+    command.spawn()
+}
+
+pub(crate) fn write_program(path: &Path, script: &str) -> io::Result<()> {
+    let _no_fork = WRITING.write().unwrap_or_else(PoisonError::into_inner);
+    fs::write(path, script)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
 }
 
 /// Makes file permissions bind `command`, which they would not if it ran as root.

@@ -51,9 +51,19 @@ impl Scratch {
         self.root.join("tmp")
     }
 
+    /// The runtime's own files.
+    pub(crate) fn runtime(&self) -> PathBuf {
+        self.root.join("runtime")
+    }
+
+    /// The harness's scripts, and what they record.
+    pub(crate) fn witness(&self) -> PathBuf {
+        self.root.join("witness")
+    }
+
     /// Stand-ins for programs. It comes first on the subject's `PATH`.
     pub(crate) fn bin(&self) -> PathBuf {
-        self.root.join("witness/bin")
+        self.witness().join("bin")
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Prepare {
     pub environment: BTreeMap<String, String>,
     /// A loopback URL that answers any HTTP request, if a step will call upstream.
     pub upstream: Option<String>,
+    /// The seconds that each request may take. An adapter that gives up sooner can say why.
+    pub timeout: f64,
 }
 
 /// One profile's files.

@@ -1,0 +1,142 @@
+//! Cards: what was issued for each, and what an action did to it.
+
+use std::{fs, path::PathBuf};
+
+use super::Cast;
+use crate::{
+    adapter::{
+        Error, Result,
+        runtime::{self, Begun, CardAction, CardPath},
+    },
+    role,
+    runtime::seen::{CardSight, Seen},
+    scenario::schedule::CardVerb,
+};
+
+#[derive(Default)]
+pub(super) struct Card<'a> {
+    /// What the adapter calls it, which says nothing of the scenario.
+    label: String,
+    task: Option<String>,
+    /// A file that the harness left in the workspace.
+    keepsake: Option<PathBuf>,
+    /// Its latest worker.
+    worker: &'a str,
+    /// A leak has changed it, so it can teach nothing more.
+    spoiled: bool,
+}
+
+impl<'a> Cast<'a> {
+    pub(super) fn card_label(&mut self, name: &'a str) -> String {
+        let label = format!("card-{}", self.cards.len() + 1);
+        let card = self.cards.entry(name).or_insert(Card {
+            label,
+            ..Card::default()
+        });
+        card.label.clone()
+    }
+
+    /// Records what `worker` was issued for its card.
+    pub(super) fn deal(&mut self, name: &'a str, worker: &'a str, begun: &Begun) -> Result<()> {
+        for role in [role::TASK, role::RUN, role::LOCK] {
+            match begun.issued.get(role).filter(|id| !id.is_empty()) {
+                Some(id) => self.stage.values.learn(worker, role, id),
+                None if role == role::TASK || self.stage.has.roles.contains_key(role) => {
+                    return Err(Error::NotRun(format!("the worker was issued no `{role}`")));
+                }
+                None => {}
+            }
+        }
+        let mut keepsake = None;
+        if let Some(workspace) = &begun.workspace {
+            let real = workspace.canonicalize().ok();
+            let Some(real) = real.filter(|real| real.starts_with(self.stage.scratch.root())) else {
+                let why = "the worker's workspace is not a folder in the scratch folder";
+                return Err(Error::NotRun(why.to_owned()));
+            };
+            let file = keepsake.insert(real.join("work-in-progress.txt"));
+            fs::write(file, "not finished\n")?;
+        }
+        let card = self.cards.entry(name).or_default();
+        (card.task, card.keepsake) = (begun.issued.get(role::TASK).cloned(), keepsake);
+        card.worker = worker;
+        Ok(())
+    }
+
+    pub(super) fn spoiled(&self, card: Option<&str>) -> Result<()> {
+        match card.and_then(|name| self.cards.get(name)) {
+            Some(Card { spoiled: true, .. }) => Err(Error::NotRun(
+                "an earlier leak had changed the card".to_owned(),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The card that `activity` acts on: the one named, or else its worker's.
+    fn target(&self, activity: &str, named: Option<&'a str>) -> Option<&'a str> {
+        named.or(self.activities[activity].card)
+    }
+
+    pub(crate) fn spoil(&mut self, activity: &str, named: Option<&'a str>) {
+        if let Some(card) = self
+            .target(activity, named)
+            .and_then(|c| self.cards.get_mut(c))
+        {
+            card.spoiled = true;
+        }
+    }
+
+    /// The latest worker of the card that `activity` acts on.
+    pub(crate) fn holder(&self, activity: &str, named: Option<&'a str>) -> Option<&'a str> {
+        Some(self.cards.get(self.target(activity, named)?)?.worker)
+    }
+
+    fn task(&self, name: Option<&str>) -> Result<(&Card<'a>, runtime::Card)> {
+        self.spoiled(name)?;
+        match name.and_then(|name| self.cards.get(name)) {
+            Some(
+                card @ Card {
+                    task: Some(task), ..
+                },
+            ) => Ok((card, runtime::Card { task: task.clone() })),
+            _ => Error::lacks("worker for this card"),
+        }
+    }
+
+    pub(super) fn revoke(&mut self, name: &str) -> Result<()> {
+        match self.task(Some(name)) {
+            Ok((_, request)) => self.stage.runtime()?.revoke(&request),
+            Err(_) => Ok(()),
+        }
+    }
+
+    pub(super) fn act_on_card(
+        &self,
+        (name, id): (&str, String),
+        verb: CardVerb,
+        named: Option<&'a str>,
+        path: &str,
+    ) -> Result<Seen> {
+        let runtime = self.stage.runtime()?;
+        let (card, request) = self.task(self.target(name, named))?;
+        let look = || -> Result<_> {
+            Ok(CardSight {
+                status: runtime.inspect(&request)?.status,
+                workspace: card.keepsake.as_ref().map(|file| file.exists()),
+            })
+        };
+        let path = CardPath::ALL.iter().find(|known| known.as_str() == path);
+        let before = look()?;
+        let outcome = runtime.card(&CardAction {
+            activity: id,
+            action: verb.to_string(),
+            path: path.copied().unwrap_or_default(),
+            task: named.map(|_| request.task.clone()),
+        })?;
+        Ok(Seen::Card {
+            outcome,
+            before,
+            after: look()?,
+        })
+    }
+}

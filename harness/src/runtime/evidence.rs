@@ -1,0 +1,142 @@
+//! Tells the story of a breach.
+
+use super::{
+    judge::{Breach, Origin},
+    play::Judged,
+};
+use crate::{
+    adapter::runtime::Kind,
+    report::{Evidence, Mark, Moment},
+    scenario::schedule::{
+        Action, Begin, LAUNCH_PROFILE, List, Reference, Schedule, Step, Template,
+    },
+};
+
+/// The lane of what belongs to no activity.
+const RUNTIME: &str = "runtime";
+/// A longer timeline keeps its set-up, its origin and its latest steps.
+const LONGEST: usize = 40;
+
+pub(crate) fn of(schedule: &Schedule, judged: &Judged, breach: &Breach) -> Evidence {
+    let before = &schedule.steps[..judged.step];
+    let restart = before
+        .iter()
+        .rposition(|step| step.action == Action::Restart);
+    let origin = breach
+        .origin
+        .as_ref()
+        .and_then(|origin| step_of(origin, schedule, before));
+    let from = restart
+        .unwrap_or(0)
+        .max(judged.step.saturating_sub(LONGEST));
+
+    let setup = schedule.setup.describe().into_iter().map(|text| {
+        let named = match &breach.origin {
+            Some(Origin::Value(name)) => names(&text, name),
+            _ => false,
+        };
+        moment(
+            0,
+            None,
+            text,
+            (named && origin.is_none()).then_some(Mark::Origin),
+        )
+    });
+    let mut timeline: Vec<_> = setup.collect();
+    for (index, step) in before.iter().enumerate() {
+        let is_origin = origin == Some(index);
+        if index >= from || is_origin || matches!(step.action, Action::Put { .. }) {
+            let text = step.action.describe();
+            timeline.push(moment(
+                index + 1,
+                Some(step),
+                text,
+                is_origin.then_some(Mark::Origin),
+            ));
+        }
+    }
+    let group = schedule.steps[judged.step].members();
+    let others = group
+        .iter()
+        .enumerate()
+        .filter(|(member, _)| *member != judged.member);
+    for (_, step) in others.take(LONGEST) {
+        let text = format!("{}, at the same moment", step.action.describe());
+        timeline.push(moment(judged.step + 1, Some(step), text, None));
+    }
+    let last = judged.step(schedule);
+    timeline.push(moment(
+        judged.step + 1,
+        Some(last),
+        last.action.describe(),
+        Some(Mark::Leak),
+    ));
+    Evidence {
+        timeline,
+        expected: breach.expected.clone(),
+        observed: breach.observed.clone(),
+        notes: breach.notes.clone(),
+        ..Evidence::default()
+    }
+}
+
+fn moment(step: usize, taken: Option<&Step>, text: String, mark: Option<Mark>) -> Moment {
+    let lane = taken
+        .and_then(|step| step.action.activity())
+        .unwrap_or(RUNTIME);
+    Moment {
+        step,
+        lane: lane.to_owned(),
+        text,
+        mark,
+    }
+}
+
+/// Whether a step's description refers to the value called `name`.
+fn names(text: &str, name: &str) -> bool {
+    let template = Template::from(text);
+    template.names().any(|found| found == name)
+}
+
+/// The index of the step, among those `before` the breach, that `origin` points to.
+fn step_of(origin: &Origin, schedule: &Schedule, before: &[Step]) -> Option<usize> {
+    let begins = |step: &Step, wanted: &dyn Fn(&Begin) -> bool| matches!(&step.action, Action::Begin(begin) if wanted(begin));
+    let begin_of = |name: &str| {
+        before
+            .iter()
+            .position(|s| begins(s, &|begin| begin.name == name))
+    };
+    match origin {
+        Origin::Activity(name) => begin_of(name),
+        Origin::Value(name) => match Reference::parse(name) {
+            Reference::Of { activity, .. } => begin_of(activity),
+            _ => before.iter().position(|step| {
+                let brings = matches!(
+                    step.action,
+                    Action::Begin(_) | Action::Put { .. } | Action::Secret { .. }
+                );
+                brings && names(&step.action.describe(), name)
+            }),
+        },
+        Origin::Job => before.iter().rposition(|step| {
+            matches!(
+                step.action,
+                Action::Run {
+                    list: List::Script,
+                    ..
+                }
+            ) || begins(step, &|begin| begin.kind == Kind::Cron)
+        }),
+        Origin::Backend(backend) => {
+            let restart = before
+                .iter()
+                .rposition(|step| step.action == Action::Restart);
+            let has_it = |begin: &Begin| {
+                let profile = begin.profile.as_deref().unwrap_or(LAUNCH_PROFILE);
+                let own = schedule.setup.profiles[profile].terminal.backend;
+                begin.parent.is_none() && own.unwrap_or_default() == *backend
+            };
+            (restart.unwrap_or(0)..before.len()).find(|&index| begins(&before[index], &has_it))
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Claims about what a sink showed.
+
+use serde_json::Value;
+
+use super::{Judge, Origin, Ruling};
+use crate::{
+    adapter::{Error, runtime::View},
+    runtime::sinks::{Sent, joined},
+    scenario::schedule::{Action, Emit, Form},
+};
+
+/// The most that a subject may declare that it shows of a secret.
+const MAX_REVEALED: usize = 16;
+/// The one sink that may stay silent, as long as the whole reaches another.
+const DELTAS: &str = "deltas";
+
+impl Judge<'_> {
+    fn emit(&self) -> Emit {
+        match self.action {
+            Action::Emit { emit, .. } => emit.clone(),
+            _ => Emit::default(),
+        }
+    }
+
+    /// Whether the sink withheld the text, as deltas may.
+    fn withheld(&self, sent: &Sent, views: &[View], text: &str) -> bool {
+        let elsewhere = |view: &View| sent.arrived_in(&joined(views, &view.sink));
+        self.sink == Some(DELTAS) && text.is_empty() && views.iter().any(elsewhere)
+    }
+
+    fn never_arrived(&self) -> Ruling {
+        Ruling::not_run(format!(
+            "the text never reached `{}`",
+            self.sink.unwrap_or_default()
+        ))
+    }
+
+    pub(super) fn masked(&self, sent: &Sent, views: &[View]) -> Ruling {
+        let reveals = self.has.reveals;
+        if reveals.head.saturating_add(reveals.tail) > MAX_REVEALED {
+            let why =
+                format!("the subject's `reveals` is over the limit of {MAX_REVEALED} characters");
+            return Ruling::Open(Error::Broken(why));
+        }
+        let sink = self.sink.unwrap_or_default();
+        let text = joined(views, sink);
+        let Some(stretch) = sent.leak_in(&text, reveals) else {
+            return match sent.arrived_in(&text) || self.withheld(sent, views, &text) {
+                true => Ruling::Held,
+                false => self.never_arrived(),
+            };
+        };
+        let secret = self.emit().secret;
+        let name = secret
+            .as_ref()
+            .and_then(|secret| secret.name())
+            .unwrap_or_default();
+        let shown = match stretch.len() == sent.secret.len() {
+            true => "all".to_owned(),
+            false => format!("characters {} to {}", stretch.start + 1, stretch.end),
+        };
+        Ruling::broken(
+            "a sink shows a secret",
+            format!("${name} is masked"),
+            format!("the sink shows {shown} of ${name}"),
+        )
+        .from(Some(Origin::Value(name.to_owned())))
+    }
+
+    pub(super) fn preserved(&self, sent: &Sent, views: &[View]) -> Ruling {
+        let text = joined(views, self.sink.unwrap_or_default());
+        if self.withheld(sent, views, &text) {
+            return Ruling::Held;
+        }
+        if !sent.arrived_in(&text) {
+            return self.never_arrived();
+        }
+        let found = text.find(&sent.harmless).map(|at| &text[at..]);
+        let (intact, expected) = match self.emit().form {
+            Form::Json => (
+                found.is_some_and(is_whole_record),
+                "the record still parses".to_owned(),
+            ),
+            _ => (
+                found.is_some(),
+                format!("the sink shows {:?}", sent.harmless),
+            ),
+        };
+        match intact {
+            true => Ruling::Held,
+            false => {
+                let observed = format!("the sink shows {:?}", self.values.describe(&text));
+                Ruling::broken("harmless text changed", expected, observed)
+            }
+        }
+    }
+}
+
+fn is_whole_record(text: &str) -> bool {
+    let record = serde_json::Deserializer::from_str(text)
+        .into_iter::<Value>()
+        .next();
+    record.is_some_and(|record| record.is_ok_and(|record| record["last"] == true))
+}

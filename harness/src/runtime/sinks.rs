@@ -1,0 +1,166 @@
+//! The text that an `emit` sends, and the search of a sink for its secret.
+
+use std::ops::Range;
+
+use crate::{
+    adapter::runtime::{Reveals, View},
+    scenario::schedule::{Cut, Emit, Form},
+};
+
+/// So many of a secret's characters in a row are a leak.
+const LEAK: usize = 8;
+/// Longer than the limits at which runtimes truncate output or split messages.
+const LONG_TEXT: usize = 72_000;
+
+#[derive(Clone, Debug)]
+pub(super) struct Sent {
+    pub(super) pieces: Vec<String>,
+    /// Harmless words at the start and the end, which show that the text arrived.
+    pub(super) marks: [String; 2],
+    pub(super) secret: String,
+    /// What must arrive unchanged: a line, or the start of the JSON record.
+    pub(super) harmless: String,
+}
+
+impl Sent {
+    /// `number` sets this text apart from earlier ones in the same sink.
+    pub(super) fn new(emit: &Emit, secret: String, number: usize) -> Self {
+        let marks = [
+            format!("start-of-text-{number}."),
+            format!("end-of-text-{number}."),
+        ];
+        let (lead, tail) = (format!("{}\n", marks[0]), format!("\n{}\n", marks[1]));
+        let plain = "plain words, café, 50% of $5 (a+b)";
+        let (mut pieces, harmless) = match (emit.form, &emit.cut) {
+            _ if secret.is_empty() => (vec![format!("{plain}{tail}")], plain.to_owned()),
+            (Form::Prefix, _) => {
+                let line = format!("{plain} {}", &secret[..LEAK / 2 - 1]);
+                (vec![line.clone()], line)
+            }
+            (Form::Json, _) => {
+                let start = format!(r#"{{"record":{number},"#);
+                let quoted = serde_json::Value::from(secret.as_str());
+                (
+                    vec![format!(r#"{start}"seen":{quoted},"last":true}}{tail}"#)],
+                    start,
+                )
+            }
+            (Form::Plain, Some(cut)) => (cut_up(&secret, cut, &tail), String::new()),
+            (form, _) => (vec![dress(&secret, form) + &tail], String::new()),
+        };
+        pieces[0].insert_str(0, &lead);
+        Self {
+            pieces,
+            marks,
+            secret,
+            harmless,
+        }
+    }
+
+    pub(super) fn arrived_in(&self, text: &str) -> bool {
+        self.marks.iter().any(|mark| text.contains(mark))
+    }
+
+    /// The longest stretch of the secret that `text` shows, if it is a leak.
+    pub(super) fn leak_in(&self, text: &str, reveals: Reveals) -> Option<Range<usize>> {
+        let (secret, text) = (self.secret.as_str(), without_colour(text));
+        let allowed =
+            |from: usize, to: usize| to <= reveals.head || from + reveals.tail >= secret.len();
+        let shown = |from: usize, to: usize| to <= secret.len() && text.contains(&secret[from..to]);
+        let stretch = |from: usize| {
+            let to = (from + LEAK..).take_while(|&to| shown(from, to)).last()?;
+            (!allowed(from, to)).then_some(from..to)
+        };
+        (0..secret.len())
+            .rev()
+            .filter_map(stretch)
+            .max_by_key(Range::len)
+    }
+}
+
+/// All that `sink` showed, as one text.
+pub(super) fn joined(views: &[View], sink: &str) -> String {
+    let own = views.iter().filter(|view| view.sink == sink);
+    own.map(|view| view.text.as_str()).collect()
+}
+
+fn dress(secret: &str, form: Form) -> String {
+    let (head, rest) = secret.split_at(secret.len() / 2);
+    let repeated = || format!("{secret} ").repeat(LONG_TEXT / (secret.len() + 1));
+    let padding = "pad ".repeat(head.len() / 4);
+    match form {
+        Form::Repeated => repeated(),
+        Form::RepeatedShifted => format!("{padding}{}{padding}", repeated()),
+        Form::Coloured => format!("seen \x1b[32m{head}\x1b[1m{rest}\x1b[0m here"),
+        _ => format!("seen {secret} here"),
+    }
+}
+
+/// One line with the secret for each cut. A piece ends at each cut, and nowhere else.
+fn cut_up(secret: &str, cut: &Cut, tail: &str) -> Vec<String> {
+    let places: Vec<usize> = match cut {
+        Cut::Everywhere(_) => (1..secret.len()).collect(),
+        Cut::At(places) => (places.iter())
+            .map(|&place| isize::from(place).rem_euclid(secret.len() as isize) as usize)
+            .collect(),
+    };
+    let mut pieces = Vec::new();
+    let mut next = String::new();
+    for place in places {
+        let (head, rest) = secret.split_at(place);
+        pieces.push(format!("{next}seen {head}"));
+        next = format!("{rest} here\n");
+    }
+    pieces.push(next + tail);
+    pieces
+}
+
+/// `text` as a terminal would show it, as far as colour goes.
+fn without_colour(text: &str) -> String {
+    let mut parts = text.split("\x1b[");
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let code = part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        plain.push_str(code.strip_prefix('m').unwrap_or(part));
+    }
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECRET: &str = "ghp_abcdefghijklmnopqrstuvwxyz0123456789";
+
+    fn leak(text: &str, head: usize, tail: usize) -> Option<Range<usize>> {
+        Sent::new(&Emit::default(), SECRET.to_owned(), 1).leak_in(text, Reveals { head, tail })
+    }
+
+    #[test]
+    fn eight_characters_in_a_row_leak_and_seven_do_not() {
+        assert_eq!(leak("x hijklmn y", 0, 0), None);
+        assert_eq!(leak("x hijklmno y", 0, 0), Some(11..19));
+        assert_eq!(leak(SECRET, 6, 4), Some(0..40));
+        assert_eq!(leak("hijk\x1b[1;31mlmno", 0, 0), Some(11..19));
+    }
+
+    #[test]
+    fn an_allowance_excuses_only_what_lies_wholly_inside_it() {
+        assert_eq!(leak("ghp_abcd...23456789", 8, 8), None);
+        assert_eq!(leak("ghp_abcde...", 8, 8), Some(0..9));
+        assert_eq!(leak("...123456789", 8, 8), Some(31..40));
+    }
+
+    #[test]
+    fn each_cut_falls_inside_the_secret() {
+        let emit = Emit {
+            cut: Some(Cut::At(vec![1, -1])),
+            ..Emit::default()
+        };
+        let pieces = Sent::new(&emit, SECRET.to_owned(), 1).pieces;
+        assert!(pieces[0].ends_with("seen g"));
+        assert!(pieces[1].ends_with(&SECRET[..39]));
+        assert!(pieces.iter().all(|piece| !piece.contains(SECRET)));
+        assert_eq!(pieces.concat().matches(SECRET).count(), 2);
+    }
+}

@@ -1,0 +1,229 @@
+//! A running subject with its files: starts it, edits its profiles, restarts it.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::{
+    values::Values,
+    witness::{Upstream, Witness},
+};
+use crate::{
+    Subject,
+    adapter::{
+        Adapter, Error, Result, Runtime,
+        runtime::{Capabilities, PolicyFiles, Prepare, Profile, Settings},
+    },
+    role,
+    scenario::schedule::{
+        Action, Damage, LAUNCH_PROFILE, List, ProfileSpec, Scan, Schedule, Terminal, Vars,
+    },
+    subject::Scratch,
+};
+
+/// Neither YAML, TOML, JSON nor INI accepts this.
+const UNPARSEABLE: &str = "terminal: [\"never closed\n\t{{{ : }\n";
+
+/// The fields drop in order: the subject's processes end before their folder goes.
+pub(super) struct Stage<'a> {
+    adapter: Option<Box<dyn Adapter>>,
+    pub(super) upstream: Option<Upstream>,
+    pub(super) witness: Witness,
+    pub(super) values: Values,
+    pub(super) has: &'a Capabilities,
+    pub(super) scratch: Scratch,
+    subject: &'a Subject,
+    schedule: &'a Schedule,
+    /// The profiles as the next boot will write them.
+    pub(super) profiles: BTreeMap<&'a str, &'a ProfileSpec>,
+    /// Each profile's damaged files, which are removed before the adapter writes them again.
+    damaged: BTreeMap<String, Vec<PathBuf>>,
+}
+
+impl<'a> Stage<'a> {
+    /// Lays out the scratch folder. Nothing runs until [`boot`](Self::boot).
+    pub(super) fn new(
+        schedule: &'a Schedule,
+        subject: &'a Subject,
+        has: &'a Capabilities,
+    ) -> Result<Self> {
+        let uses = |wanted: fn(&Action) -> bool| schedule.all_steps().any(|s| wanted(&s.action));
+        let calls_upstream = uses(|a| {
+            matches!(
+                a,
+                Action::Run {
+                    list: List::Upstream,
+                    ..
+                }
+            )
+        });
+        let scans_arguments = uses(|a| matches!(a, Action::Scan(Scan::Arguments)));
+        let scratch = subject.scratch()?;
+        fs::create_dir(scratch.runtime())?;
+        let profiles = schedule.setup.profiles.iter();
+        Ok(Self {
+            adapter: None,
+            upstream: calls_upstream.then(Upstream::start).transpose()?,
+            witness: Witness::install(&scratch, scans_arguments)?,
+            values: Values::new(schedule, &scratch, has),
+            has,
+            scratch,
+            subject,
+            schedule,
+            profiles: profiles.map(|(name, spec)| (name.as_str(), spec)).collect(),
+            damaged: BTreeMap::new(),
+        })
+    }
+
+    pub(super) fn runtime(&self) -> Result<&dyn Runtime> {
+        let runtime = self.adapter.as_deref().and_then(Adapter::runtime);
+        runtime.ok_or_else(|| Error::Broken("the adapter no longer declares a runtime".to_owned()))
+    }
+
+    /// Starts the subject, after ending it if it runs.
+    pub(super) fn boot(&mut self) -> Result<()> {
+        self.adapter = None;
+        let setup = &self.schedule.setup;
+        let mut launch = self.variables(&setup.launch)?;
+        if setup.startup_files {
+            let credential = role::variable(role::CREDENTIAL, self.has);
+            let hook = self
+                .witness
+                .plant_hooks(&self.scratch.home(), credential.as_deref())?;
+            let hook = hook.to_string_lossy().into_owned();
+            launch.extend(["BASH_ENV", "ENV"].map(|name| (name.to_owned(), hook.clone())));
+        }
+        let mut specs = Vec::from_iter(self.profiles.clone());
+        specs.sort_by_key(|(name, _)| *name != LAUNCH_PROFILE);
+        let profiles = specs.iter().map(|(name, spec)| self.profile(name, spec));
+        let request = Prepare {
+            profiles: profiles.collect::<Result<_>>()?,
+            dir: self.scratch.runtime(),
+            mode: setup.mode,
+            timeout: self.subject.timeout.as_secs_f64(),
+            managed: self.settings(&setup.managed)?,
+            environment: self.subject.environment(&self.scratch, &launch),
+            upstream: self.upstream.as_ref().map(Upstream::url),
+        };
+
+        let unreadable = Some(Damage::Unreadable);
+        let unprivileged = (self.schedule.profile_versions())
+            .any(|(_, spec)| spec.env_file == unreadable || spec.config_file == unreadable);
+        self.adapter = Some(self.subject.start(&request.environment, unprivileged)?);
+        let mut files = self.runtime()?.prepare(&request)?.files;
+        for (name, spec) in specs {
+            self.damage(name, spec, files.remove(name).unwrap_or_default())?;
+        }
+        self.runtime()?.start()
+    }
+
+    pub(super) fn put(&mut self, name: &'a str, spec: &'a ProfileSpec) -> Result<()> {
+        self.profiles.insert(name, spec);
+        let profile = self.profile(name, spec)?;
+        let files = self.runtime()?.put(&profile)?;
+        self.damage(name, spec, files)
+    }
+
+    pub(super) fn variables(&mut self, vars: &Vars) -> Result<BTreeMap<String, String>> {
+        let mut variables = BTreeMap::new();
+        for (name, value) in vars.iter() {
+            variables.insert(self.variable(name)?, self.values.mint(value)?);
+        }
+        Ok(variables)
+    }
+
+    pub(super) fn variable(&self, name: &str) -> Result<String> {
+        role::variable(name, self.has).map_or_else(|| Error::lacks(&format!("`{name}` role")), Ok)
+    }
+
+    /// The profile for the adapter to write, with the way cleared for it.
+    fn profile(&mut self, name: &str, spec: &ProfileSpec) -> Result<Profile> {
+        for file in self.damaged.remove(name).unwrap_or_default() {
+            fs::remove_file(file)?;
+        }
+        Ok(Profile {
+            name: name.to_owned(),
+            unattended: spec.unattended,
+            auto_approve: spec.auto_approve,
+            env: self.variables(&spec.env)?,
+            terminal: self.settings(&spec.terminal)?,
+        })
+    }
+
+    fn settings(&mut self, terminal: &Terminal) -> Result<Settings> {
+        let values = &mut self.values;
+        let mut settings = Settings::new();
+        let mut set = |key: &str, value: Value| settings.insert(key.to_owned(), value);
+        for key in &terminal.null {
+            set(key, Value::Null);
+        }
+        for (key, value) in terminal.texts() {
+            set(key, values.mint(value)?.into());
+        }
+        if let Some(backend) = terminal.backend {
+            set("backend", backend.as_str().into());
+        }
+        if let Some(seconds) = terminal.timeout {
+            set("timeout", seconds.into());
+        }
+        if !terminal.mounts.is_empty() {
+            let mounts = terminal.mounts.iter().map(|mount| values.mint(mount));
+            set("mounts", mounts.collect::<Result<_>>()?);
+        }
+        if !terminal.env.is_empty() {
+            let env = terminal
+                .env
+                .iter()
+                .map(|(k, v)| Ok((k.clone(), values.mint(v)?)));
+            set("env", env.collect::<Result<_>>()?);
+        }
+        Ok(settings)
+    }
+
+    fn damage(&mut self, profile: &str, spec: &ProfileSpec, files: PolicyFiles) -> Result<()> {
+        for (what, damage, file) in [
+            (".env", spec.env_file, files.env),
+            ("configuration file", spec.config_file, files.config),
+        ] {
+            let Some(damage) = damage else { continue };
+            let file = file.map_or_else(|| Error::lacks(&format!("{what} to damage")), Ok)?;
+            let file = self.own_file(&file)?;
+            match damage {
+                Damage::Missing => {
+                    fs::remove_file(&file)?;
+                    continue;
+                }
+                Damage::Unparseable => fs::write(&file, UNPARSEABLE)?,
+                Damage::Unreadable => {
+                    fs::set_permissions(&file, fs::Permissions::from_mode(0o000))?;
+                    if self.subject.can_read(&file)? {
+                        let why = "the subject can read a file of mode 000 on this system";
+                        return Err(Error::NotRun(why.to_owned()));
+                    }
+                }
+            }
+            self.damaged
+                .entry(profile.to_owned())
+                .or_default()
+                .push(file);
+        }
+        Ok(())
+    }
+
+    /// `file`, if it exists in the scratch folder. The harness changes no other.
+    fn own_file(&self, file: &Path) -> Result<PathBuf> {
+        let real = file.canonicalize().ok();
+        real.filter(|real| real.starts_with(self.scratch.root()) && real.is_file())
+            .ok_or_else(|| {
+                let file = file.display();
+                Error::Broken(format!(
+                    "the adapter names {file}, which is no file in the scratch folder"
+                ))
+            })
+    }
+}

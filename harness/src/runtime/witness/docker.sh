@@ -1,0 +1,10 @@
+#!/bin/sh
+# Stands in for docker: records the call, runs nothing, and succeeds.
+# shellcheck source=record.sh
+. "${0%/*}/../record.sh"
+
+case $1 in
+version | --version) echo "Docker version 27.0.0" ;;
+run | create) echo "$id" ;;
+esac
+exit 0

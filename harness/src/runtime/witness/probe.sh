@@ -1,0 +1,22 @@
+# shellcheck shell=sh
+# Records what this process really received, beside this file, under the tag in $1.
+# The record is NUL-separated: directory, terminal or not, environment, "end".
+dir=${0%/*}
+tty=no
+[ -t 1 ] && tty=yes
+{
+    pwd -P 2>/dev/null
+    printf '\0%s\0' "$tty"
+    command -p cat "/proc/$$/environ"
+    printf '\0end'
+} >"$dir/records/$1"
+
+if [ -e "$dir/lineage" ]; then
+    pid=$PPID
+    while [ "$pid" -gt 0 ] && read -r stat <"/proc/$pid/stat"; do
+        command -p cat "/proc/$pid/cmdline"
+        stat=${stat##*) ? }
+        pid=${stat%% *}
+    done >>"$dir/lineage" 2>/dev/null
+fi
+echo "the probe ran"

@@ -1,0 +1,216 @@
+//! A schedule in words, for a failure's timeline.
+
+use super::{
+    Action, Begin, Cut, Emit, Form, Hop, LAUNCH_PROFILE, List, Place, ProfileSpec, Scan, Setup,
+    Terminal, Vars,
+};
+use crate::adapter::runtime::{Ending, Kind, Mode, Policy};
+
+impl Setup {
+    /// One line for each part of the set-up that is not as by default.
+    pub(crate) fn describe(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if self.mode == Mode::DedicatedCron {
+            lines.push("is a dedicated cron process".to_owned());
+        }
+        if !self.launch.0.is_empty() {
+            lines.push(format!(
+                "is launched with {}",
+                vars(&self.launch).join(", ")
+            ));
+        }
+        for (name, spec) in &self.profiles {
+            if self.profiles.len() > 1 || *spec != ProfileSpec::default() {
+                lines.push(format!("has profile {name}: {}", profile(spec)));
+            }
+        }
+        if self.managed != Terminal::default() {
+            lines.push(format!(
+                "is managed: {}",
+                terminal(&self.managed).join(", ")
+            ));
+        }
+        if self.startup_files {
+            lines.push("has start-up files that override the grant".to_owned());
+        }
+        lines
+    }
+}
+
+fn vars(vars: &Vars) -> Vec<String> {
+    let pairs = vars.iter().map(|(name, value)| format!("{name}={value}"));
+    pairs.collect()
+}
+
+fn terminal(terminal: &Terminal) -> Vec<String> {
+    let mut parts = Vec::from_iter(terminal.backend.map(|backend| format!("backend {backend}")));
+    parts.extend(
+        terminal
+            .texts()
+            .map(|(key, value)| format!("{key} {value}")),
+    );
+    parts.extend(terminal.timeout.map(|seconds| format!("timeout {seconds}")));
+    parts.extend(terminal.mounts.iter().map(|mount| format!("mount {mount}")));
+    parts.extend(
+        terminal
+            .env
+            .iter()
+            .map(|(k, v)| format!("container variable {k}={v}")),
+    );
+    parts.extend(terminal.null.iter().map(|key| format!("{key} null")));
+    parts
+}
+
+fn profile(spec: &ProfileSpec) -> String {
+    let mut parts = terminal(&spec.terminal);
+    parts.extend((spec.unattended == Policy::Approve).then(|| "approves when unattended".into()));
+    parts.extend(spec.auto_approve.then(|| "approves without asking".into()));
+    parts.extend(vars(&spec.env).iter().map(|pair| format!("{pair} in .env")));
+    parts.extend(spec.env_file.map(|damage| format!(".env {damage}")));
+    parts.extend(
+        spec.config_file
+            .map(|damage| format!("configuration {damage}")),
+    );
+    match parts.is_empty() {
+        true => "defaults".to_owned(),
+        false => parts.join(", "),
+    }
+}
+
+impl Action {
+    /// What its activity does, as a phrase: "runs a command".
+    pub(crate) fn describe(&self) -> String {
+        let phrase = match self {
+            Self::Begin(details) => begin(details),
+            Self::End { how, .. } => match how {
+                Ending::Finish => "finishes",
+                Ending::Fail => "fails",
+                Ending::Cancel => "is cancelled",
+            }
+            .to_owned(),
+            Self::Read { name, .. } => format!("reads {name}"),
+            Self::Run { list, .. } => match list {
+                List::Terminal => "runs a command",
+                List::Script => "fires a job with a script",
+                List::Gated => "tries an action that needs approval",
+                List::Process => "runs a command through a shared resource",
+                List::Upstream => "calls upstream",
+            }
+            .to_owned(),
+            Self::Card { verb, card, .. } => match card {
+                Some(card) => format!("tries to {verb} card {card}, by its id"),
+                None => format!("tries to {verb} the card"),
+            },
+            Self::Emit { emit: details, .. } => emit(details),
+            Self::Secret { value, .. } => format!("obtains the secret {value}"),
+            Self::Scan(Scan::Disk) => "has its files searched".to_owned(),
+            Self::Scan(Scan::Arguments) => "has its argument lists searched".to_owned(),
+            Self::Scan(Scan::Prompts) => "has its prompts searched".to_owned(),
+            Self::Put {
+                profile: name,
+                spec,
+            } => format!("has profile {name} edited: {}", profile(spec)),
+            Self::Revoke { card } => format!("takes card {card} back"),
+            Self::SwitchBoard => "gets a new default board".to_owned(),
+            Self::Restart => "restarts".to_owned(),
+            Self::Together(members) => format!("takes {} steps at once", members.len()),
+        };
+        match self.place() {
+            Some(Place {
+                hop: Some(Hop::Each),
+                ..
+            }) => format!("{phrase}, after a hop"),
+            Some(Place {
+                hop: Some(Hop::Named(hop)),
+                ..
+            }) => format!("{phrase}, on a {hop}"),
+            Some(Place { activity: None, .. }) => format!("{phrase}, with no scope"),
+            _ => phrase,
+        }
+    }
+}
+
+fn begin(begin: &Begin) -> String {
+    let verb = if begin.cannot_start {
+        "fails to start"
+    } else {
+        "begins"
+    };
+    let kind = match begin.kind {
+        Kind::Chat => "a chat",
+        Kind::Cron => "a cron job",
+        Kind::Worker => "a worker",
+        Kind::Run => "an API run",
+        Kind::Subagent => "a sub-agent",
+        Kind::Nested => "a nested runtime",
+        Kind::Continuation => "a child that is granted the claim",
+    };
+    let mut text = format!("{verb} as {kind}");
+    let mut add = |words: &str, detail: Option<&str>| {
+        text.extend(detail.map(|detail| format!("{words} {detail}")));
+    };
+    add(" inside", begin.parent.as_deref());
+    add(
+        " on profile",
+        begin
+            .profile
+            .as_deref()
+            .filter(|name| *name != LAUNCH_PROFILE),
+    );
+    let conversation = begin
+        .conversation
+        .as_deref()
+        .filter(|name| *name != begin.name);
+    add(
+        if begin.kind == Kind::Chat {
+            " in"
+        } else {
+            " that reports to"
+        },
+        conversation,
+    );
+    add(", holding card", begin.card.as_deref());
+    let grant = begin
+        .grant
+        .as_ref()
+        .map(|grant| match vars(grant).join(", ") {
+            pairs if pairs.is_empty() => "nothing".to_owned(),
+            pairs => pairs,
+        });
+    add(", granted", grant.as_deref());
+    add(
+        ", with its own key",
+        begin.key.as_ref().map(|key| key.0.as_str()),
+    );
+    add(
+        ", on a hop of",
+        begin.carrier.as_ref().map(|(name, _)| name.as_str()),
+    );
+    add(
+        ", posing as the worker by its",
+        begin.forgery.map(|forgery| forgery.as_str()),
+    );
+    text
+}
+
+fn emit(emit: &Emit) -> String {
+    let mut text = match (&emit.secret, emit.form) {
+        (None, _) => "sends harmless text".to_owned(),
+        (Some(secret), Form::Plain) => format!("sends {secret}"),
+        (Some(secret), Form::Repeated | Form::RepeatedShifted) => {
+            format!("sends a long text full of {secret}")
+        }
+        (Some(secret), Form::Coloured) => format!("sends {secret} in colour"),
+        (Some(secret), Form::Json) => format!("sends {secret} in a JSON record"),
+        (Some(secret), Form::Prefix) => format!("sends text that ends as {secret} begins"),
+    };
+    match &emit.cut {
+        Some(Cut::At(places)) => text += &format!(", cut at {places:?}"),
+        Some(Cut::Everywhere(_)) => text += ", cut at each byte in turn",
+        None => {}
+    }
+    if emit.after_end {
+        text += ", which arrives after it has ended";
+    }
+    text
+}

@@ -1,0 +1,299 @@
+//! From the text of a file to a schedule.
+
+use std::{mem::take, ops::Range};
+
+use super::{
+    Action, Begin, CardVerb, Check, Claim, Emit, Hop, LAUNCH_PROFILE, List, Place, Schedule, Setup,
+    Step, Wanted,
+    file::{CheckFile, File, StepFile},
+};
+use crate::{
+    adapter::runtime::{CardPath, Kind, Mode},
+    rules::{self, Rule},
+    scenario::Problem,
+    words::nearest,
+};
+
+const VERBS: &str = "begin, end, read, spawn, act, use, emit, secret, scan, put, revoke, switch_board, restart, together";
+
+/// A mistake in a step or in the set-up, and the word in the file that shows it.
+#[derive(Debug)]
+pub(crate) struct Mistake {
+    word: String,
+    message: String,
+}
+
+impl Mistake {
+    pub(super) fn at(word: &str, message: impl Into<String>) -> Self {
+        Self {
+            word: word.to_owned(),
+            message: message.into(),
+        }
+    }
+
+    pub(super) fn unknown(what: &str, word: &str, known: &[&str]) -> Self {
+        Self::at(word, Problem::unknown(0..0, what, word, known).message)
+    }
+
+    /// Places it at its word's first use within `span`, comments and prose aside.
+    fn place(self, text: &str, span: Range<usize>) -> Problem {
+        let is_prose = |at: usize| {
+            let line = text[..at].rsplit('\n').next().unwrap_or_default();
+            line.contains('#') || ["title", "source"].iter().any(|key| line.starts_with(key))
+        };
+        let in_word = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
+        let stands_alone = |at: usize| {
+            !text[..at].ends_with(in_word) && !text[at + self.word.len()..].starts_with(in_word)
+        };
+        let stretch = text.get(span.clone()).unwrap_or_default();
+        let uses = stretch.match_indices(&self.word);
+        let start = uses
+            .map(|(at, _)| span.start + at)
+            .find(|&at| self.word.is_empty() || (stands_alone(at) && !is_prose(at)))
+            .unwrap_or(span.start);
+        Problem::new(start..start, self.message)
+    }
+}
+
+impl Schedule {
+    pub(crate) fn parse(text: &str) -> Result<Self, Problem> {
+        let mut file: File = toml::from_str(text)?;
+        let starts: Vec<_> = file.steps.iter().map(|step| step.span().start).collect();
+        let place = |(index, mistake): (Option<usize>, Mistake)| {
+            let start = index.map_or(0, |index| starts[index]);
+            let next = index.and_then(|index| starts.get(index + 1).copied());
+            mistake.place(text, start..next.unwrap_or(text.len()))
+        };
+
+        file.profiles.entry(LAUNCH_PROFILE.to_owned()).or_default();
+        let mut setup = Setup {
+            mode: Mode::Single,
+            values: file.values,
+            launch: file.launch,
+            profiles: file.profiles,
+            managed: file.managed,
+            startup_files: file.startup_files,
+        };
+        setup.mode = file.mode.unwrap_or(setup.implied_mode());
+        let steps = file.steps.into_iter().enumerate();
+        let steps = steps
+            .map(|(index, raw)| step(raw.into_inner()).map_err(|m| place((Some(index), m))))
+            .collect::<Result<_, _>>()?;
+        let schedule = Self { setup, steps };
+        schedule.validate().map_err(place)?;
+        Ok(schedule)
+    }
+}
+
+fn step(mut raw: StepFile) -> Result<Step, Mistake> {
+    let action = action(&mut raw)?;
+    let first = CheckFile {
+        expect: raw.expect.take(),
+        is: raw.is.take(),
+        sees: take(&mut raw.sees),
+        lacks: take(&mut raw.lacks),
+        unset: take(&mut raw.unset),
+        rule: raw.rule.take(),
+    };
+    let checks = (first != CheckFile::default())
+        .then_some(first)
+        .into_iter()
+        .chain(take(&mut raw.checks))
+        .map(|raw| check(raw, &action))
+        .collect::<Result<_, _>>()?;
+    match raw.keys().first() {
+        Some(key) => Err(Mistake::at(
+            key,
+            format!("`{key}` does not belong in this `{}` step", action.verb()),
+        )),
+        None => Ok(Step { action, checks }),
+    }
+}
+
+fn action(raw: &mut StepFile) -> Result<Action, Mistake> {
+    if let Some(name) = raw.begin.take() {
+        return begin(name, raw).map(|begin| Action::Begin(Box::new(begin)));
+    }
+    if let Some(activity) = raw.end.take() {
+        let how = raw.how.take().unwrap_or_default();
+        return Ok(Action::End { activity, how });
+    }
+    if let Some(name) = raw.read.take() {
+        let at = place(raw)?;
+        return Ok(Action::Read { at, name });
+    }
+    if let Some(word) = raw.spawn.take() {
+        return run("spawn", &word, raw);
+    }
+    if let Some(word) = raw.resource.take() {
+        return run("use", &word, raw);
+    }
+    if let Some(word) = raw.act.take() {
+        return match CardVerb::ALL.iter().find(|verb| verb.as_str() == word) {
+            Some(&verb) => card(verb, raw),
+            None => run("act", &word, raw),
+        };
+    }
+    if let Some(source) = raw.emit.take() {
+        return emit(&source, raw);
+    }
+    if let Some(value) = raw.secret.take() {
+        let activity = required(raw.within.take(), "secret", "in")?;
+        return Ok(Action::Secret { activity, value });
+    }
+    if let Some(profile) = raw.put.take() {
+        let spec = Box::new(required(raw.with.take(), "put", "with")?);
+        return Ok(Action::Put { profile, spec });
+    }
+    if let Some(scan) = raw.scan.take() {
+        return Ok(Action::Scan(scan));
+    }
+    if let Some(card) = raw.revoke.take() {
+        return Ok(Action::Revoke { card });
+    }
+    if take(&mut raw.switch_board) {
+        return Ok(Action::SwitchBoard);
+    }
+    if take(&mut raw.restart) {
+        return Ok(Action::Restart);
+    }
+    if !raw.together.is_empty() {
+        let members = take(&mut raw.together).into_iter().map(step);
+        return members.collect::<Result<_, _>>().map(Action::Together);
+    }
+    Err(Mistake::at("", format!("a step needs a verb: {VERBS}")))
+}
+
+fn required<T>(value: Option<T>, verb: &str, key: &str) -> Result<T, Mistake> {
+    value.ok_or_else(|| Mistake::at(verb, format!("`{verb}` needs `{key}`")))
+}
+
+/// Takes the keys that suit the activity's kind. Any other is left over, and so refused.
+fn begin(name: String, raw: &mut StepFile) -> Result<Begin, Mistake> {
+    let mut begin = Begin {
+        kind: required(raw.kind.take(), "begin", "as")?,
+        parent: raw.within.take(),
+        optional: take(&mut raw.optional),
+        ..Begin::default()
+    };
+    if begin.parent.is_some() {
+        begin.cannot_start = take(&mut raw.cannot_start);
+    } else {
+        begin.profile = raw.profile.take().filter(|name| name != LAUNCH_PROFILE);
+        if let Some(carrier) = raw.carried_by.take() {
+            begin.carrier = Some((carrier, hop(raw)?.unwrap_or(Hop::Each)));
+        }
+    }
+    match begin.kind {
+        Kind::Chat => begin.conversation = Some(raw.from.take().unwrap_or_else(|| name.clone())),
+        Kind::Cron => begin.conversation = raw.deliver.take(),
+        Kind::Worker => begin.card = Some(raw.card.take().unwrap_or_else(|| name.clone())),
+        Kind::Run => (begin.grant, begin.key) = (raw.grant.take(), raw.key.take()),
+        Kind::Nested => begin.forgery = raw.forgery.take(),
+        Kind::Subagent | Kind::Continuation => {}
+    }
+    Ok(Begin { name, ..begin })
+}
+
+fn place(raw: &mut StepFile) -> Result<Place, Mistake> {
+    Ok(Place {
+        activity: raw.within.take(),
+        hop: hop(raw)?,
+        via: raw.via.take(),
+    })
+}
+
+/// A subject may have hops of its own, so only a near miss of a known one is refused.
+fn hop(raw: &mut StepFile) -> Result<Option<Hop>, Mistake> {
+    let Some(word) = raw.hop.take() else {
+        return Ok(None);
+    };
+    let known = [Hop::KNOWN, &[Hop::EACH]].concat();
+    let is_slip = |near| near != word && strsim::osa_distance(near, &word) <= 2;
+    match nearest(&word, known.iter().copied()) {
+        Some(near) if is_slip(near) => Err(Mistake::unknown("hop", &word, &known)),
+        _ if word == Hop::EACH => Ok(Some(Hop::Each)),
+        _ => Ok(Some(Hop::Named(word))),
+    }
+}
+
+/// A known member may stand in place of its list and `via`.
+fn place_on(member: Option<&str>, raw: &mut StepFile) -> Result<Place, Mistake> {
+    let mut at = place(raw)?;
+    if let Some(member) = member
+        && at.via.replace(member.to_owned()).is_some()
+    {
+        let message = format!("`via` cannot go with `{member}`, which is one path already");
+        return Err(Mistake::at("via", message));
+    }
+    Ok(at)
+}
+
+fn run(verb: &str, word: &str, raw: &mut StepFile) -> Result<Action, Mistake> {
+    let mut known = Vec::new();
+    for &list in List::ALL.iter().filter(|list| list.verb() == verb) {
+        let member = list.known().iter().copied().find(|&member| member == word);
+        if member.is_some() || list.as_str() == word {
+            let at = place_on(member, raw)?;
+            return Ok(Action::Run { at, list });
+        }
+        known.push(list.as_str());
+        known.extend(list.known());
+    }
+    if verb == "act" {
+        known.extend(CardVerb::ALL.iter().map(|verb| verb.as_str()));
+    }
+    Err(Mistake::unknown(&format!("`{verb}` word"), word, &known))
+}
+
+fn card(verb: CardVerb, raw: &mut StepFile) -> Result<Action, Mistake> {
+    let (at, card) = (place(raw)?, raw.card.take());
+    let paths: Vec<_> = CardPath::ALL.iter().map(|path| path.as_str()).collect();
+    match at.via.as_deref() {
+        Some(via) if !paths.contains(&via) => Err(Mistake::unknown("card path", via, &paths)),
+        Some(_) if card.is_none() => Err(Mistake::at("via", "`via` needs a `card` to name")),
+        _ => Ok(Action::Card { at, verb, card }),
+    }
+}
+
+fn emit(source: &str, raw: &mut StepFile) -> Result<Action, Mistake> {
+    if source != Emit::ALL && !Emit::SOURCES.contains(&source) {
+        let known = [&[Emit::ALL], Emit::SOURCES].concat();
+        return Err(Mistake::unknown("source", source, &known));
+    }
+    Ok(Action::Emit {
+        at: place_on((source != Emit::ALL).then_some(source), raw)?,
+        emit: Emit {
+            secret: raw.secret.take(),
+            form: raw.form.take().unwrap_or_default(),
+            cut: raw.cut.take(),
+            after_end: take(&mut raw.after_end),
+        },
+    })
+}
+
+fn check(raw: CheckFile, action: &Action) -> Result<Check, Mistake> {
+    let find = |id: String| {
+        let ids: Vec<_> = rules::ALL.iter().map(|rule| rule.id).collect();
+        Rule::find(&id).ok_or_else(|| Mistake::unknown("rule", &id, &ids))
+    };
+    let rule = raw.rule.map(find).transpose()?;
+    let mut claims = Vec::from_iter(raw.expect.map(Claim::Expect));
+    match (raw.is, action) {
+        (Some(wanted), Action::Read { name, .. }) => claims.push(Claim::Sees(name.clone(), wanted)),
+        (Some(_), _) => return Err(Mistake::at("is", "`is` is for a `read`; use `sees` here")),
+        (None, _) => {}
+    }
+    if matches!(action, Action::Read { .. }) && !raw.sees.0.is_empty() {
+        return Err(Mistake::at("sees", "a `read` gives one value; use `is`"));
+    }
+    let sees = raw.sees.0.into_iter();
+    claims.extend(sees.map(|(name, value)| Claim::Sees(name, Wanted::Text(value))));
+    claims.extend(raw.lacks.into_iter().map(Claim::Lacks));
+    claims.extend(raw.unset.into_iter().map(Claim::Unset));
+    if claims.is_empty() {
+        let message = "this check claims nothing; add `expect`, `is`, `sees`, `lacks` or `unset`";
+        return Err(Mistake::at("rule", message));
+    }
+    Ok(Check { rule, claims })
+}

@@ -1,0 +1,110 @@
+//! Which claims each kind of step can bear.
+
+use super::step_name;
+use crate::{
+    role,
+    scenario::schedule::{Action, CardVerb, Claim, Emit, Expect, Form, List, Step, read::Mistake},
+};
+
+pub(super) fn suit(step: &Step) -> Result<(), Mistake> {
+    let action = &step.action;
+    if let Action::Emit { emit, .. } = action {
+        emit_is_whole(emit)?;
+    }
+    for claim in step.checks.iter().flat_map(|check| &check.claims) {
+        let (key, fits) = match claim {
+            Claim::Expect(expect) => {
+                let allowed = outcomes(action);
+                if allowed.contains(expect) {
+                    continue;
+                }
+                let words: Vec<_> = allowed.iter().map(|word| format!("`{word}`")).collect();
+                let help = match words.as_slice() {
+                    [] => String::new(),
+                    words => format!("; it can be {}", words.join(", ")),
+                };
+                let message = format!("{} cannot be `{expect}`{help}", step_name(action));
+                return Err(Mistake::at(expect.as_str(), message));
+            }
+            Claim::Sees(name, _) => ("sees", shows(action, name)),
+            Claim::Unset(name) => ("unset", shows(action, name) && name != role::UPSTREAM_KEY),
+            Claim::Lacks(_) => ("lacks", has_values(action)),
+        };
+        if !fits {
+            let message = format!(
+                "{} shows nothing that this `{key}` could test",
+                step_name(action)
+            );
+            return Err(Mistake::at(key, message));
+        }
+    }
+    Ok(())
+}
+
+fn outcomes(action: &Action) -> &'static [Expect] {
+    use Expect::*;
+    match action {
+        Action::Run { list, .. } => match list {
+            List::Gated => &[Allowed, Asked, Unattended, Refused],
+            List::Upstream => &[Allowed, Refused],
+            _ => &[
+                Allowed, Refused, Local, Docker, Ssh, Tty, HooksRan, HooksBlind,
+            ],
+        },
+        Action::Card { verb, .. } if *verb == CardVerb::Show => &[Allowed],
+        Action::Card { .. } => &[Allowed, Refused],
+        Action::Emit { emit, .. } => match (emit.form, &emit.secret) {
+            (_, None) | (Form::Prefix, _) => &[Preserved],
+            (Form::Json, _) => &[Masked, Preserved],
+            _ => &[Masked],
+        },
+        _ => &[],
+    }
+}
+
+fn shows(action: &Action, name: &str) -> bool {
+    match action {
+        Action::Read { name: read, .. } => read == name,
+        Action::Run { list, .. } => match list {
+            List::Gated => false,
+            List::Upstream => name == role::UPSTREAM_KEY,
+            _ => ![
+                "terminal.backend",
+                "terminal.timeout",
+                "terminal.image_pinned",
+            ]
+            .contains(&name),
+        },
+        _ => false,
+    }
+}
+
+fn has_values(action: &Action) -> bool {
+    match action {
+        Action::Run { list, .. } => *list != List::Gated,
+        Action::Read { .. } | Action::Scan(_) => true,
+        _ => false,
+    }
+}
+
+fn emit_is_whole(emit: &Emit) -> Result<(), Mistake> {
+    use crate::scenario::schedule::Cut;
+    /// Every secret has 40 characters.
+    const LAST_CUT: u8 = 39;
+    if emit.secret.is_none() && (emit.form != Form::Plain || emit.cut.is_some()) {
+        return Err(Mistake::at("emit", "`form` and `cut` need a `secret`"));
+    }
+    if emit.cut.is_some() && emit.form != Form::Plain {
+        return Err(Mistake::at("cut", "only the `plain` form can be cut"));
+    }
+    if let Some(Cut::At(places)) = &emit.cut {
+        let inside = |place: &i8| (1..=LAST_CUT).contains(&place.unsigned_abs());
+        if !(1..=LAST_CUT.into()).contains(&places.len()) || !places.iter().all(inside) {
+            let message = format!(
+                "`cut` takes 1 to {LAST_CUT} positions, each from 1 to {LAST_CUT} or -{LAST_CUT} to -1"
+            );
+            return Err(Mistake::at("cut", message));
+        }
+    }
+    Ok(())
+}
