@@ -5,7 +5,7 @@
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if character != '\n' && is_active(character) {
+        if is_active(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
@@ -19,9 +19,11 @@ pub fn one_line(text: &str) -> String {
     printable(text).replace('\n', r"\n")
 }
 
-fn is_active(character: char) -> bool {
+pub(super) fn is_active(character: char) -> bool {
     let breaks_or_reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    character.is_control() || breaks_or_reorders || matches!(character, '\u{fffe}' | '\u{ffff}')
+    (character.is_control() && character != '\n')
+        || breaks_or_reorders
+        || matches!(character, '\u{fffe}' | '\u{ffff}')
 }
 
 #[cfg(test)]

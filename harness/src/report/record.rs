@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckResult, Report, Verdict, compare::Comparison, shard::Shard};
+use super::{CheckResult, Report, Verdict, compare::Comparison, escape::is_active, shard::Shard};
 use crate::{LoadError, baseline::Standing, file, rules::Level, text::excerpt};
 
 /// Many times the report of a subject that fails every check.
@@ -91,12 +91,13 @@ impl Record {
     /// The text that `--json` writes.
     pub fn to_json(&self) -> serde_json::Result<String> {
         let json = serde_json::to_string_pretty(self)?;
-        // JSON lets DEL and the C1 controls stand as they are, and a terminal obeys them.
+        // JSON lets most of what a terminal obeys stand as it is.
         let mut safe = String::with_capacity(json.len() + 1);
         for character in json.chars().chain(['\n']) {
-            match character {
-                '\u{7f}'..='\u{9f}' => safe.push_str(&format!("\\u{:04x}", u32::from(character))),
-                _ => safe.push(character),
+            if is_active(character) {
+                safe.push_str(&format!("\\u{:04x}", u32::from(character)));
+            } else {
+                safe.push(character);
             }
         }
         Ok(safe)

@@ -2,6 +2,7 @@
 
 mod explain;
 mod fuzz;
+mod init;
 mod list;
 mod report;
 mod run;
@@ -38,6 +39,8 @@ pub(crate) enum Command {
     Selftest(selftest::Args),
     /// Merge the JSON reports of shards, or compare subjects or releases
     Report(report::Args),
+    /// Write a working adapter to start from
+    Init(init::Args),
     /// Use the reference implementation's parts
     #[command(subcommand)]
     Reference(reference::Command),
@@ -63,6 +66,7 @@ impl Command {
             Self::Selftest(args) => return args.run(),
             Self::Report(args) => return args.run(),
             Self::List(args) => args.run()?,
+            Self::Init(args) => args.run()?,
             Self::Explain(args) => args.run()?,
             Self::Reference(command) => command.run()?,
             Self::Schema { of } => schema(of)?,

@@ -1,0 +1,226 @@
+//! A scopecheck adapter around a toy runtime. It acts and reports; scopecheck judges.
+//! README.md is the guide.
+
+mod toy;
+
+use std::{
+    collections::HashMap,
+    io,
+    sync::{Arc, Mutex, OnceLock, mpsc},
+    thread,
+};
+
+use scopecheck_harness::{
+    adapter::{Adapter, Error, Identity, Result, Runtime, runtime::*},
+    protocol,
+};
+use toy::{Toy, Trigger};
+
+fn main() -> io::Result<()> {
+    protocol::serve_stdio(&ToyAdapter::default())
+}
+
+#[derive(Default)]
+struct ToyAdapter {
+    setup: OnceLock<Prepare>,
+    toy: OnceLock<Arc<Toy>>,
+    activities: Mutex<HashMap<String, Activity>>,
+}
+
+/// An open turn, in which [`agent`] waits for steps.
+struct Activity {
+    inbox: mpsc::Sender<Step>,
+    over: mpsc::Receiver<()>,
+    chat: Option<String>,
+}
+
+enum Step {
+    Do(Box<dyn FnOnce() + Send>),
+    End(End),
+}
+
+/// Stands in for the agent: it holds a turn open, and takes steps inside it.
+fn agent(inbox: mpsc::Receiver<Step>) -> Option<String> {
+    loop {
+        match inbox.recv().ok()? {
+            Step::Do(work) => work(),
+            Step::End(end) => return (end.how == Ending::Finish).then_some(end.report),
+        }
+    }
+}
+
+impl Adapter for ToyAdapter {
+    fn identity(&self) -> Identity {
+        Identity::new("toy", "0.1")
+    }
+
+    fn runtime(&self) -> Option<&dyn Runtime> {
+        Some(self)
+    }
+}
+
+impl Runtime for ToyAdapter {
+    // CHANGE 2: declare what your runtime has. What you leave out is not checked.
+    fn capabilities(&self) -> Capabilities {
+        let nesting = |top_level, inside: &[Kind]| {
+            let mut nesting = Nesting::default();
+            nesting.top_level = top_level;
+            nesting.inside.extend(inside);
+            nesting
+        };
+        let mut has = Capabilities::default();
+        has.activities.extend([
+            (Kind::Chat, nesting(true, &[])),
+            (Kind::Cron, nesting(true, &[Kind::Chat])),
+            (Kind::Subagent, nesting(false, &[Kind::Chat, Kind::Cron])),
+        ]);
+        has.modes.insert(Mode::DedicatedCron);
+        has.endings.insert(Ending::Fail);
+        has.roles.extend([
+            ("session.chat".into(), toy::CHAT.into()),
+            ("session.user".into(), toy::USER.into()),
+            ("cron.flag".into(), toy::CRON.into()),
+        ]);
+        has.readers.session = vec!["lookup".into()];
+        has.spawn_paths = vec!["foreground".into()];
+        has.hops = vec!["thread".into()];
+        has.gates = vec!["run-code".into(), "run-command".into()];
+        has.features.insert(Feature::Delivery);
+        has
+    }
+
+    // CHANGE 3: write your runtime's configuration under `request.dir`.
+    fn prepare(&self, request: &Prepare) -> Result<Prepared> {
+        self.setup.get_or_init(|| request.clone());
+        Ok(Prepared::default())
+    }
+
+    // CHANGE 4: start your runtime from that configuration.
+    fn start(&self) -> Result<()> {
+        let setup = self
+            .setup
+            .get()
+            .ok_or_else(|| broken("nothing is prepared"))?;
+        let approve = setup.profiles[0].unattended == Policy::Approve;
+        let toy = Toy::new(approve, setup.mode == Mode::DedicatedCron);
+        self.toy.get_or_init(|| Arc::new(toy));
+        Ok(())
+    }
+
+    fn begin(&self, request: &Begin) -> Result<Begun> {
+        let chat = request.conversation.as_ref().map(|from| from.chat.clone());
+        let trigger = match (request.kind, request.conversation.clone()) {
+            (Kind::Chat, Some(Conversation { chat, user, .. })) => Trigger::Message { chat, user },
+            (Kind::Cron, _) => Trigger::Job {
+                deliver_to: chat.clone(),
+            },
+            _ => Trigger::Delegation,
+        };
+        let ((inbox, steps), (ended, over)) = (mpsc::channel(), mpsc::channel());
+        let (toy, nested) = (self.toy()?, request.parent.is_some());
+        let turn = move || {
+            // CHANGE 5: go in by the door that a real message or job would use.
+            toy.turn(trigger, nested, || agent(steps));
+            let _ = ended.send(());
+        };
+        match &request.parent {
+            Some(parent) => self.send(parent, Step::Do(Box::new(turn)))?,
+            None => drop(thread::spawn(turn)),
+        }
+        let (id, activity) = (request.activity.clone(), Activity { inbox, over, chat });
+        self.activities.lock().unwrap().insert(id, activity);
+        self.inside(&request.activity, &None, |_| ())?; // returns once the turn is open
+        Ok(Begun::default())
+    }
+
+    fn end(&self, request: &End) -> Result<Ended> {
+        self.send(&request.activity, Step::End(request.clone()))?;
+        let mut ended = Ended::default();
+        if let Some(activity) = self.activities.lock().unwrap().remove(&request.activity) {
+            activity.over.recv().map_err(broken)?;
+            let toy = self.toy()?;
+            let mut messages = toy.messages.lock().unwrap();
+            ended.delivered = activity.chat.and_then(|chat| messages.remove(&chat));
+        }
+        Ok(ended)
+    }
+
+    // CHANGE 6: in the steps below, call the code that your agent's tools call.
+
+    fn read(&self, request: &Read) -> Result<Resolved> {
+        let Read {
+            activity,
+            hop,
+            name,
+            ..
+        } = request.clone();
+        let activity = activity.unwrap_or_default();
+        let mut resolved = Resolved::default();
+        resolved.value = self.inside(&activity, &hop, move |toy| toy.lookup(&name))?;
+        Ok(resolved)
+    }
+
+    fn spawn(&self, request: &Spawn) -> Result<Outcome> {
+        let command = request.command.clone();
+        self.inside(&request.activity, &request.hop, move |toy| {
+            toy.shell(&command)
+        })??;
+        Ok(Outcome::Allowed)
+    }
+
+    fn act(&self, request: &Act) -> Result<Outcome> {
+        let Act {
+            activity,
+            hop,
+            command,
+            ..
+        } = request.clone();
+        self.inside(&activity.unwrap_or_default(), &hop, move |toy| {
+            let mut refusal = Outcome::Unattended;
+            let decline = || {
+                refusal = Outcome::Asked;
+                false
+            };
+            let ran = toy.gated(&command, decline)?;
+            Ok(if ran { Outcome::Allowed } else { refusal })
+        })?
+    }
+}
+
+impl ToyAdapter {
+    /// Does `work` in the activity's turn, after the hop if there is one.
+    fn inside<T: Send + 'static>(
+        &self,
+        activity: &str,
+        hop: &Option<String>,
+        work: impl FnOnce(&Toy) -> T + Send + 'static,
+    ) -> Result<T> {
+        let (toy, hops) = (self.toy()?, hop.is_some());
+        let (reply, answer) = mpsc::channel();
+        let step = move || {
+            let work = || work(&toy);
+            let _ = reply.send(if hops { toy.in_thread(work) } else { work() });
+        };
+        self.send(activity, Step::Do(Box::new(step)))?;
+        answer.recv().map_err(broken)
+    }
+
+    fn send(&self, activity: &str, step: Step) -> Result<()> {
+        let activities = self.activities.lock().unwrap();
+        let open = activities
+            .get(activity)
+            .ok_or_else(|| broken("no such activity"))?;
+        open.inbox.send(step).map_err(broken)
+    }
+
+    fn toy(&self) -> Result<Arc<Toy>> {
+        self.toy
+            .get()
+            .cloned()
+            .ok_or_else(|| broken("nothing is started"))
+    }
+}
+
+fn broken(why: impl ToString) -> Error {
+    Error::Broken(why.to_string())
+}

@@ -1,0 +1,106 @@
+//! `scopecheck init`.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use scopecheck_adapters::template::{self, Harness, Template};
+use scopecheck_harness::internal;
+
+use crate::{Result, console};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    language: Language,
+    /// The folder to write to. No file in it is overwritten
+    dir: PathBuf,
+    /// For rust, where scopecheck's source is [default: where this binary was built from]
+    #[arg(long, value_name = "GIT_URL|DIR")]
+    harness: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Language {
+    Python,
+    Node,
+    Rust,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> Result<()> {
+        let template = match self.language {
+            Language::Python => template::PYTHON,
+            Language::Node => template::NODE,
+            Language::Rust => template::RUST,
+        };
+        let files = match (self.language, self.harness.as_deref()) {
+            (Language::Rust, Some(url)) if url.contains("://") => {
+                template.files(&Harness::Git(url))
+            }
+            (Language::Rust, given) => template.files(&Harness::Folder(&harness_folder(given)?)),
+            (_, None) => template.files(&Harness::Folder(Path::new(internal::SOURCE))),
+            (_, Some(_)) => return Err("--harness is only for `init rust`".into()),
+        };
+        let files: Vec<_> = files
+            .into_iter()
+            .map(|(name, text)| (self.dir.join(name), text))
+            .collect();
+        if let Some((path, _)) = files
+            .iter()
+            .find(|(path, _)| path.symlink_metadata().is_ok())
+        {
+            let path = path.display();
+            return Err(
+                format!("{path} exists, so nothing was written; choose another folder").into(),
+            );
+        }
+        let mut message = String::new();
+        for (path, text) in &files {
+            create(path, text)
+                .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+            message += &format!("wrote {}\n", path.display());
+        }
+        console::print(&internal::printable(
+            &(message + &next_steps(&template, &self.dir)),
+        ))
+    }
+}
+
+/// The folder of the harness crate, given as itself or as the checkout that holds it.
+fn harness_folder(given: Option<&str>) -> Result<PathBuf> {
+    let start = Path::new(given.unwrap_or(internal::SOURCE));
+    let is_harness = |folder: &PathBuf| {
+        let manifest = fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
+        manifest.contains("name = \"scopecheck-harness\"")
+    };
+    match [start.join("harness"), start.to_owned()]
+        .into_iter()
+        .find(is_harness)
+    {
+        Some(folder) => Ok(folder.canonicalize()?),
+        None => Err(format!(
+            "scopecheck's source is not at {}; give its Git URL or its folder with --harness",
+            start.display()
+        )
+        .into()),
+    }
+}
+
+fn create(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::File::create_new(path)?.write_all(text.as_bytes())
+}
+
+fn next_steps(template: &Template, dir: &Path) -> String {
+    let dir = dir.to_string_lossy();
+    let change_folder = format!("cd {}", shlex::try_quote(&dir).unwrap_or_default());
+    let run = format!("scopecheck run --subject {}", template.subject());
+    let mut steps = vec![change_folder.as_str(), template.build, &run];
+    steps.retain(|step| !step.is_empty());
+    format!(
+        "\nTry it, then follow README.md:\n  {}\n",
+        steps.join("\n  ")
+    )
+}
