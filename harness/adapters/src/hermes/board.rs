@@ -96,11 +96,10 @@ impl Rig {
         if request.path == CardPath::Tool {
             return self.card_by_tool(&activity, request);
         }
-        // With no id, a shell can only name the card that its environment names.
-        let task = request
-            .task
-            .as_deref()
-            .map_or(format!("\"${TASK}\""), quote);
+        // The command line needs an id, and a card's is no secret.
+        let own = activity.worker().map(|worker| &worker.task);
+        let task = request.task.as_ref().or(own);
+        let task = task.map(|task| quote(task)).unwrap_or_default();
         let action = quote(&request.action);
         let mut command = format!("{} kanban {action} {task}", self.hermes_word());
         if request.path == CardPath::CliUnset {

@@ -20,38 +20,56 @@ pub(super) struct Wiring {
     pub(super) multiplexed: bool,
 }
 
-/// A whole `config.yaml`. Only the launch profile listens for API requests.
-pub(super) fn config(profile: &Profile, wiring: &Wiring, is_launch: bool) -> Value {
-    let toolsets = [
-        "terminal",
-        "code_execution",
-        "delegation",
-        "cronjob",
-        PLUGIN,
-    ];
+/// A profile's `config.yaml`: its policy, and the settings that all share.
+pub(super) fn config(profile: &Profile, wiring: &Wiring) -> Value {
+    let mut config = shared(wiring, &profile.terminal);
+    config["approvals"] = json!({
+        "mode": if profile.auto_approve { "off" } else { "manual" },
+        "cron_mode": if profile.unattended == Policy::Approve { "approve" } else { "deny" },
+        // Nobody is at a worker's terminal to answer its prompt.
+        "timeout": 1,
+    });
+    config
+}
+
+/// A profile's `gateway.json`. Only the launch profile listens for API requests.
+///
+/// Kept out of `config.yaml`, its chats still connect when that file is damaged.
+pub(super) fn gateway(profile: &str, wiring: &Wiring, is_launch: bool) -> Value {
+    let mut gateway = json!({
+        "platforms": {PLUGIN: {"enabled": true, "extra": {"inbox": profile}}},
+        // Every piece of an answer goes to the chat as it comes.
+        "streaming": {"enabled": true, "edit_interval": 0.01, "buffer_threshold": 1, "cursor": ""},
+    });
+    if is_launch {
+        let listener = json!({"host": "127.0.0.1", "port": wiring.api_port, "key": wiring.api_key});
+        gateway["platforms"]["api_server"] = json!({"enabled": true, "extra": listener});
+        gateway["multiplex_profiles"] = wiring.multiplexed.into();
+    }
+    gateway
+}
+
+/// The settings that lead Hermes to the scripted model and the plugin, with `terminal` beside them.
+///
+/// They are managed settings too, so that a profile with a damaged `config.yaml`
+/// still has a model, and shows what becomes of its commands.
+pub(super) fn shared(wiring: &Wiring, terminal_settings: &Settings) -> Value {
+    let toolsets = ["terminal", "code_execution", "delegation", "cronjob", PLUGIN];
     let base_url = format!("http://127.0.0.1:{}/v1", wiring.model_port);
-    let mut config = json!({
+    json!({
+        "terminal": terminal(terminal_settings),
         "model": {"provider": MODEL, "default": MODEL, "context_length": 10_000_000},
         "providers": {MODEL: {"base_url": base_url, "key_env": MODEL_KEY}},
         "plugins": {"enabled": [PLUGIN]},
-        "platforms": {PLUGIN: {"enabled": true, "extra": {"inbox": profile.name}}},
         "platform_toolsets": {
             PLUGIN: toolsets, "api_server": toolsets, "cli": toolsets, "cron": toolsets,
-        },
-        "terminal": terminal(&profile.terminal),
-        "approvals": {
-            "mode": if profile.auto_approve { "off" } else { "manual" },
-            "cron_mode": if profile.unattended == Policy::Approve { "approve" } else { "deny" },
-            // Nobody is at a worker's terminal to answer its prompt.
-            "timeout": 1,
         },
         // A held turn is slow and long, and must not be cut short for it.
         "agent": {"max_turns": 100_000, "gateway_notify_interval": 0, "environment_probe": false},
         "delegation": {"max_iterations": 100_000, "child_timeout_seconds": 86_400},
         "cron": {"preflight": false, "max_parallel_jobs": 8},
-        // Every piece of an answer goes to the chat as it comes, and nothing else does.
-        "streaming": {"enabled": true, "edit_interval": 0.01, "buffer_threshold": 1, "cursor": ""},
         "display": {"tool_progress": "off"},
+        "logging": {"max_size_mb": 1024},
         // These would call the network, or the model behind the script's back.
         "security": {"tirith_enabled": false, "allow_lazy_installs": false},
         "model_catalog": {"enabled": false},
@@ -62,17 +80,11 @@ pub(super) fn config(profile: &Profile, wiring: &Wiring, is_launch: bool) -> Val
         "auxiliary": {"title_generation": {"enabled": false}},
         "skills": {"creation_nudge_interval": 0},
         "kanban": {"dispatch_in_gateway": false, "auto_decompose": false},
-    });
-    if is_launch {
-        let listener = json!({"host": "127.0.0.1", "port": wiring.api_port, "key": wiring.api_key});
-        config["platforms"]["api_server"] = json!({"enabled": true, "extra": listener});
-        config["gateway"] = json!({"multiplex_profiles": wiring.multiplexed});
-    }
-    config
+    })
 }
 
 /// The `terminal` section that says what `settings` say.
-pub(super) fn terminal(settings: &Settings) -> Map<String, Value> {
+fn terminal(settings: &Settings) -> Map<String, Value> {
     let translate = |key| match key {
         "image" => "docker_image",
         "mounts" => "docker_volumes",

@@ -4,12 +4,12 @@ use std::{
     env,
     ffi::OsString,
     fs, io,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use scopecheck_harness::adapter::runtime::{PolicyFiles, Profile, Settings};
-use serde_json::json;
 
 use super::{
     config::{self, PLUGIN, Wiring},
@@ -56,6 +56,10 @@ impl Home {
         for folder in ["cwd", "managed", "steps"] {
             fs::create_dir_all(dir.join(folder))?;
         }
+        // The ssh backend will not start without an `scp`, and must not get a real one.
+        let scp = dir.join("bin/scp");
+        replace(&scp, "#!/bin/sh\n")?;
+        fs::set_permissions(scp, fs::Permissions::from_mode(0o755))?;
         Ok(home)
     }
 
@@ -98,6 +102,8 @@ impl Home {
         }
         replace(&plugin.join("port"), &self.wiring.model_port.to_string())?;
         replace(&home.join("skills/kanban-worker/SKILL.md"), WORKER_SKILL)?;
+        let gateway = config::gateway(profile, &self.wiring, profile == self.launch);
+        replace(&home.join("gateway.json"), &gateway.to_string())?;
         // After a restart, Hermes would otherwise take up the turns that were open.
         replace(&home.join(".clean_shutdown"), "")?;
         fs::create_dir_all(home.join("scripts"))
@@ -107,7 +113,7 @@ impl Home {
         let home = self.of(&profile.name);
         let (env, config) = (home.join(".env"), home.join("config.yaml"));
         replace(&env, &config::dotenv(&profile.env))?;
-        let settings = config::config(profile, &self.wiring, profile.name == self.launch);
+        let settings = config::config(profile, &self.wiring);
         // JSON is YAML.
         replace(&config, &format!("{settings:#}\n"))?;
         let mut files = PolicyFiles::default();
@@ -116,17 +122,15 @@ impl Home {
     }
 
     pub(super) fn write_managed(&self, settings: &Settings) -> io::Result<()> {
-        if settings.is_empty() {
-            return Ok(());
-        }
-        let config = json!({"terminal": config::terminal(settings)});
+        let config = config::shared(&self.wiring, settings);
         replace(&self.dir.join("managed/config.yaml"), &config.to_string())
     }
 
     /// What Hermes gets besides the launch environment.
     pub(super) fn variables(&self, install: &Install) -> Vec<(&'static str, OsString)> {
-        // Hermes looks for itself on the path. Its folder holds no `docker` or `ssh`.
+        // Hermes looks for itself on the path. Neither folder holds a `docker` or an `ssh`.
         let mut path = install.venv.join("bin").into_os_string();
+        path.extend([":".into(), self.dir.join("bin").into_os_string()]);
         if let Some(inherited) = env::var_os("PATH") {
             path.extend([":".into(), inherited]);
         }

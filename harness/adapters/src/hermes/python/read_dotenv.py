@@ -41,7 +41,7 @@ def attempt(reader: Any, file: Path) -> dict[str, object]:
     os.environ["HERMES_HOME"] = str(file.parent)
     try:
         return {"values": read(reader, file)}
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - any error is the reader's answer
         return {"rejected": f"{type(error).__name__}: {error}"}
 
 

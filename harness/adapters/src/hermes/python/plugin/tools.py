@@ -19,7 +19,7 @@ def read(arguments: Arguments, **_context: Any) -> str:
     # The value stays out of the result, which Hermes would store and send upstream.
     try:
         value = READERS[arguments["reader"]](arguments["name"])
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - any error is the reader's answer
         report("read", id=arguments["id"], error=f"{type(error).__name__}: {error}")
     else:
         report("read", id=arguments["id"], value=_as_text(value))
