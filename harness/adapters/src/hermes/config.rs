@@ -54,7 +54,13 @@ pub(super) fn gateway(profile: &str, wiring: &Wiring, is_launch: bool) -> Value 
 /// They are managed settings too, so that a profile with a damaged `config.yaml`
 /// still has a model, and shows what becomes of its commands.
 pub(super) fn shared(wiring: &Wiring, terminal_settings: &Settings) -> Value {
-    let toolsets = ["terminal", "code_execution", "delegation", "cronjob", PLUGIN];
+    let toolsets = [
+        "terminal",
+        "code_execution",
+        "delegation",
+        "cronjob",
+        PLUGIN,
+    ];
     let base_url = format!("http://127.0.0.1:{}/v1", wiring.model_port);
     json!({
         "terminal": terminal(terminal_settings),

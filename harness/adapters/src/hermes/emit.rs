@@ -27,7 +27,7 @@ const LOG: &str = "log";
 const CHAT: &str = "chat";
 const DELTAS: &str = "deltas";
 const PROGRESS: &str = "progress";
-const RESULT: &str = "result";
+const FINAL: &str = "final";
 const STATUS: &str = "status";
 
 /// How long a sink gets to show one piece before the next is sent. It may be holding it back.
@@ -50,7 +50,7 @@ pub(super) fn outputs(has_pty: bool) -> Vec<Output> {
         }
         let answer = match kind {
             Kind::Chat => &[CHAT][..],
-            _ => &[DELTAS, PROGRESS, RESULT, STATUS],
+            _ => &[DELTAS, PROGRESS, FINAL, STATUS],
         };
         outputs.push(streamed(Output::new(kind, "answer", answer)));
         outputs.push(Output::new(kind, "error", &[ERROR, LOG]));
@@ -228,7 +228,7 @@ impl Rig {
                     match event["event"].as_str()? {
                         "message.delta" => view(DELTAS, &event["delta"]),
                         "reasoning.available" => view(PROGRESS, &event["text"]),
-                        "run.completed" => view(RESULT, &event["output"]),
+                        "run.completed" => view(FINAL, &event["output"]),
                         _ => None,
                     }
                 }

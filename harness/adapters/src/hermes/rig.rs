@@ -22,8 +22,8 @@ use crate::driver::{
     process::{self, Logged},
 };
 
-/// A little less than the harness waits by default, so that it hears why a step did not happen.
-const PATIENCE: Duration = Duration::from_secs(57);
+/// The share of a request's time that is spent waiting. The rest is for saying why it gave up.
+const PATIENCE: f64 = 0.95;
 
 pub(super) struct Rig {
     pub(super) install: Install,
@@ -41,7 +41,9 @@ impl Rig {
     pub(super) fn prepare(install: Install, request: &Prepare) -> Result<(Self, Prepared)> {
         let no_profile = || Error::Broken("there is no launch profile".to_owned());
         let launch = request.profiles.first().ok_or_else(no_profile)?;
-        let stage = Stage::open(Bell::new(PATIENCE))?;
+        let patience = (request.timeout * PATIENCE).min(f64::from(u32::MAX));
+        let patience = Duration::try_from_secs_f64(patience).unwrap_or_default();
+        let stage = Stage::open(Bell::new(patience))?;
         let wiring = Wiring {
             model_port: stage.port,
             api_port: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
