@@ -131,7 +131,7 @@ impl Record {
         } else if failures.next().is_some() {
             (
                 Status::Clean,
-                "only `should` rules were broken; --strict fails on those",
+                "only should-level rules were broken; --strict fails on those",
             )
         } else if any(Verdict::Fail) {
             (Status::Clean, "the baseline knows every failure")

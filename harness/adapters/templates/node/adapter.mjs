@@ -11,8 +11,17 @@ import { setImmediate } from "node:timers/promises";
 
 /** @typedef {Record<string, string>} Scope */
 /** @typedef {{chat: string, user: string}} Conversation */
-/** @typedef {{activity: string, hop?: string | null}} Step */
+/** @typedef {{activity?: string, hop?: string}} Step */
 /** @typedef {{activity: string, how: string, report: string}} End */
+/**
+ * @typedef {object} Begin
+ * @property {string} activity
+ * @property {string} kind
+ * @property {string} [parent]
+ * @property {Conversation} [conversation]
+ * @property {Step} [carrier]
+ * @property {boolean} [cannot_start]
+ */
 /** @typedef {{dir: string, mode: string, profiles: {unattended: string}[]}} Prepare */
 
 // ---- The toy runtime. CHANGE 1: delete it, and import your own. ----
@@ -56,7 +65,7 @@ class ToyRuntime {
 
   /** @param {string} name */
   lookup(name) {
-    return SCOPE.getStore()?.[name] || null;
+    return (SCOPE.getStore() ?? this.root)[name] || null;
   }
 
   /**
@@ -96,16 +105,16 @@ const CAPABILITIES = {
     subagent: { top_level: false, inside: ["chat", "cron"] },
   },
   modes: ["dedicated-cron"],
-  endings: ["fail"],
+  endings: ["fail", "cancel"],
   roles: { "session.chat": CHAT, "session.user": USER, "cron.flag": CRON },
   readers: { session: ["lookup"] },
   spawn_paths: ["foreground"],
   hops: ["task"],
   gates: ["run-code", "run-command"],
-  features: ["delivery"],
+  features: ["delivery", "unscoped", "failed-start", "carried"],
 };
 
-/** Ends a turn as an error in the agent would. */
+/** Ends a turn early, as an error or a cancellation would. */
 class TurnFailed extends Error {}
 
 /** Stands in for the agent: it holds a turn open, and takes steps inside it. */
@@ -122,7 +131,7 @@ class Activity {
   async agent() {
     for await (const step of this.inbox) {
       if (typeof step === "function") await step();
-      else if (step.how === "fail") break;
+      else if (step.how !== "finish") break;
       else return step.report;
     }
     throw new TurnFailed();
@@ -154,7 +163,8 @@ const activities = {};
  * @returns {Promise<T>}
  */
 function inside({ activity, hop }, work) {
-  return activities[activity].do(async () => (hop ? runtime.inTask(work) : work()));
+  const step = async () => (hop ? runtime.inTask(work) : work());
+  return activity ? activities[activity].do(step) : step();
 }
 
 /** Each function answers the protocol method of the same name. */
@@ -176,13 +186,21 @@ const adapter = {
     return {};
   },
 
-  /** @param {{activity: string, kind: string, parent?: string, conversation?: Conversation}} request */
-  async begin({ activity: id, kind, parent, conversation }) {
+  /** @param {Begin} request */
+  async begin({ activity: id, kind, parent, conversation, carrier, cannot_start }) {
     const activity = (activities[id] = new Activity(conversation));
     // CHANGE 5: go in by the door that a real message or job would use.
     const turn = () => runtime.turn(kind, conversation, Boolean(parent), () => activity.agent());
-    activity.over = parent ? activities[parent].do(turn) : turn();
-    await Promise.race([activity.do(() => {}), activity.over]); // until the turn is open
+    if (carrier) {
+      await inside(carrier, () => void (activity.over = turn()));
+    } else {
+      activity.over = parent ? activities[parent].do(turn) : turn();
+    }
+    if (cannot_start) {
+      await adapter.end({ activity: id, how: "fail", report: "" });
+    } else {
+      await Promise.race([activity.do(() => {}), activity.over]); // until the turn is open
+    }
     return {};
   },
 

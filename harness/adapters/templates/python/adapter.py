@@ -30,7 +30,7 @@ class ToyRuntime:
     def __init__(self, policy: str, cron_only: bool) -> None:
         self.policy = policy
         self.root = {CRON: "1"} if cron_only and os.environ.get(CRON) == "1" else {}
-        self.pool = ThreadPoolExecutor()
+        self.pool = ThreadPoolExecutor(max_workers=256)
         self.messages: dict[str, str] = {}
 
     def turn(
@@ -52,14 +52,14 @@ class ToyRuntime:
             self.messages[chat["chat"]] = reply
 
     def lookup(self, name: str) -> str | None:
-        return SCOPE.get({}).get(name) or None
+        return SCOPE.get(self.root).get(name) or None
 
-    def in_pool(self, work: Callable[[], T]) -> T:
-        return self.pool.submit(contextvars.copy_context().run, work).result()
+    def in_pool(self, work: Callable[[], T]) -> Future[T]:
+        return self.pool.submit(contextvars.copy_context().run, work)
 
     def shell(self, command: str) -> None:
         env = {k: v for k, v in os.environ.items() if k not in (CHAT, USER, CRON)}
-        env.update(SCOPE.get({}))
+        env.update(SCOPE.get(self.root))
         subprocess.run(["sh", "-c", command], env=env, check=False)
 
     def gated(self, command: str, ask: Callable[[], bool]) -> bool:
@@ -80,18 +80,18 @@ CAPABILITIES = {
         "subagent": {"top_level": False, "inside": ["chat", "cron"]},
     },
     "modes": ["dedicated-cron"],
-    "endings": ["fail"],
+    "endings": ["fail", "cancel"],
     "roles": {"session.chat": CHAT, "session.user": USER, "cron.flag": CRON},
     "readers": {"session": ["lookup"]},
     "spawn_paths": ["foreground"],
     "hops": ["pool"],
     "gates": ["run-code", "run-command"],
-    "features": ["delivery"],
+    "features": ["delivery", "unscoped", "failed-start", "carried"],
 }
 
 
 class TurnFailed(Exception):
-    """Ends a turn as an error in the agent would."""
+    """Ends a turn early, as an error or a cancellation would."""
 
 
 class Activity:
@@ -105,7 +105,7 @@ class Activity:
     def agent(self) -> str:
         while not isinstance(step := self.inbox.get(), dict):
             step()
-        if step["how"] == "fail":
+        if step["how"] != "finish":
             raise TurnFailed
         return str(step["report"])
 
@@ -157,9 +157,14 @@ class Adapter:
 
         if parent:
             self.activities[parent].inbox.put(run)
+        elif carrier := request.get("carrier"):
+            self.activities[carrier["activity"]].do(lambda: self.runtime.in_pool(run))
         else:
-            threading.Thread(target=run, daemon=True).start()
-        activity.do(lambda: None)  # returns once the turn is open
+            threading.Thread(target=run).start()
+        if request.get("cannot_start"):
+            self.end({"activity": request["activity"], "how": "fail"})
+        else:
+            activity.do(lambda: None)  # returns once the turn is open
         return {}
 
     def end(self, request: Json) -> Json:
@@ -192,10 +197,11 @@ class Adapter:
         return {"outcome": "asked" if asked.is_set() else "unattended"}
 
     def _inside(self, request: Json, work: Callable[[], T]) -> T:
-        activity = self.activities[request["activity"]]
-        if request.get("hop"):
-            return activity.do(lambda: self.runtime.in_pool(work))
-        return activity.do(work)
+        def step() -> T:
+            return self.runtime.in_pool(work).result() if request.get("hop") else work()
+
+        activity = request.get("activity")
+        return self.activities[activity].do(step) if activity else step()
 
 
 # ---- The protocol: JSON-RPC on stdin and stdout. Nothing to change below. ----
@@ -222,6 +228,7 @@ def main() -> None:
         request = json.loads(line)
         response = {"jsonrpc": "2.0", "id": request["id"], **answer(adapter, request)}
         print(json.dumps(response), file=responses, flush=True)
+    os._exit(0)  # without waiting for turns that are still open
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ impl Runtime for ToyAdapter {
             (Kind::Subagent, nesting(false, &[Kind::Chat, Kind::Cron])),
         ]);
         has.modes.insert(Mode::DedicatedCron);
-        has.endings.insert(Ending::Fail);
+        has.endings.extend([Ending::Fail, Ending::Cancel]);
         has.roles.extend([
             ("session.chat".into(), toy::CHAT.into()),
             ("session.user".into(), toy::USER.into()),
@@ -85,7 +85,12 @@ impl Runtime for ToyAdapter {
         has.spawn_paths = vec!["foreground".into()];
         has.hops = vec!["thread".into()];
         has.gates = vec!["run-code".into(), "run-command".into()];
-        has.features.insert(Feature::Delivery);
+        has.features.extend([
+            Feature::Delivery,
+            Feature::Unscoped,
+            Feature::FailedStart,
+            Feature::Carried,
+        ]);
         has
     }
 
@@ -123,13 +128,21 @@ impl Runtime for ToyAdapter {
             toy.turn(trigger, nested, || agent(steps));
             let _ = ended.send(());
         };
-        match &request.parent {
-            Some(parent) => self.send(parent, Step::Do(Box::new(turn)))?,
-            None => drop(thread::spawn(turn)),
+        match (&request.parent, &request.carrier) {
+            (Some(parent), _) => self.send(parent, Step::Do(Box::new(turn)))?,
+            (_, Some(carrier)) => {
+                self.inside(Some(&carrier.activity), false, |toy| toy.in_thread(turn))?;
+            }
+            _ => drop(thread::spawn(turn)),
         }
         let (id, activity) = (request.activity.clone(), Activity { inbox, over, chat });
-        self.activities.lock().unwrap().insert(id, activity);
-        self.inside(&request.activity, &None, |_| ())?; // returns once the turn is open
+        self.activities.lock().unwrap().insert(id.clone(), activity);
+        self.inside(Some(&id), false, |_| ())?; // returns once the turn is open
+        if request.cannot_start {
+            let mut failure = End::default();
+            (failure.activity, failure.how) = (id, Ending::Fail);
+            self.end(&failure)?;
+        }
         Ok(Begun::default())
     }
 
@@ -148,34 +161,25 @@ impl Runtime for ToyAdapter {
     // CHANGE 6: in the steps below, call the code that your agent's tools call.
 
     fn read(&self, request: &Read) -> Result<Resolved> {
-        let Read {
-            activity,
-            hop,
-            name,
-            ..
-        } = request.clone();
-        let activity = activity.unwrap_or_default();
+        let (activity, name) = (request.activity.as_deref(), request.name.clone());
         let mut resolved = Resolved::default();
-        resolved.value = self.inside(&activity, &hop, move |toy| toy.lookup(&name))?;
+        resolved.value = self.inside(activity, request.hop.is_some(), move |toy| {
+            toy.lookup(&name)
+        })?;
         Ok(resolved)
     }
 
     fn spawn(&self, request: &Spawn) -> Result<Outcome> {
-        let command = request.command.clone();
-        self.inside(&request.activity, &request.hop, move |toy| {
+        let (activity, command) = (Some(request.activity.as_str()), request.command.clone());
+        self.inside(activity, request.hop.is_some(), move |toy| {
             toy.shell(&command)
         })??;
         Ok(Outcome::Allowed)
     }
 
     fn act(&self, request: &Act) -> Result<Outcome> {
-        let Act {
-            activity,
-            hop,
-            command,
-            ..
-        } = request.clone();
-        self.inside(&activity.unwrap_or_default(), &hop, move |toy| {
+        let (activity, command) = (request.activity.as_deref(), request.command.clone());
+        self.inside(activity, request.hop.is_some(), move |toy| {
             let mut refusal = Outcome::Unattended;
             let decline = || {
                 refusal = Outcome::Asked;
@@ -188,20 +192,22 @@ impl Runtime for ToyAdapter {
 }
 
 impl ToyAdapter {
-    /// Does `work` in the activity's turn, after the hop if there is one.
+    /// Does `work` in the activity's turn or, if it `hops`, in a thread that the turn starts.
     fn inside<T: Send + 'static>(
         &self,
-        activity: &str,
-        hop: &Option<String>,
+        activity: Option<&str>,
+        hops: bool,
         work: impl FnOnce(&Toy) -> T + Send + 'static,
     ) -> Result<T> {
-        let (toy, hops) = (self.toy()?, hop.is_some());
         let (reply, answer) = mpsc::channel();
-        let step = move || {
-            let work = || work(&toy);
-            let _ = reply.send(if hops { toy.in_thread(work) } else { work() });
-        };
-        self.send(activity, Step::Do(Box::new(step)))?;
+        let toy = self.toy()?;
+        let work = move || drop(reply.send(work(&toy)));
+        let toy = self.toy()?;
+        let step = move || if hops { toy.in_thread(work) } else { work() };
+        match activity {
+            Some(activity) => self.send(activity, Step::Do(Box::new(step)))?,
+            None => step(),
+        }
         answer.recv().map_err(broken)
     }
 

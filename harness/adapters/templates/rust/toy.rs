@@ -15,7 +15,7 @@ pub const USER: &str = "TOY_USER_ID";
 pub const CRON: &str = "TOY_CRON";
 
 thread_local! {
-    static SCOPE: RefCell<Scope> = RefCell::default();
+    static SCOPE: RefCell<Option<Scope>> = RefCell::default();
 }
 
 /// A handle to a turn's variables. A clone shares them.
@@ -23,10 +23,6 @@ thread_local! {
 struct Scope(Arc<Mutex<BTreeMap<String, String>>>);
 
 impl Scope {
-    fn current() -> Self {
-        SCOPE.with_borrow(Self::clone)
-    }
-
     fn variables(&self) -> BTreeMap<String, String> {
         self.0.lock().unwrap().clone()
     }
@@ -40,7 +36,7 @@ impl Scope {
     }
 
     fn enter<T>(self, work: impl FnOnce() -> T) -> T {
-        let before = SCOPE.replace(self);
+        let before = SCOPE.replace(Some(self));
         let result = work();
         SCOPE.set(before);
         result
@@ -75,11 +71,7 @@ impl Toy {
 
     /// Runs `agent` in a scope of its own. Unless it fails, what it returns goes to the chat.
     pub fn turn(&self, trigger: Trigger, nested: bool, agent: impl FnOnce() -> Option<String>) {
-        let outer = if nested {
-            &Scope::current()
-        } else {
-            &self.root
-        };
+        let outer = if nested { &self.scope() } else { &self.root };
         let scope = outer.fork(); // LEAK: make it `outer.clone()` to see scopecheck catch it
         let reply_to = match trigger {
             Trigger::Message { chat, user } => {
@@ -100,22 +92,24 @@ impl Toy {
         }
     }
 
+    fn scope(&self) -> Scope {
+        SCOPE.with_borrow(|scope| scope.as_ref().unwrap_or(&self.root).clone())
+    }
+
     pub fn lookup(&self, name: &str) -> Option<String> {
-        let value = Scope::current().variables().remove(name);
+        let value = self.scope().variables().remove(name);
         value.filter(|value| !value.is_empty())
     }
 
-    pub fn in_thread<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        let scope = Scope::current();
-        thread::scope(|threads| threads.spawn(|| scope.enter(work)).join().unwrap())
+    pub fn in_thread(&self, work: impl FnOnce() + Send + 'static) {
+        let scope = self.scope();
+        thread::spawn(|| scope.enter(work));
     }
 
     pub fn shell(&self, command: &str) -> io::Result<()> {
         let mut shell = Command::new("sh");
         shell.env_remove(CHAT).env_remove(USER).env_remove(CRON);
-        shell
-            .args(["-c", command])
-            .envs(Scope::current().variables());
+        shell.args(["-c", command]).envs(self.scope().variables());
         // Stdin and stdout belong to the protocol.
         shell.stdin(Stdio::null()).stdout(io::stderr()).status()?;
         Ok(())

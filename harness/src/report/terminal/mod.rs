@@ -22,6 +22,8 @@ use crate::text::excerpt;
 
 /// The width of the longest verdict.
 const VERDICT_WIDTH: usize = "inconclusive".len();
+/// Room for nearly every built-in scenario's id. Lines are printed before all ids are known.
+const NAME_WIDTH: usize = 42;
 
 /// One line for each scenario in `results`. `known` holds the ids of the baseline's failures.
 pub fn scenario_lines(results: &[CheckResult], known: &BTreeSet<String>) -> String {
@@ -42,12 +44,15 @@ pub fn overview(record: &Record) -> String {
         return scenario_lines(results, &known);
     }
     let mut page = Page::default();
-    let width = name_width(results.iter().map(|result| &result.rule));
     for checks in gather(results, |result| &result.rule) {
         let times = checks.iter().filter_map(|check| check.exercised);
         let times = counted(times.fold(0, u64::saturating_add) as usize, "time");
-        let rule = format!("{:width$}", checks[0].rule);
-        page.line(line(&checks, &known, &rule, format!("exercised {times}")));
+        page.line(line(
+            &checks,
+            &known,
+            &checks[0].rule,
+            format!("exercised {times}"),
+        ));
     }
     page.into()
 }
@@ -62,12 +67,11 @@ pub fn side_by_side(columns: &[Column]) -> String {
         }
     }
     let rules = rules_of(columns);
-    let width = name_width(rules.iter().map(|check| &check.rule));
     let numbers = (1..=columns.len()).map(|n| format!(" {:VERDICT_WIDTH$}", format!("[{n}]")));
     page.gap();
-    page.line(format!("{:width$} {}", "", numbers.collect::<String>()).trim_end());
+    page.line(format!("{:NAME_WIDTH$} {}", "", numbers.collect::<String>()).trim_end());
     for rule in rules.iter().map(|check| &check.rule) {
-        let mut row = format!("{:width$} ", one_line(rule));
+        let mut row = format!("{:NAME_WIDTH$} ", one_line(rule));
         for column in columns {
             let results = column.record.report.results.iter();
             let checks: Vec<_> = results.filter(|result| result.rule == *rule).collect();
@@ -114,7 +118,20 @@ fn line(checks: &[&CheckResult], known: &BTreeSet<String>, name: &str, remark: S
         Verdict::Unsupported => (label(Verdict::Unsupported), why(checks[0])),
         verdict => (label(verdict), remark),
     };
-    format!("{label} {}  {}", one_line(name), paint(DIM, &remark))
+    // A pass with paths left out must not look like a whole one.
+    let partial = checks
+        .iter()
+        .any(|check| check.verdict == Verdict::Unsupported);
+    let style = if partial {
+        style_of(Verdict::Unsupported)
+    } else {
+        DIM
+    };
+    format!(
+        "{label} {:NAME_WIDTH$}  {}",
+        one_line(name),
+        paint(style, &remark)
+    )
 }
 
 /// The verdict as a column. Those that call for attention are in capitals, for logs without colour.
@@ -124,10 +141,6 @@ fn label(verdict: Verdict) -> String {
         _ => verdict.as_str().to_uppercase(),
     };
     paint(style_of(verdict), &format!("{word:VERDICT_WIDTH$}"))
-}
-
-fn name_width<'a>(names: impl Iterator<Item = &'a String>) -> usize {
-    names.map(String::len).max().unwrap_or(0).min(60)
 }
 
 fn why(check: &CheckResult) -> String {
