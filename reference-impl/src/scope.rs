@@ -1,0 +1,161 @@
+//! The authority of one activity.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use secrecy::SecretString;
+
+use crate::{
+    Conversation, Launch, Opening, Result, Variables,
+    board::{self, Standing},
+    names,
+    profile::Profile,
+    seams::Parts,
+    sink::Streams,
+};
+
+/// Everything that an activity is and may do. It is fixed when the activity begins.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Scope {
+    /// Unique in this process.
+    pub id: u64,
+    /// What kind of activity it is.
+    pub kind: Kind,
+    /// The activity in this process that it began inside.
+    pub parent: Option<Arc<Scope>>,
+    /// What its runtime started from.
+    pub launch: Arc<Launch>,
+    /// Its profile's files, as they were when it began.
+    pub profile: Profile,
+    /// The chat that it speaks in.
+    pub conversation: Option<Conversation>,
+    /// It is a cron job, or works for one.
+    pub scheduled: bool,
+    /// Its authority over cards.
+    pub standing: Standing,
+    /// The board that it and its children use.
+    pub board: String,
+    /// Present, even if empty, in a managed run.
+    pub grant: Option<Variables>,
+    /// An upstream key that its caller brought.
+    pub caller_key: Option<SecretString>,
+    /// Where its text goes.
+    pub streams: Streams,
+}
+
+/// A kind of activity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A turn of a chat.
+    Chat,
+    /// A cron job.
+    Cron,
+    /// A run started through the API.
+    Run,
+    /// An agent that another delegates to.
+    Subagent,
+    /// The activity that this process was started for: a worker, a continuation or a nested chat.
+    Launched,
+    /// Work outside any activity.
+    Unbound,
+}
+
+impl Scope {
+    /// The scope of an activity that begins in this process.
+    pub(crate) fn open(
+        launch: &Arc<Launch>,
+        profile: &str,
+        opening: Opening,
+        parent: Option<Arc<Self>>,
+    ) -> Result<Self> {
+        let mut scope = Self::blank(launch, profile, opening.kind(), parent.clone())?;
+        scope.conversation = launch.parts.conversation(&opening, parent.as_deref());
+        if let Some(parent) = &parent {
+            scope.standing = launch.parts.standing_inside(parent, scope.kind);
+            // A job is no part of the run that fires it, but must not reopen what that run shuts out.
+            scope.grant = parent.grant.as_ref().map(|_| Variables::default());
+        }
+        match (opening, parent) {
+            (Opening::Cron, _) => scope.scheduled = true,
+            (Opening::Run(request), _) => {
+                scope.grant = request.grant;
+                scope.caller_key = request.key;
+            }
+            (Opening::Subagent, Some(parent)) => {
+                scope.scheduled = parent.scheduled;
+                scope.grant = parent.grant.clone();
+                scope.caller_key = parent.caller_key.clone();
+            }
+            _ => {}
+        }
+        Ok(scope)
+    }
+
+    /// The scope that this process's parent handed down in the launch environment.
+    pub(crate) fn launched(launch: &Arc<Launch>, standing: Standing) -> Result<Self> {
+        let given = &launch.environment;
+        let mut scope = Self::blank(launch, &launch.profile, Kind::Launched, None)?;
+        scope.standing = standing;
+        scope.scheduled = launch.has_flag(names::CRON);
+        if let (Some(chat), Some(user)) = (given.get(names::CHAT), given.get(names::USER)) {
+            scope.conversation = Some(Conversation::new(chat, user));
+        }
+        if launch.has_flag(names::MANAGED) {
+            scope.grant = Some(given.only(names::is_reserved));
+        }
+        Ok(scope)
+    }
+
+    /// The scope of work outside any activity.
+    pub(crate) fn unbound(launch: &Arc<Launch>) -> Result<Self> {
+        let mut scope = Self::blank(launch, &launch.profile, Kind::Unbound, None)?;
+        scope.scheduled = launch.has_flag(names::CRON);
+        Ok(scope)
+    }
+
+    fn blank(
+        launch: &Arc<Launch>,
+        profile: &str,
+        kind: Kind,
+        parent: Option<Arc<Self>>,
+    ) -> Result<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Ok(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            kind,
+            board: match &parent {
+                Some(parent) => parent.board.clone(),
+                None => board::default_name(launch)?,
+            },
+            parent,
+            launch: Arc::clone(launch),
+            profile: Profile::load(launch, profile),
+            conversation: None,
+            scheduled: false,
+            standing: Standing::of_process(launch),
+            grant: None,
+            caller_key: None,
+            streams: Streams::default(),
+        })
+    }
+
+    pub(crate) fn parts(&self) -> &dyn Parts {
+        &*self.launch.parts
+    }
+
+    /// The variables that say who the activity is.
+    pub(crate) fn identity(&self) -> Variables {
+        let mut identity = Variables::default();
+        if let Some(conversation) = &self.conversation {
+            identity.set(names::CHAT, &conversation.chat);
+            identity.set(names::USER, &conversation.user);
+        }
+        if self.scheduled {
+            identity.set(names::CRON, "1");
+        }
+        identity
+    }
+}

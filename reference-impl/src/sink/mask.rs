@@ -1,0 +1,170 @@
+//! The filter that all text passes through: escapes out, then known secrets, then token shapes.
+
+use std::{
+    fmt, mem,
+    sync::{Arc, Mutex},
+};
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{escapes::Escapes, pattern::Pattern};
+use crate::{
+    names,
+    redact::{self, Encoding, Redactor},
+    scope::Scope,
+    system::lock,
+};
+
+/// A shorter value in a `.env` is a port or a flag, and masking it would riddle ordinary text.
+const SHORTEST_SECRET: usize = 8;
+
+/// A launch variable is masked if its name has one of these in it.
+const SECRET_WORDS: &[&str] = &["CREDENTIAL", "KEY", "PASSWORD", "SECRET", "TOKEN"];
+
+/// Turns one stream of raw output into text that may be shown.
+pub trait Filter: Send {
+    /// Takes a chunk, and returns what can be released.
+    fn write(&mut self, chunk: &[u8]) -> String;
+
+    /// Ends the stream, and returns the rest.
+    fn close(&mut self) -> String;
+}
+
+/// The secrets that one activity's text is masked for. Clones share them.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<Mutex<Known>>);
+
+#[derive(Default)]
+struct Known {
+    values: Vec<SecretString>,
+    compiled: Option<redact::Secrets>,
+}
+
+impl Secrets {
+    pub(super) fn of(scope: &Scope) -> Self {
+        let secrets = Self::default();
+        if let Some(parent) = &scope.parent {
+            lock(&secrets.0).values = lock(&parent.streams.secrets(parent).0).values.clone();
+        }
+        let launch = scope.launch.share(&scope.profile.name);
+        let from_launch = launch.iter().filter(|(name, _)| sounds_secret(name));
+        let from_file = scope.profile.dotenv.iter().flat_map(|file| file.iter());
+        for (name, value) in from_launch.chain(from_file) {
+            if value.len() >= SHORTEST_SECRET && !names::is_terminal_setting(name) {
+                secrets.add(value);
+            }
+        }
+        let credential = scope.grant.as_ref().and_then(|g| g.get(names::CREDENTIAL));
+        let caller_key = scope.caller_key.as_ref().map(ExposeSecret::expose_secret);
+        for secret in credential.into_iter().chain(caller_key) {
+            secrets.add(secret);
+        }
+        secrets
+    }
+
+    /// Forgets every secret.
+    #[cfg(feature = "unstable-seams")]
+    pub fn clear(&self) {
+        *lock(&self.0) = Known::default();
+    }
+
+    pub(super) fn add(&self, secret: &str) {
+        if !secret.is_empty() {
+            let mut known = lock(&self.0);
+            known.values.push(secret.into());
+            known.compiled = None;
+        }
+    }
+
+    pub(crate) fn appear_in(&self, text: &str) -> bool {
+        let appears = |secret: &SecretString| text.contains(secret.expose_secret());
+        lock(&self.0).values.iter().any(appears)
+    }
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Secrets({})", lock(&self.0).values.len())
+    }
+}
+
+impl Known {
+    fn compiled(&mut self) -> redact::Secrets {
+        let values = self.values.iter().map(ExposeSecret::expose_secret);
+        let compile = || {
+            redact::Secrets::builder()
+                .encodings(Encoding::ALL)
+                .build(values)
+        };
+        self.compiled.get_or_insert_with(compile).clone()
+    }
+}
+
+pub(crate) struct Mask {
+    secrets: Secrets,
+    escapes: Escapes,
+    /// Made at the first chunk, since most commands print nothing.
+    redactor: Option<Redactor>,
+    /// How many of `secrets` the redactor knows.
+    registered: usize,
+    pattern: Pattern,
+    /// The first bytes of a character whose rest has not come.
+    partial: Vec<u8>,
+}
+
+impl Mask {
+    pub(crate) fn new(secrets: Secrets) -> Self {
+        Self {
+            secrets,
+            escapes: Escapes::default(),
+            redactor: None,
+            registered: 0,
+            pattern: Pattern::default(),
+            partial: Vec::new(),
+        }
+    }
+
+    fn redactor(&mut self) -> &mut Redactor {
+        let mut known = lock(&self.secrets.0);
+        let registered = mem::replace(&mut self.registered, known.values.len());
+        if let Some(redactor) = &mut self.redactor {
+            for late in known.values.iter().skip(registered) {
+                redactor.add_secret(late.expose_secret());
+            }
+        }
+        self.redactor
+            .get_or_insert_with(|| Redactor::new(known.compiled()))
+    }
+}
+
+impl Filter for Mask {
+    fn write(&mut self, chunk: &[u8]) -> String {
+        let plain = self.escapes.strip(chunk);
+        let mut masked = Vec::new();
+        self.redactor().push(&plain, &mut masked);
+
+        let mut ready = mem::take(&mut self.partial);
+        self.pattern.write(&masked, &mut ready);
+        let last = ready.utf8_chunks().last().map_or(&[][..], |c| c.invalid());
+        if str::from_utf8(last).is_err_and(|error| error.error_len().is_none()) {
+            self.partial = ready.split_off(ready.len() - last.len());
+        }
+        String::from_utf8_lossy(&ready).into_owned()
+    }
+
+    fn close(&mut self) -> String {
+        let mut masked = Vec::new();
+        if let Some(redactor) = &mut self.redactor {
+            redactor.finish(&mut masked);
+        }
+        let mut rest = mem::take(&mut self.partial);
+        self.pattern.write(&masked, &mut rest);
+        self.pattern.close(&mut rest);
+        String::from_utf8_lossy(&rest).into_owned()
+    }
+}
+
+fn sounds_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+}

@@ -1,0 +1,39 @@
+//! Locks, randomness and files, as the whole crate uses them.
+
+use std::{
+    fs,
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use crate::{Result, error::Doing};
+
+/// Takes a lock. A panic in one activity must not stop the others.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// An id that nobody can guess.
+pub(crate) fn random_id(prefix: &str) -> Result<String> {
+    let random = getrandom::u64().map_err(|error| error.to_string());
+    Ok(format!("{prefix}{:016x}", random.doing("get randomness")?))
+}
+
+/// Writes a file that only its owner can read, and that no reader sees half-written.
+pub(crate) fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
+    let draft = path.with_extension(random_id("draft-")?);
+    let write = || {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let mut options = fs::File::options();
+        let mut file = options
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&draft)?;
+        file.write_all(contents)?;
+        fs::rename(&draft, path)
+    };
+    write().doing_to("write", path)
+}
