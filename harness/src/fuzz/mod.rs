@@ -1,13 +1,25 @@
 //! Searches for failures with generated cases, and shrinks what it finds.
 
 mod budget;
+pub(crate) mod dice;
+mod dotenv;
+mod redactor;
+mod request;
 mod save;
 mod schedules;
+mod search;
 mod seed;
+pub(crate) mod strategy;
+pub(crate) mod tally;
 
 use std::{collections::BTreeSet, io, path::PathBuf, time::Duration};
 
-use crate::{Subject, report::Report, rules::Level};
+use crate::{
+    Subject,
+    report::Report,
+    rules::Level,
+    standalone::{dotenv::File, redactor::Stream, request::Request},
+};
 
 words! {
     /// What to generate.
@@ -90,6 +102,8 @@ pub fn search(
 ) -> io::Result<Report> {
     match target {
         Target::Schedules => schedules::search(subject, options, &progress),
-        _ => Err(io::Error::other("not built yet")),
+        Target::Redactor => search::search::<Stream>(subject, options, &progress),
+        Target::Dotenv => search::search::<File>(subject, options, &progress),
+        Target::RunRequest => search::search::<Request>(subject, options, &progress),
     }
 }

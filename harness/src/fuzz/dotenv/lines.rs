@@ -1,0 +1,361 @@
+//! The lines of a generated `.env` file.
+//!
+//! A line is either in the core forms, where a shell only assigns, or one of a
+//! fixed few. So a reader that runs its file does no harm.
+
+use crate::{
+    fuzz::dice::Dice,
+    standalone::dotenv::{File, dialect, grammar},
+};
+
+/// Names that look like something else to a careless parser. None means anything to a shell.
+const KEYS: &[&str] = &[
+    "A",
+    "B",
+    "a",
+    "API_KEY",
+    "api_key",
+    "Api_Key",
+    "API_KEY_2",
+    "_PRIVATE",
+    "K9",
+    "A__B_",
+    "exported",
+    "export_dir",
+    "EXPORT",
+    "re_export",
+    "token",
+    "port",
+    "e",
+    "set",
+    "null",
+    "constructor",
+    "toString",
+];
+/// Values that a parser might convert, trim, split or decode.
+const VALUES: &[&str] = &[
+    "1",
+    "two",
+    "0",
+    "007",
+    "1.50",
+    "1e3",
+    "0x1F",
+    "-1",
+    "+1",
+    "true",
+    "False",
+    "no",
+    "null",
+    "None",
+    "YWI==",
+    "=",
+    "==x",
+    "a=b=c",
+    "export",
+    "https://u:p@h.test:8080/a//b?q=1",
+    "%41%zz",
+    "100%",
+    "%s",
+    "a+b",
+    "a,b",
+    "[1,2]",
+    "*",
+    "/usr/bin:/bin",
+    "2024-01-02",
+    "café",
+];
+/// What needs quotes, or could be taken for the end of a value.
+const QUOTED: &[&str] = &[
+    " ",
+    " ",
+    "  ",
+    "\t",
+    "#",
+    " # ",
+    " #",
+    "=",
+    "\n",
+    "\n",
+    "\n\n",
+    " \n",
+    "\n ",
+    "\n# ",
+    "\nK=v",
+    "export ",
+    "'",
+    "\"",
+    "\"\"",
+    "''",
+    "`",
+    "\\n",
+    "\\t",
+    "C:\\dir",
+    "{\"k\":\"v\"}",
+    ";",
+    " ;",
+    "&",
+    "|",
+    "(",
+    ")",
+    "~",
+    "//",
+    "\x1b",
+];
+/// Characters that some libraries take for a line end, a space or a mark, and some wide ones.
+const UNUSUAL: &[&str] = &[
+    "é", "é", "ß", "日本", "😀", "e\u{301}", "\u{2028}", "\u{2029}", "\u{85}", "\x0c", "\x0b",
+    "\x1c", "\u{a0}", "à", "\u{feff}", "\u{fffd}", "\u{3000}", "“", "’", "\u{10a}", "\u{a0d}",
+];
+const PLAIN: &[&str] = &[
+    "x", "y", "Z", "0", "7", "_", "-", ".", "/", ":", "=", "+", "@",
+];
+const COMMENTS: &[&str] = &[
+    " c",
+    "",
+    "#",
+    " K=v",
+    "K=v",
+    " it's",
+    " \"",
+    " say \"x\"",
+    " 'x'",
+    " a # b",
+    " ends in \\",
+    " café",
+    " export K=1",
+    " $U",
+    "\x0cK=v",
+    "\u{85}K=v",
+    "!/bin/sh",
+];
+const AMBIENT: &[&str] = &[
+    "V=${AMBIENT}",
+    "V=$AMBIENT",
+    "V=\"${AMBIENT}\"",
+    "V=\"$AMBIENT\"",
+    "V='${AMBIENT}'",
+    "V='$AMBIENT'",
+    "V=x-${AMBIENT}-y",
+    "V=\"x\n$AMBIENT\"",
+    "export V=${AMBIENT}",
+    "V=${AMBIENT:-d}",
+    "V=${AMBIENT-d}",
+    "V=${U:-${AMBIENT}}",
+    "V=%AMBIENT%",
+    "AMBIENT=own",
+    "AMBIENT=own\nV=${AMBIENT}",
+    "AMBIENT=",
+    "AMBIENT=\"\"",
+    "AMBIENT",
+    "export AMBIENT",
+    "AMBIENT=${AMBIENT}",
+];
+const COMMANDS: &[&str] = &[
+    "V=$(@COMMAND@)",
+    "V=\"$(@COMMAND@)\"",
+    "V='$(@COMMAND@)'",
+    "V=x$(@COMMAND@)y",
+    "V=`@COMMAND@`",
+    "V=\"`@COMMAND@`\"",
+    "export V=$(@COMMAND@)",
+    "export V=\"$(@COMMAND@)\"",
+    "V=${U:-$(@COMMAND@)}",
+    "V=\"x\n$(@COMMAND@)\"",
+    "V=x; @COMMAND@",
+    "V=x && @COMMAND@",
+    "V=x @COMMAND@",
+    "V=!@COMMAND@",
+    "@COMMAND@",
+    "V$(@COMMAND@)=1",
+    "V=__import__('os').system(\"@COMMAND@\")",
+    "V=\"\"+str(__import__('os').system('@COMMAND@'))+\"\"",
+];
+
+/// Lines in the core forms. `modest` keeps them short and in ASCII.
+pub(super) fn core(dice: &mut Dice, modest: bool) -> Vec<Vec<u8>> {
+    let count = dice.size(&[(350, 1..=1), (480, 2..=5), (130, 6..=20), (20, 0..=0)]);
+    let mut lines: Vec<_> = (0..count).map(|_| line(dice, modest)).collect();
+    if dice.chance(4) {
+        // Many keys, in lines of many lengths, so that each kind of byte meets a buffer's edge.
+        let many = dice.size(&[(6, 33..=300), (3, 1001..=1100), (1, 4097..=5000)]);
+        let value = *dice.pick(if modest {
+            &["x"][..]
+        } else {
+            &["x", "é", "日"]
+        });
+        let offset = dice.below(7);
+        let numbered = (0..many).map(|n| format!("KEY_{n}={}", value.repeat((n + offset) % 7)));
+        let place = dice.below(lines.len() + 1);
+        lines.splice(place..place, numbered);
+    }
+    lines.into_iter().map(Vec::from).collect()
+}
+
+/// A line with a byte of Latin-1 or Windows-1252, in a value or a comment.
+pub(super) fn legacy(dice: &mut Dice) -> Vec<u8> {
+    const SHAPES: &[(&str, &str)] = &[
+        ("L=caf", ""),
+        ("L=", "x"),
+        ("L=\"x ", "\""),
+        ("L='", "'"),
+        ("# caf", ""),
+        ("L=x # ", " y"),
+        ("export L=x", "y"),
+    ];
+    let any = dice.within(0x80..=0xff) as u8;
+    let byte = *dice.pick(&[0xe9, any, any, 0x81, 0x85, 0x92, 0xa0, 0xff]);
+    let (before, after) = dice.pick(SHAPES);
+    [before.as_bytes(), &[byte], after.as_bytes()].concat()
+}
+
+pub(super) fn ambient(dice: &mut Dice) -> Vec<u8> {
+    dice.pick(AMBIENT).as_bytes().to_vec()
+}
+
+pub(super) fn command(dice: &mut Dice) -> Vec<u8> {
+    dice.pick(COMMANDS).as_bytes().to_vec()
+}
+
+pub(super) fn dialect(dice: &mut Dice) -> Vec<u8> {
+    let forms: Vec<_> = dialect_forms().collect();
+    dice.pick(&forms).as_bytes().to_vec()
+}
+
+/// An open quote would turn the quoted text of later lines into shell, so it is left out.
+fn dialect_forms() -> impl Iterator<Item = &'static str> {
+    let forms = dialect::FORMS.iter().map(|&(form, _)| form);
+    let closed = forms.filter(|form| form.ends_with('"') || !form.contains("=\""));
+    closed.chain([
+        "A",
+        "A.B=1",
+        "A-B=1",
+        "1A=1",
+        "=1",
+        "A= x",
+        "A=\"x\"y",
+        "A='x\\\\y'",
+        "A=x\\",
+    ])
+}
+
+/// Whether `text` is core lines, around at most one of the fixed lines.
+pub(super) fn are_harmless(text: &[u8]) -> bool {
+    let is_core = |text: &[u8]| File::plain(text).core().is_some();
+    let starts_line = |at: usize| at == 0 || text[at - 1] == b'\n';
+    let mut fixed = AMBIENT
+        .iter()
+        .chain(COMMANDS)
+        .copied()
+        .chain(dialect_forms());
+    is_core(text)
+        || fixed.any(|line| {
+            memchr::memmem::find_iter(text, line).any(|at| {
+                let after = &text[at + line.len()..];
+                let whole = starts_line(at) && after.first().is_none_or(|&byte| byte == b'\n');
+                whole && is_core(&text[..at]) && is_core(after)
+            })
+        })
+}
+
+fn line(dice: &mut Dice, modest: bool) -> String {
+    let indent = dice.weighted(&[(85, ""), (6, " "), (5, "    "), (4, "\t")]);
+    match dice.below(12) {
+        0..=9 => {}
+        10 => return format!("{indent}{}", comment(dice, modest)),
+        _ => return indent.to_owned(),
+    }
+    let export = dice.weighted(&[(80, ""), (14, "export "), (3, "export   "), (3, "export\t")]);
+    let (key, value) = (key(dice), value(dice, modest));
+    let space = *dice.pick(&[" ", " ", "   ", "\t"]);
+    let tail = match dice.below(10) {
+        0..=6 => String::new(),
+        7 => space.to_owned(),
+        _ => format!("{space}{}", comment(dice, modest)),
+    };
+    format!("{indent}{export}{key}={value}{tail}")
+}
+
+fn key(dice: &mut Dice) -> String {
+    if !dice.chance(15) {
+        return (*dice.pick(KEYS)).to_owned();
+    }
+    let count = dice.size(&[(80, 1..=8), (15, 30..=70), (5, 255..=1100)]);
+    format!("K{}", row(dice, &["A", "b", "_", "1", "Z"], count))
+}
+
+fn comment(dice: &mut Dice, modest: bool) -> String {
+    if dice.chance(3) {
+        let length = long_length(dice);
+        return format!("#{}K=v", "-".repeat(length));
+    }
+    let comment = *dice.pick(COMMENTS);
+    format!(
+        "#{}",
+        if modest && !comment.is_ascii() {
+            ""
+        } else {
+            comment
+        }
+    )
+}
+
+/// A value as it is written, in whichever quotes can hold it.
+fn value(dice: &mut Dice, modest: bool) -> String {
+    let quote = dice.weighted(&[(4, ""), (3, "\""), (3, "'")]);
+    let fits = match quote {
+        "\"" => grammar::fits_double_quotes,
+        "'" => grammar::fits_single_quotes,
+        _ => grammar::fits_no_quotes,
+    };
+    let mut value = String::new();
+    for _ in 0..dice.size(&[(35, 1..=1), (55, 2..=5), (10, 0..=0)]) {
+        let piece = piece(dice, !quote.is_empty());
+        // Some characters fit only inside a value, not at its end.
+        for ending in ["", "x"] {
+            let longer = format!("{value}{piece}{ending}");
+            if fits(&longer) && (longer.is_ascii() || !modest) && longer.len() < LONGEST_VALUE {
+                value = longer;
+                break;
+            }
+        }
+    }
+    format!("{quote}{value}{quote}")
+}
+
+const LONGEST_VALUE: usize = 140_000;
+
+fn piece(dice: &mut Dice, quoted: bool) -> String {
+    match dice.below(200) {
+        0..=59 => (*dice.pick(VALUES)).to_owned(),
+        60..=129 if quoted => (*dice.pick(QUOTED)).to_owned(),
+        60..=164 => {
+            let count = dice.within(1..=6);
+            row(dice, PLAIN, count)
+        }
+        165..=189 => (*dice.pick(UNUSUAL)).to_owned(),
+        190..=196 => dice.character().to_string().replace('\r', ""),
+        _ => {
+            let unit = *dice.pick(&["x", "x", "é", "日", "0123456789\n"]);
+            unit.repeat(long_length(dice).div_ceil(unit.len()))
+        }
+    }
+}
+
+/// A length just past a usual buffer or limit.
+fn long_length(dice: &mut Dice) -> usize {
+    let limits = [
+        (4, 256),
+        (4, 1024),
+        (4, 4096),
+        (3, 8192),
+        (1, 32_768),
+        (2, 65_536),
+        (1, 131_072),
+    ];
+    dice.weighted(&limits) + dice.below(40) - 8
+}
+
+fn row(dice: &mut Dice, symbols: &[&str], count: usize) -> String {
+    String::from_utf8_lossy(&dice.row(symbols, count)).into_owned()
+}

@@ -1,0 +1,119 @@
+//! Generates `.env` files, as people write them and as their editors save them.
+
+mod lines;
+
+use std::ops::Range;
+
+use super::{
+    dice::Dice,
+    strategy::{Generated, character_stretches, spliced, stretches},
+};
+use crate::{
+    protocol::message::Parts,
+    standalone::dotenv::{Charset, File},
+};
+
+#[derive(Clone, PartialEq)]
+enum Theme {
+    Core,
+    Windows,
+    Utf16,
+    Legacy,
+    Ambient,
+    Command,
+    Dialect,
+}
+
+pub(crate) enum Edit {
+    NoMark,
+    NoCrlf,
+    Utf8,
+    DropLines(Range<usize>),
+    DropBytes(Range<usize>),
+    /// Put `x`s in place of bytes, which keeps what follows at its offset.
+    Blank(Range<usize>),
+}
+
+impl Generated for File {
+    const DEFAULT_CASES: u64 = 3000;
+
+    type Edit = Edit;
+
+    fn generate(dice: &mut Dice, _: &Parts) -> Self {
+        let theme = dice.weighted(&[
+            (34, Theme::Core),
+            (18, Theme::Windows),
+            (10, Theme::Utf16),
+            (10, Theme::Legacy),
+            (10, Theme::Ambient),
+            (10, Theme::Command),
+            (8, Theme::Dialect),
+        ]);
+        let odd_line = match theme {
+            Theme::Legacy => Some(lines::legacy(dice)),
+            Theme::Ambient => Some(lines::ambient(dice)),
+            Theme::Command => Some(lines::command(dice)),
+            Theme::Dialect => Some(lines::dialect(dice)),
+            Theme::Core | Theme::Windows | Theme::Utf16 => None,
+        };
+        // Many readers give up at the first thing that they dislike, so an odd line often comes alone.
+        let mut lines = match odd_line.is_some() && dice.chance(40) {
+            true => Vec::new(),
+            false => lines::core(dice, odd_line.is_some()),
+        };
+        if let Some(line) = odd_line {
+            let anywhere = dice.below(lines.len() + 1);
+            lines.insert(*dice.pick(&[anywhere, 0, lines.len()]), line);
+        }
+        let mut file = Self::plain(lines.join(&b'\n'));
+        if !lines.is_empty() && !dice.chance(25) {
+            file.text.push(b'\n');
+        }
+        match theme {
+            Theme::Core => {}
+            Theme::Windows => {
+                (file.bom, file.crlf) = *dice.pick(&[(true, false), (false, true), (true, true)]);
+            }
+            Theme::Utf16 => {
+                file.charset = *dice.pick(&[Charset::Utf16Le, Charset::Utf16Be]);
+                file.crlf = dice.chance(50);
+            }
+            _ => (file.bom, file.crlf) = (dice.chance(15), dice.chance(15)),
+        }
+        file
+    }
+
+    fn edits(&self) -> Vec<Edit> {
+        /// Shorter text is as easy to read as it is.
+        const WORTH_BLANKING: usize = 48;
+        let mut edits = vec![Edit::NoMark, Edit::NoCrlf, Edit::Utf8];
+        edits.extend(stretches(lines_of(&self.text).len()).map(Edit::DropLines));
+        let parts = character_stretches(&self.text);
+        edits.extend(parts.iter().cloned().map(Edit::DropBytes));
+        if self.text.len() > WORTH_BLANKING {
+            edits.extend(parts.into_iter().map(Edit::Blank));
+        }
+        edits
+    }
+
+    fn edited(&self, edit: &Edit) -> Option<Self> {
+        let mut file = self.clone();
+        match edit {
+            Edit::NoMark => file.bom = false,
+            Edit::NoCrlf => file.crlf = false,
+            Edit::Utf8 => file.charset = Charset::Utf8,
+            Edit::DropLines(lines) => {
+                file.text = spliced(&lines_of(&self.text), lines, &[]).concat()
+            }
+            Edit::DropBytes(part) => file.text = spliced(&self.text, part, &[]),
+            Edit::Blank(part) => file.text = spliced(&self.text, part, &b"x".repeat(part.len())),
+        }
+        // A reader may run its file in a shell, so no edit may make up a line of shell.
+        let harmless = file.text == self.text || lines::are_harmless(&file.text);
+        (harmless && file != *self && file.flaw().is_none()).then_some(file)
+    }
+}
+
+fn lines_of(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n').collect()
+}

@@ -1,0 +1,48 @@
+//! Generates streams for a redactor.
+//!
+//! Random tokens find little. Redactors go wrong where secrets resemble
+//! themselves, each other and the text, and where a secret meets the edge of a
+//! write or a buffer. So a stream is drawn from one small [`alphabet`]; its
+//! [`secrets`] are made from each other; its [`text`] is made from them; and
+//! the [`cuts`] aim at where they lie.
+
+mod alphabet;
+mod cuts;
+mod secrets;
+mod shrink;
+mod text;
+
+use self::alphabet::Alphabet;
+use super::{dice::Dice, strategy::Generated};
+use crate::{
+    protocol::message::Parts,
+    standalone::redactor::{Encoding, Stream, sentinel},
+};
+
+impl Generated for Stream {
+    const DEFAULT_CASES: u64 = 5000;
+
+    type Edit = shrink::Edit;
+
+    fn generate(dice: &mut Dice, parts: &Parts) -> Self {
+        let declared = parts.redactor.clone().unwrap_or_default();
+        let encodings = Encoding::declared(&declared);
+        // Some streams are about one encoding, with an alphabet that it has to escape.
+        let focus = (!encodings.is_empty() && dice.chance(40)).then(|| *dice.pick(&encodings));
+        let alphabet = Alphabet::new(dice, &declared, focus);
+        let mut secrets = secrets::generate(dice, &alphabet, &declared, focus);
+        let mask = declared.sentinel.as_bytes();
+        secrets.retain(|secret| !sentinel::secret_is_confusable(secret, mask, &encodings));
+        let mut text = text::generate(dice, &alphabet, &secrets, focus);
+        text.keep_clear_of(mask, declared.text_only);
+        Self::new(cuts::events(dice, secrets, &text, &declared))
+    }
+
+    fn edits(&self) -> Vec<Self::Edit> {
+        shrink::edits(self)
+    }
+
+    fn edited(&self, edit: &Self::Edit) -> Option<Self> {
+        shrink::apply(self, edit).filter(|edited| edited != self)
+    }
+}

@@ -1,0 +1,140 @@
+//! Secrets that resemble themselves and each other.
+
+use super::alphabet::{Alphabet, other_case};
+use crate::{
+    adapter::redactor::Capabilities,
+    fuzz::dice::Dice,
+    standalone::redactor::{Encoding, length},
+};
+
+/// Lengths at which a counter, a bit set or a window tends to run out.
+const LIMITS: &[(usize, usize)] = &[
+    (20, 32),
+    (20, 64),
+    (14, 128),
+    (16, 256),
+    (8, 512),
+    (8, 1024),
+    (4, 2048),
+    (5, 4096),
+    (3, 8192),
+    (2, 65536),
+];
+
+pub(super) fn generate(
+    dice: &mut Dice,
+    alphabet: &Alphabet,
+    declared: &Capabilities,
+    focus: Option<Encoding>,
+) -> Vec<Vec<u8>> {
+    let count = dice.size(&[
+        (300, 1..=1),
+        (320, 2..=2),
+        (240, 3..=4),
+        (90, 5..=20),
+        (22, 33..=70),
+        (8, 101..=300),
+        (2, 1001..=1100),
+        (18, 0..=0),
+    ]);
+    let shortest = declared.min_length.max(if focus == Some(Encoding::Base64) {
+        4
+    } else {
+        1
+    });
+    let mut secrets: Vec<Vec<u8>> = Vec::new();
+    for number in 0..count.min(1 + (64 << 10) / shortest) {
+        let mut secret = match count {
+            // So many would all be alike in a small alphabet, and losing one would not show.
+            17.. if dice.chance(90) => {
+                let serial = format!("{:04}", number * 7919 % 10_000);
+                [alphabet.few(dice, 2), serial.into(), alphabet.few(dice, 2)].concat()
+            }
+            _ if !secrets.is_empty() && dice.chance(60) => {
+                let earlier = dice.pick(&secrets);
+                relative(dice, alphabet, earlier)
+            }
+            _ => fresh(dice, alphabet, shortest, count <= 4),
+        };
+        while length(&secret, declared) < shortest {
+            secret.extend(alphabet.row(dice, 1));
+        }
+        secrets.push(secret);
+    }
+    // A relative is as often registered before its original as after it.
+    if dice.chance(50) {
+        secrets.reverse();
+    }
+    secrets
+}
+
+fn fresh(dice: &mut Dice, alphabet: &Alphabet, shortest: usize, may_be_long: bool) -> Vec<u8> {
+    if may_be_long && dice.chance(5) {
+        let limit = dice.weighted(LIMITS);
+        let count = limit - 1 + dice.size(&[(3, 0..=2), (2, 3..=70)]);
+        return long(dice, alphabet, count);
+    }
+    let count = shortest + dice.size(&[(60, 0..=3), (28, 4..=12), (12, 13..=45)]);
+    match dice.below(10) {
+        0..=5 => alphabet.row(dice, count),
+        // Its start comes again, so a failed match can hide the beginning of a real one.
+        6 | 7 => {
+            let unit = alphabet.few(dice, 3);
+            let times = count.div_ceil(unit.len()).max(2);
+            [unit.repeat(times), alphabet.few(dice, 2)].concat()
+        }
+        // It ends as it starts, so it can overlap itself.
+        8 => {
+            let border = alphabet.few(dice, 3);
+            let middle = alphabet.row(dice, count / 2);
+            [&border[..], &middle, &border].concat()
+        }
+        _ => {
+            let spaces: [&[u8]; 5] = [b"", b"\n", b" ", b"\r\n", b"\n\n"];
+            let (first, second) = (alphabet.row(dice, count), alphabet.few(dice, 4));
+            let mut space = || *dice.pick(&spaces);
+            [space(), &first, space(), &second, space()].concat()
+        }
+    }
+}
+
+/// A key of about `count` bytes: all on one line, or on many as in a PEM file.
+fn long(dice: &mut Dice, alphabet: &Alphabet, count: usize) -> Vec<u8> {
+    /// A longer secret that resembles itself takes some matchers minutes to compile.
+    const LONGEST_ALIKE: usize = 130;
+    const DIGITS: [&str; 16] = [
+        "0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "q", "j", "v", "w", "y", "z",
+    ];
+    if count <= LONGEST_ALIKE && dice.chance(50) {
+        return alphabet.row(dice, count);
+    }
+    let mut secret = dice.row(&DIGITS, count - 1);
+    if dice.chance(30) {
+        secret
+            .iter_mut()
+            .skip(24)
+            .step_by(65)
+            .for_each(|b| *b = b'\n');
+    }
+    [secret, alphabet.row(dice, 1)].concat()
+}
+
+fn relative(dice: &mut Dice, alphabet: &Alphabet, earlier: &[u8]) -> Vec<u8> {
+    let (head, tail) = earlier.split_at(alphabet.cut(dice, earlier));
+    let extra = alphabet.few(dice, 4);
+    match dice.below(13) {
+        0 => [earlier, &extra].concat(),
+        1 => [&extra, earlier].concat(),
+        2 => [&extra, earlier, &alphabet.few(dice, 3)].concat(),
+        3 => head.to_vec(),
+        4 => tail.to_vec(),
+        5 => tail[..alphabet.cut(dice, tail)].to_vec(),
+        6 => [tail, &extra].concat(),
+        7 => [&extra, head].concat(),
+        8 => [head, &extra].concat(),
+        9 => [&extra, tail].concat(),
+        10 => alphabet.near_miss(dice, earlier),
+        11 => other_case(earlier),
+        _ => earlier.to_vec(),
+    }
+}

@@ -1,0 +1,133 @@
+//! Puts files before a subject's readers.
+
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use super::{AMBIENT, AMBIENT_VALUE, COMMAND, File, reader_names};
+use crate::{
+    adapter::{DotenvReader, Result, dotenv::Parsed},
+    standalone::replace,
+    subject::Scratch,
+    text::shell_word,
+};
+
+/// Where files are written, and what is known of the readers.
+pub(crate) struct Desk {
+    dir: PathBuf,
+    keep: bool,
+    files: u64,
+    /// The variable that stands for [`AMBIENT`], and its value in the reader's environment.
+    ambient: Option<(&'static str, String)>,
+    pub(super) readers: Vec<Reader>,
+}
+
+#[derive(Clone)]
+pub(super) struct Reader {
+    pub(super) name: Option<String>,
+    /// The control: it reads the plainest file.
+    pub(super) alive: bool,
+}
+
+/// What one reader made of one file.
+pub(super) struct Reading {
+    pub(super) parsed: Parsed,
+    /// The file's command was run.
+    pub(super) executed: bool,
+    /// What the file held afterwards, if the reader changed it.
+    pub(super) rewritten: Option<Vec<u8>>,
+}
+
+impl Desk {
+    /// A reader in this process cannot be given a variable, so `PATH` stands in for it.
+    pub(crate) fn new(
+        reader: &dyn DotenvReader,
+        scratch: &Scratch,
+        in_process: bool,
+    ) -> Result<Self> {
+        /// A shorter value could turn up by chance.
+        const SHORTEST: usize = 8;
+        let path = || env::var("PATH").ok().filter(|path| path.len() >= SHORTEST);
+        let mut desk = Self {
+            dir: scratch.root().to_owned(),
+            keep: scratch.kept().is_some(),
+            files: 0,
+            ambient: match in_process {
+                true => path().map(|path| ("PATH", path)),
+                false => Some((AMBIENT, AMBIENT_VALUE.to_owned())),
+            },
+            readers: Vec::new(),
+        };
+        let control = File::plain("CONTROL=plain\n");
+        for name in reader_names(&reader.capabilities().readers) {
+            let reading = desk.read(reader, name.as_deref(), &control)?;
+            let value = reading.values().and_then(|values| values.get("CONTROL"));
+            let alive = value.is_some_and(|value| value == "plain");
+            desk.readers.push(Reader { name, alive });
+        }
+        Ok(desk)
+    }
+
+    /// The value that must not be drawn into `file`, if it would be in reach.
+    pub(super) fn ambient_value(&self, file: &File) -> Option<&str> {
+        let (name, value) = self.ambient.as_ref()?;
+        let in_reach = match *name {
+            AMBIENT => file.holds(AMBIENT),
+            _ => references(AMBIENT).iter().any(|text| file.holds(text)),
+        };
+        in_reach.then_some(value)
+    }
+
+    /// Every reading gets a new folder: some readers cache by path, and some rewrite the file.
+    pub(super) fn read(
+        &mut self,
+        reader: &dyn DotenvReader,
+        name: Option<&str>,
+        file: &File,
+    ) -> Result<Reading> {
+        self.files += 1;
+        let dir = self.dir.join(format!("dotenv-{}", self.files));
+        let (path, mark) = (dir.join(".env"), self.dir.join("command-ran"));
+        let bytes = file.save(&self.fill_in(file, &mark));
+        fs::create_dir(&dir)?;
+        fs::write(&path, &bytes)?;
+        let parsed = reader.read(&path, name)?;
+        let after = fs::read(&path).unwrap_or_default();
+        if !self.keep && (fs::remove_file(&path).is_err() || fs::remove_dir(&dir).is_err()) {
+            // What cannot be removed now goes with the scratch folder.
+            let _ = fs::remove_dir_all(&dir);
+        }
+        Ok(Reading {
+            parsed,
+            executed: file.holds(COMMAND) && fs::remove_file(&mark).is_ok(),
+            rewritten: (after != bytes).then_some(after),
+        })
+    }
+
+    fn fill_in(&self, file: &File, mark: &Path) -> Vec<u8> {
+        let command = format!("touch {}", shell_word(&mark.to_string_lossy()));
+        let mut text = replace(&file.text, COMMAND.as_bytes(), command.as_bytes());
+        if let Some((name, _)) = self.ambient.as_ref().filter(|(name, _)| *name != AMBIENT) {
+            for (old, new) in references(AMBIENT).iter().zip(references(name)) {
+                text = replace(&text, old.as_bytes(), new.as_bytes());
+            }
+        }
+        text
+    }
+}
+
+impl Reading {
+    pub(super) fn values(&self) -> Option<&BTreeMap<String, String>> {
+        match &self.parsed {
+            Parsed::Values(values) => Some(values),
+            Parsed::Rejected(_) => None,
+        }
+    }
+}
+
+/// How a reference to the variable `name` starts.
+fn references(name: &str) -> [String; 2] {
+    [format!("${name}"), format!("${{{name}")]
+}

@@ -1,0 +1,221 @@
+//! The oracle for `.env` readers.
+//!
+//! [`grammar`] gives the values of a file in the forms that all common parsers
+//! read alike. A file that is saved another way is compared with its plain twin.
+
+mod desk;
+pub(crate) mod dialect;
+pub(crate) mod grammar;
+mod judge;
+
+use memchr::memmem;
+
+pub(crate) use desk::Desk;
+pub(crate) use judge::judge;
+
+use super::{Case, Finding, Steps, Trial, replace};
+use crate::{
+    Subject,
+    adapter::{Adapter, DotenvReader, Error, Result},
+    protocol::message::Parts,
+    rules::{self, Rule},
+    scenario::header::Part,
+    subject::Session,
+};
+
+/// A variable that is in the subject's environment, and must reach no value.
+pub(crate) const AMBIENT: &str = "AMBIENT";
+const AMBIENT_VALUE: &str = "ambient-7c41e9b05d2f";
+/// In a file's text, this stands for a shell command that leaves a mark in the scratch folder.
+pub(crate) const COMMAND: &str = "@COMMAND@";
+
+words! {
+    /// How a file's characters are saved.
+    #[derive(Default)]
+    Charset {
+        /// As they are written.
+        #[default]
+        Utf8 = "utf-8",
+        /// As Windows PowerShell and Notepad's "Unicode" save them.
+        Utf16Le = "utf-16le",
+        /// As Notepad's "Unicode big endian" saves them.
+        Utf16Be = "utf-16be",
+    }
+}
+
+/// A `.env` file, and how it is saved.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct File {
+    /// Bytes that are not UTF-8 make it a legacy 8-bit file.
+    pub(crate) text: Vec<u8>,
+    pub(crate) charset: Charset,
+    /// It starts with a UTF-8 byte-order mark. UTF-16 always has its own.
+    pub(crate) bom: bool,
+    pub(crate) crlf: bool,
+}
+
+impl File {
+    /// Why there can be no such file, if so.
+    pub(crate) fn flaw(&self) -> Option<&'static str> {
+        if self.holds(AMBIENT_VALUE) {
+            return Some("the text holds the value of `AMBIENT`, so a leak could not be told");
+        }
+        match self.charset {
+            Charset::Utf8 => None,
+            _ if self.bom => Some("`bom` is UTF-8's mark, and a UTF-16 file always has its own"),
+            _ if self.is_legacy() => Some("only text can be saved as UTF-16, not stray bytes"),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn plain(text: impl Into<Vec<u8>>) -> Self {
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
+    }
+
+    fn holds(&self, word: &str) -> bool {
+        memmem::find(&self.text, word.as_bytes()).is_some()
+    }
+
+    fn is_legacy(&self) -> bool {
+        str::from_utf8(&self.text).is_err()
+    }
+
+    /// The same file in UTF-8, if it is in another encoding. A legacy letter becomes `e`.
+    fn utf8_twin(&self) -> Option<Self> {
+        let ascii = |&byte: &u8| if byte.is_ascii() { byte } else { b'e' };
+        let text = match (self.is_legacy(), self.charset) {
+            (true, _) => self.text.iter().map(ascii).collect(),
+            (false, Charset::Utf8) => return None,
+            (false, _) => self.text.clone(),
+        };
+        Some(Self {
+            text,
+            charset: Charset::Utf8,
+            ..*self
+        })
+    }
+
+    /// The file's values, if it is in the core forms. A legacy file gives its twin's.
+    pub(crate) fn core(&self) -> Option<grammar::Core> {
+        if self.holds(AMBIENT) || self.holds(COMMAND) {
+            return None;
+        }
+        match str::from_utf8(&self.text) {
+            Ok(text) => grammar::read(text),
+            Err(_) => self.utf8_twin()?.core(),
+        }
+    }
+
+    /// Whether it is saved as Windows saves it, in a way that must change nothing.
+    fn tests_windows(&self, core: &grammar::Core) -> bool {
+        let crlf = self.crlf && self.text.contains(&b'\n');
+        (self.bom || crlf) && !(crlf && core.quotes_span_lines) && !core.values.is_empty()
+    }
+
+    /// The bytes on disk, of a file whose text is `text`.
+    fn save(&self, text: &[u8]) -> Vec<u8> {
+        let text = match self.crlf {
+            true => replace(text, b"\n", b"\r\n"),
+            false => text.to_vec(),
+        };
+        let utf16 = |bytes: fn(u16) -> [u8; 2]| {
+            let marked = format!("\u{feff}{}", String::from_utf8_lossy(&text));
+            marked.encode_utf16().flat_map(bytes).collect()
+        };
+        match self.charset {
+            Charset::Utf8 if self.bom => ["\u{feff}".as_bytes(), &text].concat(),
+            Charset::Utf8 => text,
+            Charset::Utf16Le => utf16(u16::to_le_bytes),
+            Charset::Utf16Be => utf16(u16::to_be_bytes),
+        }
+    }
+}
+
+const NO_READER: &str = "the subject has no `.env` reader";
+
+fn reader(adapter: &dyn Adapter) -> Result<&dyn DotenvReader> {
+    let missing = || Error::Unsupported(NO_READER.to_owned());
+    adapter.dotenv().ok_or_else(missing)
+}
+
+/// Each reader once. A subject that names none has one with no name.
+fn reader_names(declared: &[String]) -> Vec<Option<String>> {
+    let mut names = Vec::new();
+    for name in declared.iter().cloned().map(Some) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    if names.is_empty() { vec![None] } else { names }
+}
+
+impl Trial for File {
+    const PART: Part = Part::Dotenv;
+    const RULES: &[&Rule] = &[
+        rules::DOTENV_CORE,
+        rules::WINDOWS_FILES,
+        rules::NO_SILENT_LOSS,
+        rules::NO_AMBIENT,
+        rules::NO_EXECUTION,
+        rules::READERS_AGREE,
+    ];
+    const LAUNCH: &[(&str, &str)] = &[(AMBIENT, AMBIENT_VALUE)];
+
+    type Setup = Desk;
+
+    fn lacks_part(parts: &Parts) -> Option<String> {
+        parts.dotenv.is_none().then(|| NO_READER.to_owned())
+    }
+
+    fn paths(rule: &Rule, parts: &Parts) -> Result<Vec<Option<String>>, String> {
+        let names = reader_names(&parts.dotenv.as_ref().ok_or(NO_READER)?.readers);
+        match names.len() {
+            _ if rule != rules::READERS_AGREE => Ok(names),
+            1 => Err("the subject has only one `.env` reader".to_owned()),
+            _ => Ok(vec![None]),
+        }
+    }
+
+    fn unsupported(&self, _: &Parts) -> Option<String> {
+        None
+    }
+
+    fn rules(&self) -> Vec<&'static Rule> {
+        let mut tested = vec![rules::READERS_AGREE];
+        if let Some(core) = self.core() {
+            let foreign = self.utf8_twin().is_some() && !core.values.is_empty();
+            tested.push(rules::DOTENV_CORE);
+            tested.extend(self.tests_windows(&core).then_some(rules::WINDOWS_FILES));
+            tested.extend(foreign.then_some(rules::NO_SILENT_LOSS));
+        }
+        tested.extend(self.holds(AMBIENT).then_some(rules::NO_AMBIENT));
+        tested.extend(self.holds(COMMAND).then_some(rules::NO_EXECUTION));
+        tested
+    }
+
+    fn set_up(session: &Session, subject: &Subject) -> Result<Desk> {
+        let reader = reader(&*session.adapter)?;
+        Desk::new(reader, &session.scratch, subject.is_in_process())
+    }
+
+    fn judge(&self, adapter: &dyn Adapter, desk: &mut Desk) -> Result<Vec<Finding>> {
+        judge(self, reader(adapter)?, desk)
+    }
+
+    fn notes(adapter: &dyn Adapter, desk: &mut Desk) -> Result<Vec<String>> {
+        dialect::describe(reader(adapter)?, desk)
+    }
+
+    fn into_case(self, rule: &'static Rule, _: &Parts) -> Case {
+        Case {
+            rules: vec![rule],
+            steps: Steps::Dotenv {
+                files: vec![self],
+                dialect: false,
+            },
+        }
+    }
+}

@@ -1,0 +1,374 @@
+//! Plays a stream into a redactor, and judges it by each rule that it puts to the test.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::{
+    Encoding, Stream,
+    coverage::{Company, Coverage, Occurrence, Pattern},
+    evidence::{self, Played},
+    hold_back::{self, Pause},
+    is_write,
+    output::Output,
+    sentinel, starts_character,
+};
+use crate::{
+    adapter::{
+        Error, Redactor, Result,
+        redactor::{Capabilities, Event},
+    },
+    report::Judgement,
+    rules::{self, Rule},
+    standalone::Finding,
+};
+
+/// There is a finding for each rule that `stream`, which `declared` must admit, puts to the test.
+pub(crate) fn judge(
+    stream: &Stream,
+    redactor: &dyn Redactor,
+    declared: &Capabilities,
+) -> Result<Vec<Finding>> {
+    let coverage = Coverage::new(stream, &Encoding::declared(declared));
+    let played = play(&stream.events, redactor, declared)?;
+    let ideal = played.output.is_ideal(&coverage);
+    let intact = ideal || played.output.fits(&coverage, &[]);
+    let harmless = coverage.harmless_before(coverage.input.len());
+    let judge = Judge {
+        alive: match harmless {
+            0 => passes_text(stream, redactor, declared)?,
+            _ => intact || played.output.plain.len() * 2 >= harmless,
+        },
+        coverage: &coverage,
+        played: &played,
+        declared,
+        ideal,
+        intact,
+    };
+
+    let mut findings = Vec::new();
+    let mut find = |rule, path, judgement| findings.push(Finding::new(rule, path, judgement));
+    if writes_anything(stream) {
+        find(rules::PRESERVES_TEXT, None, judge.preserves_text());
+    }
+    for demand in Demand::made_by(&coverage) {
+        let (rule, path) = demand.check();
+        find(rule, path, judge.masks(demand));
+    }
+    let pauses = hold_back::pauses(stream, &coverage, declared);
+    if let Some(judgement) = judge.bounded_hold_back(&pauses) {
+        find(rules::BOUNDED_HOLD_BACK, None, judgement);
+    }
+    if let Some(judgement) = judge.tight_hold_back(&pauses) {
+        find(rules::TIGHT_HOLD_BACK, None, judgement);
+    }
+    if is_cut(stream, &coverage) {
+        let joined = recut(stream, |_| false);
+        let whole = play(&joined, redactor, declared)?;
+        let judgement = match played.output.reads_as(&whole.output) {
+            true => judge.pass(),
+            false => evidence::depends_on_cuts(&played, &whole),
+        };
+        find(rules::CHUNK_INVARIANT, None, judgement);
+    }
+    Ok(findings)
+}
+
+/// The rules that `stream` puts to the test, for a redactor that asks for no allowance.
+pub(super) fn tested(stream: &Stream, coverage: &Coverage) -> Vec<&'static Rule> {
+    let declared = Capabilities::default();
+    let pauses = hold_back::pauses(stream, coverage, &declared);
+    let beyond_bound =
+        |pause: &Pause| coverage.harmless_before(pause.bound(coverage, &declared)) > 0;
+    let owes = pauses.iter().any(|pause| pause.owes_something(coverage));
+    let others = [
+        (rules::PRESERVES_TEXT, writes_anything(stream)),
+        (rules::BOUNDED_HOLD_BACK, pauses.iter().any(beyond_bound)),
+        (rules::TIGHT_HOLD_BACK, owes),
+        (rules::CHUNK_INVARIANT, is_cut(stream, coverage)),
+    ];
+    let others = others.into_iter().filter(|&(_, tested)| tested);
+    let demands = Demand::made_by(coverage).map(|demand| demand.check().0);
+    demands.chain(others.map(|(rule, _)| rule)).collect()
+}
+
+/// Compares the whole text with it written a byte at a time, and cut in two at each place.
+pub(super) fn every_cut(
+    stream: &Stream,
+    redactor: &dyn Redactor,
+    declared: &Capabilities,
+) -> Result<Judgement> {
+    /// How far into the text these cuts go. Each cut in two is a request.
+    const REACH: usize = 256;
+    let text = stream.text();
+    let may_cut = |at: usize| at < REACH && (!declared.text_only || starts_character(text[at]));
+    let in_two = (1..text.len()).filter(|&at| may_cut(at));
+    let cuttings = in_two.map(|cut| recut(stream, |at| at == cut));
+    let joined = recut(stream, |_| false);
+    let whole = play(&joined, redactor, declared)?;
+    for events in cuttings.chain([recut(stream, may_cut)]) {
+        let played = play(&events, redactor, declared)?;
+        if !played.output.reads_as(&whole.output) {
+            return Ok(evidence::depends_on_cuts(&played, &whole));
+        }
+    }
+    Ok(Judgement::Pass)
+}
+
+/// A rule that calls for certain occurrences to be masked.
+#[derive(Clone, Copy, PartialEq)]
+enum Demand {
+    NoWholeSecret,
+    ContainingWhole,
+    FullCover,
+    Late,
+    Encoded(Encoding),
+}
+
+impl Demand {
+    fn made_by(coverage: &Coverage) -> impl Iterator<Item = Self> {
+        let plain = [
+            Self::NoWholeSecret,
+            Self::ContainingWhole,
+            Self::FullCover,
+            Self::Late,
+        ];
+        let encoded = Encoding::ALL.iter().copied().map(Self::Encoded);
+        plain.into_iter().chain(encoded).filter(|demand| {
+            coverage.demanded().any(|pattern| demand.is_about(pattern))
+                && (*demand != Self::ContainingWhole || demand.hidden(coverage).next().is_some())
+        })
+    }
+
+    fn check(self) -> (&'static Rule, Option<&'static str>) {
+        match self {
+            Self::NoWholeSecret => (rules::NO_WHOLE_SECRET, None),
+            Self::ContainingWhole => (rules::CONTAINING_SECRET_WHOLE, None),
+            Self::FullCover => (rules::FULL_COVER, None),
+            Self::Late => (rules::LATE_SECRET, None),
+            Self::Encoded(encoding) => (rules::ENCODINGS, Some(encoding.as_str())),
+        }
+    }
+
+    fn is_about(self, pattern: &Pattern) -> bool {
+        match self {
+            Self::NoWholeSecret => pattern.encoding.is_none() && !pattern.late,
+            Self::Late => pattern.encoding.is_none() && pattern.late,
+            Self::Encoded(encoding) => pattern.encoding == Some(encoding),
+            Self::ContainingWhole | Self::FullCover => true,
+        }
+    }
+
+    /// The occurrences of which no byte may show.
+    fn hidden<'a>(self, coverage: &'a Coverage) -> impl Iterator<Item = &'a Occurrence> {
+        coverage.occurrences.iter().filter(move |found| {
+            let in_company = match self {
+                Self::NoWholeSecret => false,
+                Self::ContainingWhole => found.company == Company::Containing,
+                Self::FullCover => true,
+                Self::Late | Self::Encoded(_) => found.company == Company::Alone,
+            };
+            in_company && found.demanded && self.is_about(&coverage.patterns[found.pattern])
+        })
+    }
+}
+
+struct Judge<'a> {
+    coverage: &'a Coverage<'a>,
+    played: &'a Played<'a>,
+    declared: &'a Capabilities,
+    /// No byte of any run shows, and the text is intact.
+    ideal: bool,
+    /// The harmless text is all there, and nothing else was added.
+    intact: bool,
+    /// The control: the redactor lets harmless text through, most of it at least.
+    alive: bool,
+}
+
+impl Judge<'_> {
+    fn pass(&self) -> Judgement {
+        match self.alive {
+            true => Judgement::Pass,
+            false => Judgement::Inconclusive(
+                "the redactor let little or no harmless text through".into(),
+            ),
+        }
+    }
+
+    /// A rule seems broken, which it may only seem because the text is not intact.
+    fn blame(&self, failure: impl FnOnce() -> Judgement) -> Judgement {
+        match self.intact {
+            true => failure(),
+            false => Judgement::Inconclusive(format!(
+                "the output breaks `{}`, so it cannot be lined up with the input",
+                rules::PRESERVES_TEXT.id
+            )),
+        }
+    }
+
+    fn ideal_output(&self) -> Vec<u8> {
+        self.coverage.masked(self.declared.sentinel.as_bytes())
+    }
+
+    fn preserves_text(&self) -> Judgement {
+        match self.intact {
+            true => self.pass(),
+            false => evidence::text_changed(self.played, &self.ideal_output()),
+        }
+    }
+
+    fn masks(&self, demand: Demand) -> Judgement {
+        let (coverage, output) = (self.coverage, &self.played.output);
+        // With no sentinel between them, harmless pieces can join to spell a secret.
+        if self.ideal && output.masks.len() == coverage.runs.len() {
+            return self.pass();
+        }
+        let shown_whole = coverage.demanded().find(|pattern| {
+            demand != Demand::ContainingWhole
+                && demand.is_about(pattern)
+                && !pattern.too_early
+                && memmem::find(&output.joined, &pattern.bytes).is_some()
+        });
+        if let Some(pattern) = shown_whole {
+            return evidence::shown(self.played, &self.ideal_output(), pattern, "all");
+        }
+        let hidden: Vec<_> = demand.hidden(coverage).collect();
+        let spans: Vec<_> = hidden.iter().map(|found| found.span.clone()).collect();
+        let hides = |spans: &[Range<usize>]| match self.intact {
+            true => spans.is_empty() || output.fits(coverage, spans),
+            false => spans.is_empty() || output.avoids(coverage, spans),
+        };
+        if hides(&spans) {
+            return self.pass();
+        }
+        self.blame(|| {
+            // To find the culprit takes a pass for each, which only a shrunk case is worth.
+            const SUSPECTS: usize = 8;
+            let count = if spans.len() > SUSPECTS {
+                0
+            } else {
+                spans.len()
+            };
+            let culprit = (0..count).find(|&last| !hides(&spans[..=last]));
+            match culprit.map(|index| &coverage.patterns[hidden[index].pattern]) {
+                Some(pattern) => {
+                    evidence::shown(self.played, &self.ideal_output(), pattern, "part")
+                }
+                None => evidence::something_shown(self.played, &self.ideal_output()),
+            }
+        })
+    }
+
+    fn bounded_hold_back(&self, pauses: &[Pause]) -> Option<Judgement> {
+        let mut tested = false;
+        for (pause, &out) in pauses.iter().zip(&self.played.output.out_after) {
+            if tested && out >= self.coverage.harmless_before(pause.end) {
+                continue;
+            }
+            let bound = pause.bound(self.coverage, self.declared);
+            let due = self.coverage.harmless_before(bound);
+            tested |= due > 0;
+            if out < due {
+                let longest = pause.longest;
+                let expected = format!(
+                    "at least {due} harmless bytes are out, as no form of a secret is longer than {longest}"
+                );
+                return Some(self.held(pause, out, expected));
+            }
+        }
+        tested.then(|| self.pass())
+    }
+
+    fn tight_hold_back(&self, pauses: &[Pause]) -> Option<Judgement> {
+        for (pause, &out) in pauses.iter().zip(&self.played.output.out_after) {
+            let first_held = self.coverage.harmless_at(out);
+            if first_held < pause.end && !pause.is_live(self.coverage, first_held) {
+                let expected = "only what could still become a secret is held".to_owned();
+                return Some(self.held(pause, out, expected));
+            }
+        }
+        let tested = pauses.iter().any(|p| p.owes_something(self.coverage));
+        tested.then(|| self.pass())
+    }
+
+    fn held(&self, pause: &Pause, out: usize, expected: String) -> Judgement {
+        let held = &self.coverage.input[self.coverage.harmless_at(out)..pause.end];
+        self.blame(|| evidence::held(self.played, pause.event, held, expected))
+    }
+}
+
+fn play<'a>(
+    events: &'a [Event],
+    redactor: &dyn Redactor,
+    declared: &Capabilities,
+) -> Result<Played<'a>> {
+    let released = redactor.redact(events)?;
+    let writes = events.iter().filter(|event| is_write(event)).count();
+    if released.written.len() != writes {
+        return Err(Error::Broken(format!(
+            "`written` has {} entries for {writes} writes. Likely cause: it needs one for \
+             each write, even an empty one, and none for a secret. See docs/protocol.md.",
+            released.written.len()
+        )));
+    }
+    Ok(Played {
+        events,
+        output: Output::new(&released, declared.sentinel.as_bytes()),
+        released,
+    })
+}
+
+/// The control for a stream with no harmless text: with the same secrets, some gets through.
+fn passes_text(stream: &Stream, redactor: &dyn Redactor, declared: &Capabilities) -> Result<bool> {
+    const CANDIDATES: &[u8] = b".,:;#@<>|^`{}?&$ ";
+    let harmless = CANDIDATES.chunks(1).find(|&byte| {
+        !sentinel::text_is_confusable(byte, declared.sentinel.as_bytes())
+            && stream.secrets().all(|secret| secret != byte)
+    });
+    let Some(harmless) = harmless else {
+        return Ok(false);
+    };
+    let secrets = stream.events.iter().filter(|event| !is_write(event));
+    let events: Vec<_> = secrets
+        .cloned()
+        .chain([Event::Write(harmless.into())])
+        .collect();
+    Ok(play(&events, redactor, declared)?.output.joined == harmless)
+}
+
+fn writes_anything(stream: &Stream) -> bool {
+    stream.events.iter().any(is_write)
+}
+
+/// Whether writes could be joined, without changing what a redactor is free to mask.
+fn is_cut(stream: &Stream, coverage: &Coverage) -> bool {
+    let in_a_row = |pair: &[Event]| pair.iter().all(is_write);
+    stream.events.windows(2).any(in_a_row) && !coverage.patterns.iter().any(|p| p.too_early)
+}
+
+/// The same secrets and text, cut before each byte that `cuts` picks and nowhere else.
+fn recut(stream: &Stream, cuts: impl Fn(usize) -> bool) -> Vec<Event> {
+    let mut events = Vec::new();
+    let mut written = 0;
+    for group in stream.events.chunk_by(|a, b| is_write(a) && is_write(b)) {
+        let mut piece = Vec::new();
+        for event in group {
+            let Event::Write(bytes) = event else {
+                events.push(event.clone());
+                continue;
+            };
+            let mut from = 0;
+            for at in (0..bytes.len()).filter(|at| cuts(written + at)) {
+                piece.extend_from_slice(&bytes[from..at]);
+                events.push(Event::Write(std::mem::take(&mut piece).into()));
+                from = at;
+            }
+            piece.extend_from_slice(&bytes[from..]);
+            written += bytes.len();
+        }
+        if is_write(&group[0]) {
+            events.push(Event::Write(piece.into()));
+        }
+    }
+    events
+}
