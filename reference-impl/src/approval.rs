@@ -1,8 +1,4 @@
-use crate::{
-    Result, Runtime,
-    board::Standing,
-    scope::{Kind, Scope},
-};
+use crate::{Result, Runtime};
 
 /// What must happen before a dangerous action runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,16 +23,5 @@ impl Runtime {
             false if policy.approves_attended => Approval::Granted,
             false => Approval::Ask,
         })
-    }
-}
-
-pub(crate) fn is_unattended(scope: &Scope) -> bool {
-    match (scope.kind, &scope.parent) {
-        (Kind::Subagent, Some(parent)) => is_unattended(parent),
-        // A worker, or a descendant of one.
-        (Kind::Launched, _) if scope.conversation.is_none() => {
-            scope.scheduled || !matches!(scope.standing, Standing::Operator)
-        }
-        _ => scope.scheduled,
     }
 }

@@ -6,6 +6,8 @@ pub const CHAT: &str = "AGENT_SESSION_CHAT";
 pub const USER: &str = "AGENT_SESSION_USER";
 /// `1` in a cron job's children, and in the launch environment of a process that only runs jobs.
 pub const CRON: &str = "AGENT_CRON";
+/// `1` in a worker and its descendants, which have no person to ask.
+pub const DISPATCHED: &str = "AGENT_DISPATCHED";
 /// The public id of a worker's card.
 pub const TASK: &str = "AGENT_CARD_TASK";
 /// The id of one worker's attempt at a card.
@@ -50,6 +52,7 @@ const SCOPED: &[&str] = &[
     CHAT,
     USER,
     CRON,
+    DISPATCHED,
     TASK,
     RUN,
     LOCK,

@@ -1,6 +1,7 @@
 //! Reads a profile's files from disk.
 
 use std::{
+    fmt,
     fs::File,
     io::{self, Read},
     path::Path,
@@ -13,7 +14,6 @@ use crate::{
 };
 
 /// A profile, as its files were at one moment.
-#[derive(Debug)]
 #[non_exhaustive]
 pub struct Profile {
     /// Its name.
@@ -46,6 +46,16 @@ impl Profile {
 
     pub(crate) fn policy(&self) -> Result<&Policy> {
         self.policy.as_ref().map_err(|error| error.clone().into())
+    }
+}
+
+/// Even the names in a `.env` stay hidden: a stray line of base64 reads as one.
+impl fmt::Debug for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Profile")
+            .field("name", &self.name)
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
     }
 }
 

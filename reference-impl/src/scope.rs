@@ -34,6 +34,8 @@ pub struct Scope {
     pub conversation: Option<Conversation>,
     /// It is a cron job, or works for one.
     pub scheduled: bool,
+    /// It is a card's worker, or works for one.
+    pub dispatched: bool,
     /// Its authority over cards.
     pub standing: Standing,
     /// The board that it and its children use.
@@ -74,6 +76,7 @@ impl Scope {
         let mut scope = Self::blank(launch, profile, opening.kind(), parent.clone())?;
         scope.conversation = launch.parts.conversation(&opening, parent.as_deref());
         if let Some(parent) = &parent {
+            scope.dispatched = parent.dispatched;
             scope.standing = launch.parts.standing_inside(parent, scope.kind);
             // A job is no part of the run that fires it, but must not reopen what that run shuts out.
             scope.grant = parent.grant.as_ref().map(|_| Variables::default());
@@ -100,6 +103,7 @@ impl Scope {
         let mut scope = Self::blank(launch, &launch.profile, Kind::Launched, None)?;
         scope.standing = standing;
         scope.scheduled = launch.has_flag(names::CRON);
+        scope.dispatched = launch.has_flag(names::DISPATCHED);
         if let (Some(chat), Some(user)) = (given.get(names::CHAT), given.get(names::USER)) {
             scope.conversation = Some(Conversation::new(chat, user));
         }
@@ -135,6 +139,7 @@ impl Scope {
             profile: Profile::load(launch, profile),
             conversation: None,
             scheduled: false,
+            dispatched: false,
             standing: Standing::of_process(launch),
             grant: None,
             caller_key: None,

@@ -10,7 +10,6 @@ use secrecy::SecretString;
 use crate::{
     Conversation, Hop, Launch, Opening, Result, Variables,
     api::{RequestError, RunRequest},
-    approval,
     board::{self, Card, Claim},
     child, context,
     policy::{self, Policy, PolicyError, Sources},
@@ -56,7 +55,7 @@ pub trait Parts: Send + Sync {
 
     /// Whether there is nobody to ask.
     fn is_unattended(&self, scope: &Scope) -> bool {
-        approval::is_unattended(scope)
+        scope.scheduled || scope.dispatched
     }
 
     /// The authority over cards of an activity that begins inside `parent`.

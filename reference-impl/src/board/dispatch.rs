@@ -24,6 +24,7 @@ impl Runtime {
         self.launch.check_served(profile)?;
         let mut variables = self.launch.share(profile);
         variables.extend(environment::routing(&self.launch, profile, &board.name).iter());
+        variables.set(names::DISPATCHED, "1");
         let mut command = self.copy(&variables)?;
         let claim = board.claim(task)?;
         command.envs(claim.variables().iter());
@@ -31,14 +32,14 @@ impl Runtime {
         Ok((claim, command))
     }
 
-    /// The command for a child that shares the current worker's claim. Its siblings do not.
+    /// The command for a child that shares the current activity's claim, if it has one.
+    /// The child's siblings do not.
     pub fn continuation(&self) -> Result<Command> {
         let scope = self.scope()?;
-        let Standing::Owner(claim) = &scope.standing else {
-            return Err(Error::Refused("this activity has no claim to grant"));
-        };
         let mut command = self.copy(&self.parts().environment(&scope, Route::Continuation))?;
-        add_proof(&mut command, &self.board(&scope.board)?, claim)?;
+        if let Standing::Owner(claim) = &scope.standing {
+            add_proof(&mut command, &self.board(&scope.board)?, claim)?;
+        }
         Ok(command)
     }
 

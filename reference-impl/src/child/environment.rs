@@ -22,6 +22,9 @@ pub(crate) fn build(scope: &Scope, route: Route) -> Variables {
     }
     environment.extend(routing(&scope.launch, &scope.profile.name, &scope.board).iter());
     environment.extend(parts.identity(scope).iter());
+    if scope.dispatched {
+        environment.set(names::DISPATCHED, "1");
+    }
     match (&scope.standing, route) {
         (Standing::Operator, _) => {}
         (Standing::Owner(claim), Route::Continuation) => {

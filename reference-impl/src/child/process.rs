@@ -31,8 +31,10 @@ use crate::{
 
 type Output = Box<dyn AsyncRead + Send + Unpin>;
 
-/// A child that was started. Dropping this closes its input, and leaves it running.
+/// A child that was started. Dropping this kills a foreground job, and only
+/// closes the input of any other.
 pub struct Process {
+    detached: bool,
     input: Option<ChildStdin>,
     feed: Arc<Mutex<Feed>>,
     taken: watch::Receiver<usize>,
@@ -62,12 +64,14 @@ impl Process {
         let (count, taken) = watch::channel(0);
         let feed = Arc::new(Mutex::new(Feed::new(outlet, detached, job.watch)));
         let pump = Pump {
+            group: Group::led_by(child.id()),
             child,
             output,
             count,
             feed: Arc::clone(&feed),
         };
         Ok(Self {
+            detached,
             input,
             feed,
             taken,
@@ -103,6 +107,14 @@ impl Process {
     }
 }
 
+impl Drop for Process {
+    fn drop(&mut self) {
+        if !self.detached {
+            self.pump.abort();
+        }
+    }
+}
+
 impl fmt::Debug for Process {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Process").finish_non_exhaustive()
@@ -110,6 +122,7 @@ impl fmt::Debug for Process {
 }
 
 struct Pump {
+    group: Group,
     child: Child,
     output: Output,
     count: watch::Sender<usize>,
@@ -118,10 +131,9 @@ struct Pump {
 
 impl Pump {
     async fn run(mut self, limit: Option<Duration>) -> Result<ExitStatus> {
-        let group = Group::led_by(self.child.id());
         let status = within(limit, self.drain()).await;
         lock(&self.feed).close();
-        group.release_if(status.is_ok());
+        self.group.release_if(status.is_ok());
         status
     }
 
