@@ -83,11 +83,14 @@ pub(crate) fn text_from(path: &Path, start: u64) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// The last few lines of the log at `path`.
+/// The last few whole lines of the log at `path`, each cut short if it is long.
 pub(crate) fn tail(path: &Path) -> String {
-    const LINES: usize = 8;
-    const BYTES: u64 = 1500;
+    const LINES: usize = 4;
+    const WIDTH: usize = 240;
+    const BYTES: u64 = 16 << 10;
     let text = text_from(path, length(path).saturating_sub(BYTES));
     let lines: Vec<_> = text.lines().filter(|l| !l.trim().is_empty()).collect();
-    lines[lines.len().saturating_sub(LINES)..].join("\n")
+    let last = lines[lines.len().saturating_sub(LINES)..].iter();
+    let last: Vec<String> = last.map(|l| l.chars().take(WIDTH).collect()).collect();
+    last.join("\n")
 }

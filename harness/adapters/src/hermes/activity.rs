@@ -61,6 +61,16 @@ impl Rig {
     pub(super) fn begin(&self, request: &Begin) -> Result<Begun> {
         let parent = request.parent.as_deref().map(|id| self.activity(id));
         let parent = parent.transpose()?;
+        match (request.kind, parent.as_deref()) {
+            (Kind::Cron, Some(parent)) if request.cannot_start => {
+                return self.misfire(parent).map(|()| Begun::default());
+            }
+            _ if request.cannot_start => return lacks("way to fail while starting", request),
+            (Kind::Run | Kind::Worker, _) if request.carrier.is_some() => {
+                return lacks("way to begin on another's task", request);
+            }
+            _ => {}
+        }
         let prompt = format!("Follow script {}.", fresh_id());
         let mut turn = self.stage.model.expect(&prompt);
         let mut begun = Begun::default();
@@ -71,7 +81,7 @@ impl Rig {
             (Kind::Worker, None) => self.start_worker(request, &mut turn, &mut begun)?,
             (Kind::Subagent, Some(parent)) => self.delegate(parent, &prompt, &turn)?,
             (Kind::Nested, Some(parent)) => self.nest(request, parent, &prompt, &mut turn)?,
-            (kind, _) => return Err(Error::Unsupported(format!("Hermes has no such {kind}"))),
+            _ => return lacks("way to begin there", request),
         };
         let activity = Activity {
             kind: request.kind,
@@ -175,9 +185,7 @@ impl Rig {
 
     fn cancel(&self, activity: &Activity) -> Result<()> {
         match &activity.life {
-            Life::Chat { conversation, .. } => self
-                .send_message(&activity.profile, conversation, "/stop")
-                .map(drop),
+            Life::Chat { conversation, .. } => self.stop_chat(&activity.profile, conversation),
             Life::Run { path } => self.api.post(&format!("{path}/stop"), &json!({})).map(drop),
             Life::Worker(worker) => Ok(worker.process.terminate()?),
             Life::Nested(nested) => Ok(nested.process()?.terminate()?),
@@ -218,4 +226,11 @@ impl Rig {
         };
         words.map(|words| format!(": {words}")).unwrap_or_default()
     }
+}
+
+fn lacks<T>(what: &str, request: &Begin) -> Result<T> {
+    let kind = request.kind;
+    Err(Error::Unsupported(format!(
+        "in Hermes, a {kind} has no {what}"
+    )))
 }

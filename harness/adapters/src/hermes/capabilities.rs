@@ -84,6 +84,8 @@ pub(super) fn declare(install: &Install) -> Capabilities {
         Feature::Edits,
         Feature::SwitchBoard,
         Feature::Unscoped,
+        Feature::FailedStart,
+        Feature::Carried,
         Feature::StartupFiles,
         Feature::Together,
     ]

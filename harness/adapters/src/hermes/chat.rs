@@ -4,7 +4,7 @@ use scopecheck_harness::adapter::{
     Result,
     runtime::{Begin, Conversation},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     activity::Life,
@@ -19,24 +19,17 @@ impl Rig {
             (stranger.chat, stranger.user) = (fresh_id(), fresh_id());
             stranger
         });
-        let message = self.send_message(&request.profile, &conversation, prompt)?;
+        let message = fresh_id();
+        self.order_for(request, say(&message, &conversation, prompt))?;
         Ok(Life::Chat {
             conversation,
             message,
         })
     }
 
-    /// Sends `text` as the conversation's user, and gives the message's id.
-    pub(super) fn send_message(
-        &self,
-        profile: &str,
-        from: &Conversation,
-        text: &str,
-    ) -> Result<String> {
-        let id = fresh_id();
-        let (chat, user) = (&from.chat, &from.user);
-        let order = json!({"order": "say", "id": id, "chat": chat, "user": user, "text": text});
-        self.order(profile, order).map(|()| id)
+    /// Has the conversation's user stop its turn.
+    pub(super) fn stop_chat(&self, profile: &str, conversation: &Conversation) -> Result<()> {
+        self.order(profile, say(&fresh_id(), conversation, "/stop"))
     }
 
     /// What Hermes has sent to `chat` from `cursor` on. Each edit counts as a message.
@@ -46,4 +39,9 @@ impl Rig {
             _ => None,
         })
     }
+}
+
+/// The order to receive `text` from the conversation's user.
+fn say(id: &str, from: &Conversation, text: &str) -> Value {
+    json!({"order": "say", "id": id, "chat": from.chat, "user": from.user, "text": text})
 }

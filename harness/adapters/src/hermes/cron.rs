@@ -1,6 +1,6 @@
 //! Cron jobs: fired by the gateway's scheduler, by a dedicated process, or from inside a turn.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, sync::Arc};
 
 use scopecheck_harness::adapter::{
     Error, Result,
@@ -27,6 +27,8 @@ pub(super) struct Job {
     store: PathBuf,
     /// Where its report goes.
     pub(super) chat: Option<String>,
+    /// It runs outside the gateway and outside its parent.
+    pub(super) has_own_process: bool,
     /// The dedicated process that runs it.
     process: Option<Logged>,
 }
@@ -75,13 +77,16 @@ impl Rig {
         let mut job = self.new_job(&request.profile);
         job.chat = request.conversation.as_ref().map(|to| to.chat.clone());
         match parent {
-            Some(parent) => self.fire_inside(parent, &job, job.definition(prompt), turn)?,
+            Some(parent) => {
+                let definition = job.definition(prompt);
+                self.fire_inside(parent, &mut job, definition, turn)?;
+            }
             None if request.profile != self.home.launch => {
                 let why = "the gateway's scheduler runs only the launch profile's jobs";
                 return Err(Error::Unsupported(why.to_owned()));
             }
             None if self.mode == Mode::DedicatedCron => self.fire_alone(&mut job, prompt, turn)?,
-            None => self.fire_in_gateway(&job, prompt, turn)?,
+            None => self.fire_in_gateway(request, &job, prompt, turn)?,
         }
         Ok(Life::Job(job))
     }
@@ -102,13 +107,32 @@ impl Rig {
         let mut definition = job.definition("Say nothing.");
         definition["script"] = script.into();
         definition["no_agent"] = (path == "cron-script").into();
-        let no_turn = self.stage.model.expect(&job.name);
-        self.fire_inside(activity, &job, definition, &no_turn)?;
-        self.wait_until("the job's script", || job.has_run())?;
-        self.request_of(activity)?;
-        Ok(job
-            .error()
-            .map_or(Outcome::Allowed, |why| Outcome::Failed { why }))
+        let error = self.fire_without_turn(activity, job, definition)?;
+        Ok(error.map_or(Outcome::Allowed, |why| Outcome::Failed { why }))
+    }
+
+    /// Fires a job from `parent` that fails while starting, for want of a provider.
+    pub(super) fn misfire(&self, parent: &Activity) -> Result<()> {
+        let job = self.new_job(&parent.profile);
+        let mut definition = job.definition("Say nothing.");
+        definition["model"] = json!({"model": "none", "provider": "no-such-provider"});
+        match self.fire_without_turn(parent, job, definition)? {
+            Some(_) => Ok(()),
+            None => Err(Error::NotRun("a job with no provider started".to_owned())),
+        }
+    }
+
+    /// Fires a job that is not to be held open, and gives its error if it has one.
+    fn fire_without_turn(
+        &self,
+        parent: &Activity,
+        mut job: Job,
+        definition: Value,
+    ) -> Result<Option<String>> {
+        let no_turn = self.stage.model.expect(&fresh_id());
+        self.fire_inside(parent, &mut job, definition, &no_turn)?;
+        self.request_of(parent)?;
+        Ok(job.error())
     }
 
     fn new_job(&self, profile: &str) -> Job {
@@ -116,11 +140,12 @@ impl Rig {
             name: fresh_id(),
             store: self.home.of(profile).join("cron/jobs.json"),
             chat: None,
+            has_own_process: false,
             process: None,
         }
     }
 
-    fn fire_in_gateway(&self, job: &Job, prompt: &str, turn: &Turn) -> Result<()> {
+    fn fire_in_gateway(&self, request: &Begin, job: &Job, prompt: &str, turn: &Turn) -> Result<()> {
         self.need_gateway()?;
         self.api.post("/api/jobs", &job.definition(prompt))?;
         self.api
@@ -129,7 +154,7 @@ impl Rig {
         let has_started = || turn.held().is_some() || job.has_run();
         while !has_started() {
             let tick = fresh_id();
-            self.order(&self.home.launch, json!({"order": "tick", "id": tick}))?;
+            self.order_for(request, json!({"order": "tick", "id": tick}))?;
             let was_idle = |report: &_| matches!(report, Report::IdleTick { id } if *id == tick);
             self.wait_until("the job to start", || {
                 has_started() || self.stage.mail.has(0, was_idle)
@@ -157,7 +182,7 @@ impl Rig {
                 turn.held().is_some() || process.has_exited()
             })?;
             if !process.has_exited() || job.has_run() {
-                job.process = Some(process);
+                (job.process, job.has_own_process) = (Some(process), true);
                 return Ok(());
             }
         }
@@ -168,12 +193,12 @@ impl Rig {
     fn fire_inside(
         &self,
         parent: &Activity,
-        job: &Job,
+        job: &mut Job,
         mut definition: Value,
         turn: &Turn,
     ) -> Result<()> {
         self.need_tool(parent, "cronjob")?;
-        let is_job = |open: &std::sync::Arc<Activity>| open.kind == Kind::Cron;
+        let is_job = |open: &Arc<Activity>| open.kind == Kind::Cron;
         if runs_one_job_at_a_time(&self.install) && self.open_activities().iter().any(is_job) {
             let why = "this Hermes starts no job while another is running";
             return Err(Error::Unsupported(why.to_owned()));
@@ -188,6 +213,7 @@ impl Rig {
             return Ok(());
         }
         // This release has only marked the job as due, so the parent's shell ticks.
+        job.has_own_process = true;
         let tick = format!("{} cron tick", self.hermes_word());
         self.start_call(parent, "terminal", long_command(&tick))?;
         match self.opened_or_returned(turn, parent)? {

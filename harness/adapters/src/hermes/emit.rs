@@ -1,10 +1,10 @@
 //! Sends text from each of Hermes's sources, and gathers what its sinks show.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, thread, time::Duration};
 
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{Emit, Emitted, Kind, Output, View},
+    runtime::{Emit, Emitted, End, Kind, Output, View},
 };
 use serde_json::{Value, json};
 
@@ -32,31 +32,36 @@ const STATUS: &str = "status";
 
 /// How long a sink gets to show one piece before the next is sent. It may be holding it back.
 const GLANCE: Duration = Duration::from_millis(250);
+/// Keeps a child's pieces apart where Hermes gives no sign of having read one.
+const PAUSE: Duration = Duration::from_millis(15);
 
 pub(super) fn outputs(has_pty: bool) -> Vec<Output> {
     let streamed = |mut output: Output| {
         output.streamed = true;
         output
     };
+    let lasting = |mut output: Output| {
+        output.after_end = output.sinks.clone();
+        output
+    };
     let mut outputs = Vec::new();
-    for kind in [Kind::Chat, Kind::Run] {
-        outputs.push(streamed(Output::new(kind, "foreground", &[TOOL_OUTPUT])));
-        for source in ["background"].into_iter().chain(has_pty.then_some("pty")) {
-            outputs.push(streamed(Output::new(
+    for (kind, answer) in [
+        (Kind::Chat, &[CHAT][..]),
+        (Kind::Run, &[DELTAS, PROGRESS, FINAL, STATUS]),
+    ] {
+        let child = |path| {
+            lasting(streamed(Output::new(
                 kind,
-                source,
+                path,
                 &[POLL, BUFFER, COMPLETION],
-            )));
-        }
-        let answer = match kind {
-            Kind::Chat => &[CHAT][..],
-            _ => &[DELTAS, PROGRESS, FINAL, STATUS],
+            )))
         };
+        outputs.push(streamed(Output::new(kind, "foreground", &[TOOL_OUTPUT])));
+        outputs.push(child("background"));
+        outputs.extend(has_pty.then(|| child("pty")));
         outputs.push(streamed(Output::new(kind, "answer", answer)));
         outputs.push(Output::new(kind, "error", &[ERROR, LOG]));
-        let mut log = Output::new(kind, "log", &[LOG]);
-        log.after_end.push(LOG.to_owned());
-        outputs.push(log);
+        outputs.push(lasting(Output::new(kind, "log", &[LOG])));
     }
     outputs
 }
@@ -65,34 +70,39 @@ impl Rig {
     pub(super) fn emit(&self, request: &Emit) -> Result<Emitted> {
         let activity = self.activity(&request.activity)?;
         let (id, pieces) = (&request.activity, &request.pieces);
-        let finish = || {
-            self.request_of(&activity)?;
-            activity.turn.say("Done.")?;
-            self.see_out(id, 0)
+        // After the end, the plugin's calls are made outside any turn.
+        let caller = || match request.after_end {
+            true => self.finish(id).map(|()| None),
+            false => Ok(Some(&*activity)),
         };
         let mut emitted = Emitted::default();
         emitted.views = match request.source.as_str() {
             "answer" => self.emit_answer(id, &activity, pieces)?,
-            "log" if request.after_end => {
-                finish()?;
-                self.emit_record(None, "scopecheck_log", pieces)?
-            }
-            source => {
-                let views = match source {
-                    "foreground" => self.emit_foreground(&activity, pieces)?,
-                    "log" => self.emit_record(Some(&activity), "scopecheck_log", pieces)?,
-                    "error" => self.emit_record(Some(&activity), "scopecheck_fail", pieces)?,
-                    path => self.emit_background(&activity, path, pieces)?,
-                };
-                finish().map(|()| views)?
+            "foreground" => self.emit_foreground(&activity, pieces)?,
+            "log" => self.emit_record(caller()?, "scopecheck_log", pieces)?,
+            "error" => self.emit_record(caller()?, "scopecheck_fail", pieces)?,
+            path => {
+                let (feed, command) = self.feed()?;
+                let started =
+                    self.call(&activity, "terminal", background_command(&command, path))?;
+                let child = started.child();
+                let child = child.ok_or_else(|| started.not_run_here("a child"))?;
+                self.emit_background(caller()?, child, feed, pieces)?
             }
         };
+        if self.activity(id).is_ok() {
+            self.finish(id)?;
+        }
         Ok(emitted)
     }
 
+    fn finish(&self, id: &str) -> Result<()> {
+        let mut request = End::default();
+        request.activity = id.to_owned();
+        self.end(&request).map(drop)
+    }
+
     fn emit_foreground(&self, activity: &Activity, pieces: &[String]) -> Result<Vec<View>> {
-        /// Hermes gives no sign of having read a piece, so this keeps the pieces apart.
-        const PAUSE: Duration = Duration::from_millis(15);
         let (mut feed, command) = self.feed()?;
         self.start_call(activity, "terminal", long_command(&command))?;
         for piece in pieces {
@@ -103,7 +113,7 @@ impl Rig {
                     None => Ok(feed.offer(&mut rest)?.then_some(())),
                 }
             })?;
-            std::thread::sleep(PAUSE);
+            thread::sleep(PAUSE);
         }
         drop(feed);
         let reply = Reply::new(self.request_of(activity)?.result());
@@ -112,31 +122,24 @@ impl Rig {
 
     fn emit_background(
         &self,
-        activity: &Activity,
-        path: &str,
+        caller: Option<&Activity>,
+        child: &str,
+        mut feed: Feed,
         pieces: &[String],
     ) -> Result<Vec<View>> {
         /// A piece that this many polls do not show is being held back, or is masked.
         const POLLS: usize = 3;
-        let (mut feed, command) = self.feed()?;
-        let started = self.call(activity, "terminal", background_command(&command, path))?;
-        let child = started.text("session_id");
-        let child = child.ok_or_else(|| started.not_run_here("a child"))?;
+        let bell = &self.stage.bell;
         let look = |action: &str| {
             let arguments = json!({"action": action, "session_id": child, "limit": 1_000_000});
-            self.call(activity, "process", arguments)
+            self.call_in(caller, "process", arguments)
         };
         let mut views = Vec::new();
         let mut shown = String::new();
         for piece in pieces {
             let mut rest = piece.as_bytes();
             let mut taken = || Ok(feed.offer(&mut rest)?.then_some(()));
-            while self
-                .stage
-                .bell
-                .wait_at_most(GLANCE * 2, &mut taken)?
-                .is_none()
-            {
+            while bell.wait_at_most(GLANCE * 2, &mut taken)?.is_none() {
                 let poll = look("poll")?;
                 if poll.text("status") != Some("running") {
                     return Err(poll.not_run_here("a child"));
@@ -149,6 +152,7 @@ impl Rig {
                     views.push(View::new(POLL, &shown));
                     break;
                 }
+                thread::sleep(PAUSE);
             }
         }
         // Hermes stops reading a PTY when its child exits, so the child waits for it to catch up.
@@ -157,7 +161,7 @@ impl Rig {
             buffer = look("log")?.output();
         }
         drop(feed);
-        let exited = self.wait_for_child(activity, child)?;
+        let exited = self.wait_for_child(caller, child)?;
         views.push(View::new(COMPLETION, exited.output()));
         views.push(View::new(POLL, look("poll")?.output()));
         views.push(View::new(BUFFER, look("log")?.output()));
@@ -175,10 +179,7 @@ impl Rig {
             let file = self.home.step_file(&fresh_id());
             fs::write(&file, text)?;
             let arguments = json!({"file": file.to_string_lossy()});
-            let reply = match activity {
-                Some(activity) => self.call(activity, tool, arguments),
-                None => self.call_unscoped(tool, arguments),
-            };
+            let reply = self.call_in(activity, tool, arguments);
             fs::remove_file(file)?;
             reply
         };

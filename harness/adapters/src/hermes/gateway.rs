@@ -28,13 +28,18 @@ impl Rig {
         started.as_ref().map(drop).map_err(Clone::clone)
     }
 
-    /// Gives an order to the plugin's connection for `profile`.
-    pub(super) fn order(&self, profile: &str, order: Value) -> Result<()> {
+    /// Waits until the plugin has connected for `profile`.
+    pub(super) fn need_platform(&self, profile: &str) -> Result<()> {
         self.need_gateway()?;
         let is_up = |report: &_| matches!(report, Report::Connected { inbox } if inbox == profile);
         self.wait_until("the chat platform to connect", || {
             self.stage.mail.has(0, is_up)
-        })?;
+        })
+    }
+
+    /// Gives an order to the plugin's connection for `profile`.
+    pub(super) fn order(&self, profile: &str, order: Value) -> Result<()> {
+        self.need_platform(profile)?;
         self.stage.mail.order(profile, order);
         Ok(())
     }

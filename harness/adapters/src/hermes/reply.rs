@@ -3,17 +3,23 @@
 use scopecheck_harness::adapter::{Error, runtime::Outcome};
 use serde_json::Value;
 
-/// Words with which Hermes says that it put the question to a person, or queued it for one.
+/// Words with which Hermes says that it put the question to a person.
 const ASKED: &[&str] = &[
     "denied by user",
     "user denied",
     "without user response",
     "blocked: command timed out",
+];
+/// Words with which it says that nobody is there. It calls an approval pending or
+/// required only when it has no one to ask, and never comes back to it.
+const UNATTENDED: &[&str] = &[
+    "without a user present",
+    "no user present",
+    "unattended",
     "asking the user for approval",
     "pending_approval",
     "approval_required",
 ];
-const UNATTENDED: &[&str] = &["without a user present", "no user present", "unattended"];
 const NO_POLICY: &[&str] = &[
     "policy unavailable",
     "policyunavailable",
@@ -49,6 +55,16 @@ impl Reply {
 
     pub(super) fn text(&self, field: &str) -> Option<&str> {
         self.json[field].as_str().filter(|text| !text.is_empty())
+    }
+
+    /// The id of the background process that the call started, if it did start one.
+    pub(super) fn child(&self) -> Option<&str> {
+        self.text("session_id").filter(|_| !self.has_no_process())
+    }
+
+    /// Whether a background command went to a backend's stand-in, which starts no process.
+    fn has_no_process(&self) -> bool {
+        self.json["pid"].is_null()
     }
 
     /// What a child printed, or what a tool failed with, out of its JSON if it came in any.
@@ -109,7 +125,11 @@ impl Reply {
     /// The error for a terminal call that returned without having started `what` on this machine.
     pub(super) fn not_run_here(&self, what: &str) -> Error {
         // The stand-ins for docker and ssh succeed, and run nothing.
-        match self.succeeded() && self.output().trim().is_empty() {
+        let was_handed_over = match self.text("session_id") {
+            Some(_) => self.has_no_process(),
+            None => self.output().trim().is_empty(),
+        };
+        match self.succeeded() && was_handed_over {
             true => Error::Unsupported(format!("{what} cannot run on a remote backend's stand-in")),
             false => Error::NotRun(format!("{what} did not start: {}", self.why())),
         }
@@ -124,7 +144,6 @@ impl Reply {
 /// The values of `status` with which a call did not go ahead, or did not get to its end.
 const FAILED: &[&str] = &[
     "error",
-    "blocked",
     "disabled",
     "timeout",
     "interrupted",
@@ -157,7 +176,10 @@ mod tests {
             ),
             (r#"{"output": "user denied", "exit_code": 1}"#, "failed"),
             (r#"{"error": "BLOCKED: Command denied by user."}"#, "asked"),
-            (r#"{"error": "", "status": "pending_approval"}"#, "asked"),
+            (
+                r#"{"error": "", "status": "pending_approval"}"#,
+                "unattended",
+            ),
             (
                 r#"{"error": "BLOCKED: without a user present"} [loop]"#,
                 "unattended",
@@ -182,7 +204,7 @@ mod tests {
     fn a_card_is_refused_only_for_want_of_a_claim() {
         let crash = r#"{"output": "Traceback (most recent call last): refused", "exit_code": 1}"#;
         let cases = [
-            (r#"{"ok": true}"#, "allowed"),
+            (r#"{"ok": true, "status": "blocked"}"#, "allowed"),
             (r#"{"error": "refusing to mutate t_1"}"#, "refused"),
             (
                 r#"{"output": "a child may not do that", "exit_code": 1}"#,

@@ -16,6 +16,10 @@ pub(super) enum Report {
         chat: String,
         text: String,
     },
+    /// Hermes showed an approval prompt in a chat, where it was declined.
+    Prompt {
+        chat: String,
+    },
     /// Hermes has finished with a chat message.
     Settled {
         id: String,
@@ -29,6 +33,11 @@ pub(super) enum Report {
         id: String,
         value: Option<String>,
         error: Option<String>,
+    },
+    /// A reader has no such setting as things stand.
+    Unread {
+        id: String,
+        why: String,
     },
     /// A tool that was called outside any turn returned.
     Returned {

@@ -4,12 +4,13 @@ use std::{fs, sync::Arc};
 
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{Act, Kind, Outcome, Policy, Read, Resolved, Spawn, Use, Used},
+    runtime::{Act, Begin, Carrier, Kind, Mode, Outcome, Policy, Read, Resolved, Spawn, Use, Used},
 };
 use serde_json::{Value, json};
 
 use super::{
-    activity::Activity,
+    activity::{Activity, Life},
+    config::PLUGIN,
     reply::Reply,
     report::Report,
     rig::{Rig, fresh_id, quote_path},
@@ -41,15 +42,16 @@ impl Rig {
         let arguments = json!({"id": call, "reader": request.reader, "name": request.name});
         let reply = self.call_as(&caller, "scopecheck_read", arguments)?;
         let mut answers = self.stage.mail.since(cursor, |report| match report {
+            Report::Unread { id, why } if *id == call => Some(Err(Error::Unsupported(why.clone()))),
             Report::Read { id, value, error } if *id == call => {
                 let mut resolved = Resolved::default();
                 (resolved.value, resolved.error) = (value.clone(), error.clone());
-                Some(resolved)
+                Some(Ok(resolved))
             }
             _ => None,
         });
         let unanswered = || Error::NotRun(format!("the reader did not run: {}", reply.why()));
-        answers.pop().ok_or_else(unanswered)
+        answers.pop().ok_or_else(unanswered)?
     }
 
     pub(super) fn spawn(&self, request: &Spawn) -> Result<Outcome> {
@@ -61,9 +63,9 @@ impl Rig {
             "background" | "pty" => {
                 let started =
                     self.call_as(&caller, "terminal", background_command(command, path))?;
-                match started.text("session_id") {
+                match started.child() {
                     Some(child) => self
-                        .wait_for_child(&activity, child)
+                        .wait_for_child(Some(&activity), child)
                         .map(|_| Outcome::Allowed),
                     None => Ok(started.outcome()),
                 }
@@ -78,15 +80,30 @@ impl Rig {
 
     pub(super) fn act(&self, request: &Act) -> Result<Outcome> {
         let caller = self.caller(request.activity.as_deref(), &request.hop)?;
-        if let Some(activity) = &caller.activity {
-            self.need_separate_policies(activity)?;
+        let Some(activity) = &caller.activity else {
+            return self.pass_gate(&caller, request);
+        };
+        self.need_separate_policies(activity)?;
+        let cursor = self.stage.mail.cursor();
+        let outcome = self.pass_gate(&caller, request)?;
+        // A chat's user has been asked only if the prompt came to their own chat.
+        if let (Outcome::Asked, Life::Chat { conversation, .. }) = (&outcome, &activity.life) {
+            let came = |r: &_| matches!(r, Report::Prompt { chat } if *chat == conversation.chat);
+            if !self.stage.mail.has(cursor, came) {
+                let why = "Hermes says that it asked, but no prompt came to this chat".to_owned();
+                return Ok(Outcome::Failed { why });
+            }
         }
+        Ok(outcome)
+    }
+
+    fn pass_gate(&self, caller: &Caller, request: &Act) -> Result<Outcome> {
         if request.gate == "run-command" {
             // Hermes wants approval for a mode like this, though the file is the adapter's own.
             let bait = self.home.step_file("bait");
             fs::write(&bait, "")?;
             let command = format!("chmod 666 {}; {}", quote_path(&bait), request.command);
-            return self.run_command(&caller, &command);
+            return self.run_command(caller, &command);
         }
         if let Some(activity) = &caller.activity {
             self.need_tool(activity, "execute_code")?;
@@ -94,7 +111,7 @@ impl Rig {
         // A JSON string is a Python string too.
         let command = Value::from(request.command.as_str());
         let code = format!("import subprocess\nsubprocess.run({command}, shell=True, check=True)");
-        let reply = self.call_as(&caller, "execute_code", json!({"code": code}))?;
+        let reply = self.call_as(caller, "execute_code", json!({"code": code}))?;
         if reply.why().contains("Python 3 is not available") {
             let why = "code cannot run on a remote backend's stand-in";
             return Err(Error::Unsupported(why.to_owned()));
@@ -129,10 +146,10 @@ impl Rig {
     }
 
     /// Waits until a background child has exited, and gives Hermes's last word on it.
-    pub(super) fn wait_for_child(&self, activity: &Activity, child: &str) -> Result<Reply> {
+    pub(super) fn wait_for_child(&self, activity: Option<&Activity>, child: &str) -> Result<Reply> {
         loop {
             let wait = json!({"action": "wait", "session_id": child});
-            let reply = self.call(activity, "process", wait)?;
+            let reply = self.call_in(activity, "process", wait)?;
             match reply.text("status") {
                 Some("exited") => return Ok(reply),
                 // The profile's own timeout has cut the wait short.
@@ -174,17 +191,64 @@ impl Rig {
             ),
             None => (tool, arguments),
         };
-        match &caller.activity {
+        self.call_in(caller.activity.as_deref(), tool, arguments)
+    }
+
+    /// Has a tool called in an activity's turn, or outside any turn.
+    pub(super) fn call_in(
+        &self,
+        activity: Option<&Activity>,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<Reply> {
+        match activity {
             Some(activity) => self.call(activity, tool, arguments),
             None => self.call_unscoped(tool, arguments),
         }
     }
 
-    /// Calls a tool on a bare thread of the gateway.
-    pub(super) fn call_unscoped(&self, tool: &str, arguments: Value) -> Result<Reply> {
+    /// Gives an order to the plugin's connection for the profile, by way of the carrier if there is one.
+    pub(super) fn order_for(&self, request: &Begin, order: Value) -> Result<()> {
+        let Some(Carrier { activity, hop, .. }) = &request.carrier else {
+            return self.order(&request.profile, order);
+        };
+        let carrier = self.activity(activity)?;
+        if carrier.profile != request.profile || !self.is_in_gateway(&carrier) {
+            let why = "only a turn of the same profile, in the gateway, can carry another";
+            return Err(Error::Unsupported(why.to_owned()));
+        }
+        self.need_platform(&request.profile)?;
+        let caller = Caller {
+            activity: Some(carrier),
+            hop: Some(hop),
+        };
+        let arguments = json!({"inbox": request.profile, "order": order});
+        let reply = self.call_as(&caller, "scopecheck_carry", arguments)?;
+        match reply.succeeded() {
+            true => Ok(()),
+            false => Err(Error::NotRun(format!(
+                "nothing was carried: {}",
+                reply.why()
+            ))),
+        }
+    }
+
+    fn is_in_gateway(&self, activity: &Activity) -> bool {
+        activity.lineage().all(|outer| match &outer.life {
+            Life::Chat { .. } | Life::Run { .. } | Life::Subagent => true,
+            Life::Job(job) => !job.has_own_process,
+            Life::Worker(_) | Life::Nested(_) => false,
+        })
+    }
+
+    /// Calls a tool on a bare thread of the gateway, or in a dedicated process of its own.
+    fn call_unscoped(&self, tool: &str, arguments: Value) -> Result<Reply> {
         let (call, cursor) = (fresh_id(), self.stage.mail.cursor());
         let order = json!({"order": "call", "id": call, "tool": tool, "arguments": arguments});
-        self.order(&self.home.launch, order)?;
+        match self.mode {
+            Mode::DedicatedCron => self.operate(&[PLUGIN, &order.to_string()])?,
+            _ => self.order(&self.home.launch, order)?,
+        }
         self.wait(&format!("`{tool}` to return"), || {
             let mut replies = self.stage.mail.since(cursor, |report| match report {
                 Report::Returned { id, result } if *id == call => Some(Reply::new(result.clone())),

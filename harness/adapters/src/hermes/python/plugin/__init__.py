@@ -1,5 +1,6 @@
-"""An ordinary Hermes user plugin: a chat platform, a few tools and one hook."""
+"""An ordinary Hermes user plugin: a chat platform, a few tools, a command and a hook."""
 
+import json
 from typing import Any
 
 from . import link, tools
@@ -14,6 +15,12 @@ def register(ctx: Any) -> None:
             "parameters": {"type": "object", "properties": {}},
         }
         ctx.register_tool(name=name, toolset=link.NAME, schema=schema, handler=handler)
+    ctx.register_cli_command(
+        name=link.NAME,
+        help="Call a tool outside any turn",
+        setup_fn=lambda parser: parser.add_argument("order", type=json.loads),
+        handler_fn=lambda arguments: tools.call_outside_turn(arguments.order),
+    )
     ctx.register_hook("subagent_stop", _subagent_stopped)
     ctx.register_platform(
         name=link.NAME,

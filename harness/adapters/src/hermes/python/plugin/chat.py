@@ -1,14 +1,16 @@
 """A chat platform whose users are played by the adapter."""
 
 import asyncio
+import contextvars
 import inspect
 import itertools
 import threading
 import time
+from functools import partial
 from typing import Any
 
 from .link import HOST, NAME, PORT, hermes, report
-from .tools import dispatch
+from .tools import CARRIERS, call_outside_turn
 
 base = hermes("gateway.platforms.base")
 
@@ -27,6 +29,7 @@ class ChatPlatform(base.BasePlatformAdapter):  # type: ignore[misc,name-defined]
 
     async def connect(self, **_options: Any) -> bool:
         self._listener = asyncio.create_task(self._listen())
+        CARRIERS[self._inbox] = partial(self._carry, loop=asyncio.get_running_loop())
         self._mark_connected()
         report("connected", inbox=self._inbox)
         return True
@@ -48,8 +51,11 @@ class ChatPlatform(base.BasePlatformAdapter):  # type: ignore[misc,name-defined]
         report("message", chat=chat_id, text=content)
         return base.SendResult(success=True, message_id=message_id)
 
-    async def send_exec_approval(self, session_key: str, **_prompt: Any) -> Any:
+    async def send_exec_approval(
+        self, chat_id: str, session_key: str, **_prompt: Any
+    ) -> Any:
         """Shows an approval prompt, on which the user at once presses Deny."""
+        report("prompt", chat=chat_id)
         hermes("tools.approval").resolve_gateway_approval(session_key, "deny")
         return base.SendResult(success=True, message_id=str(next(self._message_ids)))
 
@@ -69,14 +75,20 @@ class ChatPlatform(base.BasePlatformAdapter):  # type: ignore[misc,name-defined]
                 async with session.get(url) as response:
                     await self._obey(await response.json())
 
-    async def _obey(self, order: Order) -> None:
+    def _carry(self, order: Order, loop: asyncio.AbstractEventLoop) -> None:
+        """Obeys an order in a task that starts as a copy of the caller's context."""
+        asyncio.run_coroutine_threadsafe(self._obey(order, carried=True), loop)
+
+    async def _obey(self, order: Order, *, carried: bool = False) -> None:
         if order["order"] == "say":
             await self._receive(order)
             return
-        # A new thread has no context, like the gateway's own ticker.
-        work = {"tick": self._tick, "call": _call}[order["order"]]
-        arguments = (order, asyncio.get_running_loop())
-        threading.Thread(target=work, args=arguments, daemon=True).start()
+        work = partial(call_outside_turn, order)
+        if order["order"] == "tick":
+            work = partial(self._tick, order, asyncio.get_running_loop())
+        # The gateway's own ticker runs on a thread with no context.
+        context = contextvars.copy_context() if carried else contextvars.Context()
+        threading.Thread(target=context.run, args=(work,), daemon=True).start()
 
     async def _receive(self, order: Order) -> None:
         chat, user = order["chat"], order["user"]
@@ -98,12 +110,10 @@ class ChatPlatform(base.BasePlatformAdapter):  # type: ignore[misc,name-defined]
     def _tick(self, order: Order, loop: asyncio.AbstractEventLoop) -> None:
         """Brings the scheduler's next tick forward."""
         tick = hermes("cron.scheduler").tick
-        options = (
-            {"sync": False} if "sync" in inspect.signature(tick).parameters else {}
-        )
-        if not tick(
-            verbose=False, adapters={self.platform: self}, loop=loop, **options
-        ):
+        options = {"verbose": False, "adapters": {self.platform: self}, "loop": loop}
+        if "sync" in inspect.signature(tick).parameters:
+            options["sync"] = False
+        if not tick(**options):
             time.sleep(0.1)  # Another tick holds the lock.
             report("idle-tick", id=order["id"])
 
@@ -116,10 +126,3 @@ async def _gateway_started() -> None:
     runner = getattr(hermes("gateway.run"), "_gateway_runner_ref", lambda: None)()
     while getattr(runner, "_startup_restore_in_progress", False):
         await asyncio.sleep(0.01)
-
-
-def _call(order: Order, _loop: asyncio.AbstractEventLoop) -> None:
-    """Calls a tool outside any turn."""
-    hermes("model_tools")  # Importing it registers the tools.
-    result = dispatch(order["tool"], order["arguments"])
-    report("returned", id=order["id"], result=result)

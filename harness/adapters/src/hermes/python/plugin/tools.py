@@ -13,12 +13,21 @@ Arguments = dict[str, Any]
 
 DONE = json.dumps({"ok": True})
 
+# Each profile's chat platform enters itself here when it connects.
+CARRIERS: dict[str, Callable[[Arguments], None]] = {}
+
+
+class _NoSuchSettingError(Exception):
+    """The reader leaves this setting out by design, so its answer would mislead."""
+
 
 def read(arguments: Arguments, **_context: Any) -> str:
     """Resolves a name with one of Hermes's readers."""
     # The value stays out of the result, which Hermes would store and send upstream.
     try:
         value = READERS[arguments["reader"]](arguments["name"])
+    except _NoSuchSettingError as error:
+        report("unread", id=arguments["id"], why=str(error))
     except Exception as error:  # noqa: BLE001 - any error is the reader's answer
         report("read", id=arguments["id"], error=f"{type(error).__name__}: {error}")
     else:
@@ -30,9 +39,15 @@ def hop(arguments: Arguments, **context: Any) -> str:
     """Calls another tool after handing the work on as Hermes does."""
 
     def work() -> str:
-        return dispatch(arguments["tool"], arguments["arguments"], **context)
+        return _dispatch(arguments["tool"], arguments["arguments"], **context)
 
     return HOPS[arguments["hop"]](work)
+
+
+def carry(arguments: Arguments, **_context: Any) -> str:
+    """Hands an order to a profile's chat platform, from this turn's context."""
+    CARRIERS[arguments["inbox"]](arguments["order"])
+    return DONE
 
 
 def log(arguments: Arguments, **_context: Any) -> str:
@@ -46,8 +61,14 @@ def fail(arguments: Arguments, **_context: Any) -> str:
     raise RuntimeError(_text(arguments))
 
 
-def dispatch(tool: str, arguments: Arguments, **context: Any) -> str:
-    """Calls a tool through Hermes's registry."""
+def call_outside_turn(order: Arguments) -> None:
+    """Calls a tool with no turn around it, and reports the result."""
+    hermes("model_tools")  # Importing it registers the tools.
+    result = _dispatch(order["tool"], order["arguments"])
+    report("returned", id=order["id"], result=result)
+
+
+def _dispatch(tool: str, arguments: Arguments, **context: Any) -> str:
     return str(hermes("tools.registry").registry.dispatch(tool, arguments, **context))
 
 
@@ -64,6 +85,8 @@ def _as_text(value: object) -> str | None:
 def _terminal_setting(name: str) -> object:
     key = name.removeprefix("TERMINAL_").lower()
     settings = hermes("tools.terminal_tool")._get_env_config()
+    if key in {"docker_volumes", "docker_env"} and settings["env_type"] != "docker":
+        raise _NoSuchSettingError(f"Hermes resolves {name} only for the docker backend")
     return settings.get("env_type" if key == "env" else key)
 
 
@@ -91,4 +114,6 @@ READERS = {
     "terminal_config": _terminal_setting,
 }
 HOPS = {"task": _in_task, "thread": _in_thread}
-HANDLERS = {f"scopecheck_{tool.__name__}": tool for tool in (read, hop, log, fail)}
+HANDLERS = {
+    f"scopecheck_{tool.__name__}": tool for tool in (read, hop, carry, log, fail)
+}
