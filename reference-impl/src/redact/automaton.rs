@@ -7,7 +7,10 @@
 
 use std::collections::VecDeque;
 
-use super::filter::{Filter, WORD};
+use super::{
+    filter::{Filter, WORD},
+    table::{Row, Table},
+};
 
 /// A prefix of some pattern. The default is the empty prefix.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -17,8 +20,11 @@ const ROOT: State = State(0);
 
 /// In `Automaton::chain`: the state has no children.
 const LEAF: u16 = 0x100;
-/// In `Automaton::chain`: a pattern ends in the next state, so the fast path must stop.
-const COMPLETES: u16 = 0x200;
+/// In `Automaton::chain`: do not just compare, since the state has a row or a pattern ends in the next.
+const DETOUR: u16 = 0x200;
+
+/// When the filter skips next to nothing, it rests for this many bytes.
+const FILTER_REST: usize = 64;
 
 pub(super) struct Automaton {
     /// For each state, the byte that leads to the state numbered next, or `LEAF`.
@@ -30,6 +36,7 @@ pub(super) struct Automaton {
     text: Vec<u8>,
     /// The state in which each pattern ends.
     ends: Vec<State>,
+    table: Table<State>,
     filter: Filter,
 }
 
@@ -49,13 +56,14 @@ impl Automaton {
             forks: vec![Fork::EMPTY],
             text: Vec::with_capacity(size),
             ends: Vec::with_capacity(patterns.len()),
+            table: Table::new(&patterns),
             filter: Filter::new(&patterns),
         };
         automaton.add_state(0, 0);
         for pattern in patterns {
             automaton.insert(pattern);
         }
-        automaton.link_suffixes();
+        automaton.link_states();
         automaton
     }
 
@@ -87,6 +95,7 @@ impl Automaton {
         mut found: impl FnMut(usize, usize),
     ) -> State {
         let mut at = 0;
+        let mut filter_from = 0;
         while let Some(&byte) = text.get(at) {
             at += 1;
             if self.chain[state.0 as usize] == u16::from(byte) {
@@ -98,8 +107,15 @@ impl Automaton {
             let depth = node.depth as usize;
             if node.matched > 0 {
                 found(at, node.matched as usize);
-            } else if at + WORD < text.len() && depth < self.filter.gram() && depth <= at {
+            } else if at >= filter_from
+                && at + WORD < text.len()
+                && depth < self.filter.gram()
+                && depth <= at
+            {
                 let start = self.filter.next_start(text, at - depth);
+                if start < at + WORD {
+                    filter_from = at + FILTER_REST;
+                }
                 if start >= at {
                     (state, at) = (ROOT, start);
                 }
@@ -114,19 +130,21 @@ impl Automaton {
     #[inline]
     fn step(&self, mut state: State, byte: u8) -> State {
         loop {
+            // The root has a row, so this ends.
+            let node = self.node(state);
+            if let Some(row) = node.row {
+                return self.table.get(row, byte);
+            }
             if let Some(child) = self.child(state, byte) {
                 return child;
             }
-            if state == ROOT {
-                return ROOT;
-            }
-            state = self.node(state).suffix;
+            state = node.suffix;
         }
     }
 
     #[inline]
     fn child(&self, state: State, byte: u8) -> Option<State> {
-        if self.chain[state.0 as usize] & !COMPLETES == u16::from(byte) {
+        if self.chain[state.0 as usize] & !DETOUR == u16::from(byte) {
             return Some(State(state.0 + 1));
         }
         self.forks[self.node(state).fork as usize].child(byte)
@@ -178,27 +196,45 @@ impl Automaton {
     }
 
     /// Goes breadth first, since a state's suffix is shallower than the state.
-    fn link_suffixes(&mut self) {
-        let mut queue = VecDeque::from([(ROOT, ROOT)]);
-        while let Some((parent, state)) = queue.pop_front() {
-            let index = state.0 as usize;
-            if parent != ROOT {
-                let byte = self.text[self.nodes[index].end as usize - 1];
-                let suffix = self.step(self.node(parent).suffix, byte);
-                let inherited = self.node(suffix).matched;
-                let node = &mut self.nodes[index];
-                node.suffix = suffix;
-                node.matched = node.matched.max(inherited);
+    fn link_states(&mut self) {
+        let mut queue = VecDeque::from([ROOT]);
+        let mut children = Vec::new();
+        while let Some(state) = queue.pop_front() {
+            children.clear();
+            children.extend(self.children(state));
+            let &Node { suffix, depth, .. } = self.node(state);
+            if self.table.wants(depth) {
+                let base = self.node(suffix).row;
+                let row = self.table.add_row(base, children.iter().copied());
+                self.nodes[state.0 as usize].row = Some(row);
             }
-            if self.nodes[index].matched > 0 && state.0 == parent.0 + 1 {
-                self.chain[parent.0 as usize] |= COMPLETES;
+            for &(byte, child) in &children {
+                if state != ROOT {
+                    self.set_suffix(child, self.step(suffix, byte));
+                }
+                queue.push_back(child);
             }
-            if self.chain[index] != LEAF {
-                queue.push_back((state, State(state.0 + 1)));
-                let fork = &self.forks[self.nodes[index].fork as usize];
-                queue.extend(fork.children.iter().map(|&child| (state, child)));
+            if let Some(&(_, next)) = children.first()
+                && (self.node(state).row.is_some() || self.node(next).matched > 0)
+            {
+                self.chain[state.0 as usize] |= DETOUR;
             }
         }
+    }
+
+    /// Each with the byte that leads to it. The state numbered next comes first.
+    fn children(&self, state: State) -> impl Iterator<Item = (u8, State)> {
+        let first = (self.chain[state.0 as usize] != LEAF).then_some(State(state.0 + 1));
+        let others = &self.forks[self.node(state).fork as usize].children;
+        let children = first.into_iter().chain(others.iter().copied());
+        children.map(|child| (self.text[self.node(child).end as usize - 1], child))
+    }
+
+    fn set_suffix(&mut self, state: State, suffix: State) {
+        let inherited = self.node(suffix).matched;
+        let node = &mut self.nodes[state.0 as usize];
+        node.suffix = suffix;
+        node.matched = node.matched.max(inherited);
     }
 }
 
@@ -213,6 +249,7 @@ struct Node {
     /// Where the prefix ends in `Automaton::text`.
     end: u32,
     fork: u32,
+    row: Option<Row>,
 }
 
 /// A state's children other than its first, so 255 at most.

@@ -31,6 +31,7 @@ mod filter;
 mod secrets;
 mod sentinel;
 mod stream;
+mod table;
 mod writer;
 
 pub use encoding::{Encoding, UnknownEncoding};

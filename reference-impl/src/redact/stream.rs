@@ -102,21 +102,23 @@ impl Redactor {
     #[inline]
     fn scan(&mut self, block: &[u8]) {
         let offset = self.taken;
-        let range = |end: usize, length: usize| {
-            let end = offset + end as u64;
-            end - length as u64..end
-        };
         if let ([layer], [state]) = (self.secrets.layers(), &mut *self.states) {
             *state = layer.scan(*state, block, |end, length| {
-                self.cover.add(range(end, length));
+                self.cover.add(place(offset, end, length));
             });
             self.live = (0, *state);
-            return;
+        } else {
+            self.scan_layers(block);
         }
+    }
 
+    fn scan_layers(&mut self, block: &[u8]) {
+        let offset = self.taken;
         let mut found = Vec::new();
         for (layer, state) in self.secrets.layers().iter().zip(&mut self.states) {
-            *state = layer.scan(*state, block, |end, length| found.push(range(end, length)));
+            *state = layer.scan(*state, block, |end, length| {
+                found.push(place(offset, end, length))
+            });
         }
         found.sort_by_key(|range| range.end);
         for range in found {
@@ -188,10 +190,32 @@ impl Window<'_> {
         let in_earlier = |at| self.earlier.len() - self.block_start.saturating_sub(at) as usize;
         let in_block = |at: u64| at.saturating_sub(self.block_start) as usize;
         if range.start < self.block_start {
-            output.extend_from_slice(&self.earlier[in_earlier(range.start)..in_earlier(range.end)]);
+            append(
+                &self.earlier[in_earlier(range.start)..in_earlier(range.end)],
+                output,
+            );
         }
         if range.end > self.block_start {
-            output.extend_from_slice(&self.block[in_block(range.start)..in_block(range.end)]);
+            append(
+                &self.block[in_block(range.start)..in_block(range.end)],
+                output,
+            );
         }
     }
+}
+
+/// A stream that comes byte by byte would spend much of its time calling `memcpy`.
+#[inline]
+fn append(bytes: &[u8], output: &mut Vec<u8>) {
+    match *bytes {
+        [byte] => output.push(byte),
+        _ => output.extend_from_slice(bytes),
+    }
+}
+
+/// The stream offsets of a match that ends at `end` in the block that starts at `offset`.
+#[inline]
+fn place(offset: u64, end: usize, length: usize) -> Range<u64> {
+    let end = offset + end as u64;
+    end - length as u64..end
 }
