@@ -21,6 +21,7 @@ use crate::{
 #[non_exhaustive]
 pub struct Scope {
     /// Unique in this process.
+    #[allow(dead_code, reason = "only a replaced part reads it")]
     pub id: u64,
     /// What kind of activity it is.
     pub kind: Kind,

@@ -44,6 +44,7 @@ pub struct Proof {
     /// Its environment and its arguments agree on a nonce that was issued and never used.
     pub has_nonce: bool,
     /// The prompt in its arguments.
+    #[allow(dead_code, reason = "only a replaced part reads it")]
     pub prompt: String,
     /// The claim.
     pub claim: Claim,
