@@ -13,6 +13,7 @@ pub mod fuzz;
 #[doc(hidden)]
 pub mod internal;
 pub mod interrupt;
+mod model;
 pub mod oracle;
 pub mod protocol;
 pub mod report;

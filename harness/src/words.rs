@@ -10,10 +10,12 @@ macro_rules! words {
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         $(#[$meta])*
         #[non_exhaustive]
+        #[allow(unreachable_pub, reason = "the module decides whether a vocabulary is public")]
         pub enum $name {
             $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)+
         }
 
+        #[allow(dead_code, unreachable_pub, reason = "not every vocabulary needs both")]
         impl $name {
             /// Every variant.
             pub const ALL: &[Self] = &[$(Self::$variant),+];

@@ -20,13 +20,34 @@ pub trait DotenvReader: Send + Sync {
 
 /// What a reader made of a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", try_from = "ParsedFields")]
 #[non_exhaustive]
 pub enum Parsed {
     /// The keys and their values.
     Values(BTreeMap<String, String>),
     /// The reader refused the file, for this reason.
     Rejected(String),
+}
+
+/// What a reader made of a file: `values` or `rejected`.
+#[derive(Deserialize, JsonSchema)]
+struct ParsedFields {
+    /// The keys and their values.
+    values: Option<BTreeMap<String, String>>,
+    /// The reader refused the file, for this reason.
+    rejected: Option<String>,
+}
+
+impl TryFrom<ParsedFields> for Parsed {
+    type Error = &'static str;
+
+    fn try_from(fields: ParsedFields) -> Result<Self, Self::Error> {
+        match (fields.values, fields.rejected) {
+            (Some(values), None) => Ok(Self::Values(values)),
+            (None, Some(why)) => Ok(Self::Rejected(why)),
+            _ => Err("expected either `values` or `rejected`"),
+        }
+    }
 }
 
 /// What a subject declares about its `.env` readers.

@@ -18,7 +18,7 @@ pub trait Redactor: Send + Sync {
 
 /// One thing that happens to a stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", try_from = "EventFields")]
 #[schemars(rename = "RedactorEvent")]
 #[non_exhaustive]
 pub enum Event {
@@ -26,6 +26,27 @@ pub enum Event {
     Secret(Bytes),
     /// Write these bytes.
     Write(Bytes),
+}
+
+/// One thing that happens to a stream: `secret` or `write`.
+#[derive(Deserialize, JsonSchema)]
+struct EventFields {
+    /// Register a secret.
+    secret: Option<Bytes>,
+    /// Write these bytes.
+    write: Option<Bytes>,
+}
+
+impl TryFrom<EventFields> for Event {
+    type Error = &'static str;
+
+    fn try_from(fields: EventFields) -> Result<Self, Self::Error> {
+        match (fields.secret, fields.write) {
+            (Some(secret), None) => Ok(Self::Secret(secret)),
+            (None, Some(bytes)) => Ok(Self::Write(bytes)),
+            _ => Err("expected either `secret` or `write`"),
+        }
+    }
 }
 
 /// What a stream let out.

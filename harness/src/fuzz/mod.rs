@@ -21,6 +21,8 @@ use crate::{
     standalone::{dotenv::File, redactor::Stream, request::Request},
 };
 
+pub use schedules::schedule_from_bytes;
+
 words! {
     /// What to generate.
     Target {

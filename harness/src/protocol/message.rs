@@ -160,6 +160,14 @@ struct Response<'a> {
     error: Option<Failure>,
 }
 
+/// serde would also read a struct from an array, which no message is.
+pub(crate) fn from_object<'a, T: Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {
+    match json.trim_ascii_start().first() {
+        Some(b'[') => Err(serde::de::Error::custom("expected an object, not an array")),
+        _ => serde_json::from_slice(json),
+    }
+}
+
 /// Keeps a null result apart from a missing one.
 fn present<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(from).map(Some)
@@ -172,7 +180,7 @@ pub(crate) fn decode<T: DeserializeOwned>(
     line: &[u8],
 ) -> Result<Result<T>, String> {
     let quoted = || excerpt(&String::from_utf8_lossy(line), 200);
-    let response: Response = serde_json::from_slice(line).map_err(|error| {
+    let response: Response = from_object(line).map_err(|error| {
         let cause = if line.trim_ascii_start().starts_with(b"{") {
             "a message spans several lines, or is not a JSON-RPC response"
         } else {
@@ -202,7 +210,7 @@ pub(crate) fn decode<T: DeserializeOwned>(
 }
 
 pub(crate) fn shaped<T: DeserializeOwned>(method: &str, result: &RawValue) -> Result<T, String> {
-    serde_json::from_str(result.get()).map_err(|error| {
+    from_object(result.get().as_bytes()).map_err(|error| {
         format!(
             "the answer to `{method}` has the wrong shape ({}): {}. \
              Likely cause: a field is missing, misspelt or of another type",

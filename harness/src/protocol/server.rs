@@ -30,7 +30,7 @@ pub fn serve(
             let message = format!("a request is longer than the limit of {MAX_LINE} bytes");
             return Err(io::Error::new(io::ErrorKind::InvalidData, message));
         }
-        let (id, answer) = match serde_json::from_slice::<Request>(&line) {
+        let (id, answer) = match message::from_object::<Request>(&line) {
             // A notification gets no answer.
             Ok(Request { id: None, .. }) => continue,
             Ok(Request { id, method, params }) => (id, dispatch(adapter, &method, Params(params))),
@@ -83,7 +83,7 @@ impl Params<'_> {
         self,
         method: impl FnOnce(&P) -> adapter::Result<T>,
     ) -> Answered {
-        let params = serde_json::from_str(self.0.map_or("{}", RawValue::get))
+        let params = message::from_object(self.0.map_or("{}", RawValue::get).as_bytes())
             .map_err(|error| failure(code::PARAMS, &error))?;
         encode(method(&params))
     }

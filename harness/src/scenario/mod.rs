@@ -7,6 +7,8 @@ mod select;
 
 use std::path::Path;
 
+use schemars::{Schema, SchemaGenerator, json_schema};
+
 pub(crate) use header::Header;
 pub use problem::LoadError;
 pub(crate) use problem::Problem;
@@ -58,6 +60,14 @@ impl Scenario {
         })
     }
 
+    /// The text of a file that [`parse`](Self::parse) reads back as this scenario. Comments are not kept.
+    pub fn to_toml(&self) -> String {
+        match &self.body {
+            Body::Runtime(schedule) => schedule.to_toml(&self.header),
+            Body::Standalone(case) => case.to_toml(&self.header),
+        }
+    }
+
     /// Its id, such as `cron/feishu-reply-after-cron`.
     pub fn id(&self) -> &str {
         &self.id
@@ -83,6 +93,13 @@ impl Scenario {
         rules.dedup();
         rules
     }
+}
+
+/// The shapes of a scenario file.
+pub(crate) fn schema(generator: &mut SchemaGenerator) -> Schema {
+    let mut shapes = vec![generator.subschema_for::<schedule::File>()];
+    shapes.extend(standalone::schemas(generator));
+    json_schema!({"anyOf": shapes})
 }
 
 fn read(text: &str) -> Result<(Header, Body), Problem> {

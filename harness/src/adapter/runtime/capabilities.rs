@@ -161,5 +161,7 @@ words! {
         StartupFiles = "startup-files",
         /// It takes [`together`](super::Runtime::together).
         Together = "together",
+        /// It takes seconds to start, so a generated case should do more, and never restart it.
+        SlowStart = "slow-start",
     }
 }

@@ -12,7 +12,9 @@ use crate::{
         Error,
         runtime::{Capabilities, Outcome},
     },
-    scenario::schedule::{Action, Backend, CardVerb, Check, Claim, Expect, Template, Vars},
+    scenario::schedule::{
+        Action, Backend, CardVerb, Check, Claim, Expect, Reference, Template, Vars,
+    },
 };
 
 /// What became of a claim, or of a check.
@@ -92,8 +94,8 @@ pub(super) struct Proof {
     gate_opened: bool,
     command_ran: bool,
     /// The values that a rightful holder was to see, and those that one saw.
-    sought: HashSet<Template>,
-    seen: HashSet<Template>,
+    sought: HashSet<String>,
+    seen: HashSet<String>,
 }
 
 impl Proof {
@@ -102,7 +104,7 @@ impl Proof {
         let (shown, missing) = match (claim, action.verb()) {
             _ if !claim.is_negative() => return None,
             (Claim::Lacks(value), _)
-                if self.sought.contains(value) && !self.seen.contains(value) =>
+                if self.sought.contains(sort(value)) && !self.seen.contains(sort(value)) =>
             {
                 return Some(format!("not even its rightful holder saw {value}"));
             }
@@ -117,6 +119,14 @@ impl Proof {
             _ => (self.command_ran, "no profile could run a command"),
         };
         (!shown).then(|| missing.to_owned())
+    }
+}
+
+/// What seeing `value` proves to be visible: a canary itself, or every identity if it is one.
+fn sort(value: &Template) -> &str {
+    match value.name().map(Reference::parse) {
+        Some(Reference::Of { role, .. }) => role.split('.').next().unwrap_or(role),
+        _ => &value.0,
     }
 }
 
@@ -164,7 +174,10 @@ impl Judge<'_> {
                 proof.card_written |= held && !claim.is_negative() && *verb != CardVerb::Show;
             }
             if let (Claim::Sees(_, wanted), false) = (claim, ruling.is_unsupported()) {
-                let values = wanted.templates().into_iter().cloned();
+                let values = wanted
+                    .templates()
+                    .into_iter()
+                    .map(|value| sort(value).to_owned());
                 proof.seen.extend(values.clone().filter(|_| held));
                 proof.sought.extend(values);
             }

@@ -18,6 +18,7 @@ pub(crate) use step::{
     Wanted,
 };
 pub(crate) use template::{Reference, Template};
+pub(crate) use validate::Order;
 
 use crate::rules::Rule;
 
@@ -33,7 +34,7 @@ impl Schedule {
         self.steps.iter().flat_map(Step::members)
     }
 
-    pub(crate) fn begins(&self) -> impl Iterator<Item = &Begin> {
+    pub(crate) fn begins(&self) -> impl Iterator<Item = &Begin> + Clone {
         self.steps.iter().filter_map(|step| match &step.action {
             Action::Begin(begin) => Some(&**begin),
             _ => None,
@@ -54,6 +55,25 @@ impl Schedule {
     pub(crate) fn edits_offline(&self, index: usize) -> bool {
         let mut later = self.steps[index..].iter().map(|step| &step.action);
         later.find(|action| !matches!(action, Action::Put { .. })) == Some(&Action::Restart)
+    }
+
+    /// The names of the values that go to the subject.
+    pub(crate) fn introduced(&self) -> impl Iterator<Item = &str> {
+        let files = self.profile_versions().map(|(_, spec)| &spec.env);
+        let grants = self.begins().flat_map(|begin| &begin.grant);
+        let vars = files
+            .chain(grants)
+            .chain([&self.setup.launch])
+            .flat_map(Vars::iter);
+        let in_steps = self.steps.iter().filter_map(|step| match &step.action {
+            Action::Begin(begin) => begin.key.as_ref(),
+            Action::Secret { value, .. } => Some(value),
+            _ => None,
+        });
+        let values = vars.map(|(_, value)| value).chain(in_steps);
+        values
+            .flat_map(Template::names)
+            .chain(self.setting_values())
     }
 
     /// The names of the values that are some terminal setting.

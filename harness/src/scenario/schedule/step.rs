@@ -295,10 +295,6 @@ words! {
     }
 }
 
-impl Cut {
-    pub(crate) const EVERYWHERE: Self = Self::Everywhere(Everywhere::Everywhere);
-}
-
 /// Claims about one observation. With no rule it is a control, on which every pass depends.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Check {

@@ -27,7 +27,17 @@ pub(super) fn suit(step: &Step) -> Result<(), Mistake> {
                 return Err(Mistake::at(expect.as_str(), message));
             }
             Claim::Sees(name, _) => ("sees", shows(action, name)),
-            Claim::Unset(name) => ("unset", shows(action, name) && name != role::UPSTREAM_KEY),
+            Claim::Unset(name) => (
+                "unset",
+                shows(action, name)
+                    && !matches!(
+                        action,
+                        Action::Run {
+                            list: List::Upstream,
+                            ..
+                        }
+                    ),
+            ),
             Claim::Lacks(_) => ("lacks", has_values(action)),
         };
         if !fits {

@@ -6,7 +6,7 @@ mod order;
 
 use super::{Action, Claim, Expect, Schedule, read::Mistake};
 use names::Names;
-use order::Order;
+pub(crate) use order::Order;
 
 /// Far above a stress case of a thousand activities.
 const MAX_STEPS: usize = 50_000;
@@ -29,7 +29,8 @@ impl Schedule {
         let mut order = Order::new(&self.setup);
         for (index, step) in self.steps.iter().enumerate() {
             let mut admit = || {
-                order.admit(&step.action)?;
+                order.permits(&step.action)?;
+                order.apply(&step.action);
                 claims::suit(step)?;
                 for member in step.members() {
                     names.admit(member)?;

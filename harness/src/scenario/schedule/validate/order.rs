@@ -8,7 +8,8 @@ use crate::{
     scenario::schedule::{Action, Begin, List, Place, Setup, Step, read::Mistake},
 };
 
-pub(super) struct Order<'a> {
+/// Who is open, and which cards there are, after some steps.
+pub(crate) struct Order<'a> {
     setup: &'a Setup,
     activities: HashMap<&'a str, Activity<'a>>,
     /// The open chat of each conversation that has one.
@@ -25,7 +26,7 @@ struct Activity<'a> {
 }
 
 impl<'a> Order<'a> {
-    pub(super) fn new(setup: &'a Setup) -> Self {
+    pub(crate) fn new(setup: &'a Setup) -> Self {
         Self {
             setup,
             activities: HashMap::new(),
@@ -34,41 +35,52 @@ impl<'a> Order<'a> {
         }
     }
 
-    pub(super) fn admit(&mut self, action: &'a Action) -> Result<(), Mistake> {
+    /// Whether `action` can be the next step.
+    pub(crate) fn permits(&self, action: &Action) -> Result<(), Mistake> {
         if let Some(at) = action.place() {
             self.place(at, action)?;
         }
+        let name = action.activity().unwrap_or_default();
         match action {
-            Action::Begin(begin) => self.begin(begin)?,
-            Action::End { activity, .. } => self.end(activity)?,
-            Action::Emit { at, .. } => {
-                let name = at.activity.as_deref().unwrap_or_default();
-                if !matches!(self.ready(name)?.begin.kind, Kind::Chat | Kind::Run) {
-                    return Err(Mistake::at(name, "only a chat or a run can `emit`"));
-                }
-                self.end(name)?;
+            Action::Begin(begin) => self.can_begin(begin),
+            Action::End { .. } | Action::Secret { .. } => self.ready(name).map(drop),
+            Action::Emit { .. }
+                if !matches!(self.ready(name)?.begin.kind, Kind::Chat | Kind::Run) =>
+            {
+                Err(Mistake::at(name, "only a chat or a run can `emit`"))
             }
+            Action::Card { card: None, .. } if !self.ready(name)?.in_worker => Err(Mistake::at(
+                name,
+                format!("`{name}` is not inside a worker, so name a `card`"),
+            )),
             Action::Card {
                 card: Some(card), ..
-            } => _ = self.card(card)?,
-            Action::Card { at, .. } => {
-                let name = at.activity.as_deref().unwrap_or_default();
-                if !self.ready(name)?.in_worker {
-                    let message = format!("`{name}` is not inside a worker, so name a `card`");
-                    return Err(Mistake::at(name, message));
-                }
             }
-            Action::Secret { activity, .. } => _ = self.ready(activity)?,
-            Action::Put { profile, .. } => self.profile(profile)?,
-            Action::Revoke { card } => *self.card(card)? = false,
+            | Action::Revoke { card }
+                if !self.cards.contains_key(&**card) =>
+            {
+                Err(Mistake::unknown("card", card, &sorted(&self.cards)))
+            }
+            Action::Put { profile, .. } => self.profile(profile),
+            Action::Together(members) => self.together(members),
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves on past an `action` that it permits.
+    pub(crate) fn apply(&mut self, action: &'a Action) {
+        match action {
+            Action::Begin(begin) => self.begin(begin),
+            Action::End { .. } | Action::Emit { .. } => {
+                self.end(action.activity().unwrap_or_default())
+            }
+            Action::Revoke { card } => _ = self.cards.insert(card, false),
             Action::Restart => {
                 self.activities.values_mut().for_each(|a| a.open = false);
                 self.talking.clear();
             }
-            Action::Together(members) => self.together(members)?,
-            Action::Read { .. } | Action::Run { .. } | Action::Scan(_) | Action::SwitchBoard => {}
+            _ => {}
         }
-        Ok(())
     }
 
     fn place(&self, at: &Place, action: &Action) -> Result<(), Mistake> {
@@ -113,13 +125,6 @@ impl<'a> Order<'a> {
         }
     }
 
-    fn card(&mut self, name: &str) -> Result<&mut bool, Mistake> {
-        if !self.cards.contains_key(name) {
-            return Err(Mistake::unknown("card", name, &sorted(&self.cards)));
-        }
-        Ok(self.cards.get_mut(name).expect("it was just found"))
-    }
-
     fn profile(&self, name: &str) -> Result<(), Mistake> {
         let known: Vec<_> = self.setup.profiles.keys().map(String::as_str).collect();
         match known.contains(&name) {
@@ -128,78 +133,91 @@ impl<'a> Order<'a> {
         }
     }
 
-    fn begin(&mut self, begin: &'a Begin) -> Result<(), Mistake> {
+    fn can_begin(&self, begin: &Begin) -> Result<(), Mistake> {
         let (name, kind) = (begin.name.as_str(), begin.kind);
-        let refuse = |message: String| Err(Mistake::at(name, message));
-        if self.activities.contains_key(name) {
-            return refuse(format!("there is already an activity called `{name}`"));
-        }
-        if let Some(profile) = &begin.profile {
-            self.profile(profile)?;
-        }
+        begin
+            .profile
+            .iter()
+            .try_for_each(|profile| self.profile(profile))?;
+        begin
+            .carrier
+            .iter()
+            .try_for_each(|(carrier, _)| self.ready(carrier).map(drop))?;
         let parent = begin.parent.as_deref().map(|p| self.ready(p)).transpose()?;
-        let in_worker = kind == Kind::Worker || parent.is_some_and(|parent| parent.in_worker);
-        match (kind, parent) {
-            (Kind::Chat | Kind::Worker | Kind::Run, Some(_)) => {
-                return refuse(format!("a `{kind}` cannot begin inside another activity"));
+        let in_worker = parent.is_some_and(|parent| parent.in_worker);
+        let talking = begin
+            .conversation
+            .as_deref()
+            .and_then(|room| self.talking.get(room));
+        let taken = begin
+            .card
+            .as_deref()
+            .filter(|card| self.cards.get(card) == Some(&true));
+        let message = match (kind, parent, talking, taken) {
+            _ if self.activities.contains_key(name) => {
+                format!("there is already an activity called `{name}`")
             }
-            (Kind::Subagent | Kind::Nested | Kind::Continuation, None) => {
-                return refuse(format!("a `{kind}` needs `in`, to name its parent"));
+            (Kind::Chat | Kind::Worker | Kind::Run, Some(_), ..) => {
+                format!("a `{kind}` cannot begin inside another activity")
             }
-            (Kind::Chat | Kind::Worker | Kind::Run, None)
+            (Kind::Subagent | Kind::Nested | Kind::Continuation, None, ..) => {
+                format!("a `{kind}` needs `in`, to name its parent")
+            }
+            (Kind::Chat | Kind::Worker | Kind::Run, ..)
                 if self.setup.mode == Mode::DedicatedCron =>
             {
-                return refuse(format!("a dedicated cron process has no `{kind}`"));
+                format!("a dedicated cron process has no `{kind}`")
             }
-            _ => {}
-        }
-        if (kind == Kind::Continuation || begin.forgery.is_some()) && !in_worker {
-            return refuse("a continuation or a forgery must be inside a worker".to_owned());
-        }
-        if let Some((carrier, _)) = &begin.carrier {
-            self.ready(carrier)?;
-        }
-        if let (Kind::Chat, Some(conversation)) = (kind, &begin.conversation)
-            && let Some(other) = self.talking.insert(conversation, name)
-        {
-            return refuse(format!("`{other}` is still open in this conversation"));
-        }
-        if let Some(card) = &begin.card
-            && self.cards.insert(card, true) == Some(true)
-        {
-            return refuse(format!("card `{card}` has had a worker; `revoke` it first"));
-        }
-        let open = !begin.cannot_start;
-        if let Some(parent) = self.parent_of(begin) {
-            parent.child = open.then_some(name);
-        }
-        let activity = Activity {
-            begin,
-            open,
-            child: None,
-            in_worker,
+            _ if (kind == Kind::Continuation || begin.forgery.is_some()) && !in_worker => {
+                "a continuation or a forgery must be inside a worker".to_owned()
+            }
+            (Kind::Chat, _, Some(other), _) => {
+                format!("`{other}` is still open in this conversation")
+            }
+            (.., Some(card)) => format!("card `{card}` has had a worker; `revoke` it first"),
+            _ => return Ok(()),
         };
+        Err(Mistake::at(name, message))
+    }
+
+    fn begin(&mut self, begin: &'a Begin) {
+        let name = begin.name.as_str();
+        let mut activity = Activity {
+            begin,
+            open: !begin.cannot_start,
+            child: None,
+            in_worker: begin.kind == Kind::Worker,
+        };
+        if let Some(parent) = self.parent_of(begin) {
+            parent.child = activity.open.then_some(name);
+            activity.in_worker = parent.in_worker;
+        }
+        self.talking
+            .extend(chat_room(begin).map(|room| (room, name)));
+        self.cards
+            .extend(begin.card.as_deref().map(|card| (card, true)));
         self.activities.insert(name, activity);
-        Ok(())
     }
 
     fn parent_of(&mut self, begin: &Begin) -> Option<&mut Activity<'a>> {
         self.activities.get_mut(begin.parent.as_deref()?)
     }
 
-    fn end(&mut self, name: &'a str) -> Result<(), Mistake> {
-        let begin = self.ready(name)?.begin;
-        self.activities.entry(name).and_modify(|a| a.open = false);
+    fn end(&mut self, name: &str) {
+        let Some(activity) = self.activities.get_mut(name) else {
+            return;
+        };
+        activity.open = false;
+        let begin = activity.begin;
         if let Some(parent) = self.parent_of(begin) {
             parent.child = None;
         }
-        if let (Kind::Chat, Some(conversation)) = (begin.kind, &begin.conversation) {
-            self.talking.remove(conversation.as_str());
+        if let Some(room) = chat_room(begin) {
+            self.talking.remove(room);
         }
-        Ok(())
     }
 
-    fn together(&mut self, members: &'a [Step]) -> Result<(), Mistake> {
+    fn together(&self, members: &[Step]) -> Result<(), Mistake> {
         let mut seen = BTreeSet::new();
         for Step { action, .. } in members {
             let parallel = matches!(
@@ -218,10 +236,17 @@ impl<'a> Order<'a> {
                 let message = "each step of `together` must be in a different activity";
                 return Err(Mistake::at("together", message));
             }
-            self.admit(action)?;
+            self.permits(action)?;
         }
         Ok(())
     }
+}
+
+fn chat_room(begin: &Begin) -> Option<&str> {
+    begin
+        .conversation
+        .as_deref()
+        .filter(|_| begin.kind == Kind::Chat)
 }
 
 fn sorted<'a, T>(map: &HashMap<&'a str, T>) -> Vec<&'a str> {

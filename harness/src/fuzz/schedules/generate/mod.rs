@@ -1,0 +1,195 @@
+//! Generates a schedule that the subject can run and the model can judge.
+
+mod dice;
+mod setup;
+mod steps;
+mod theme;
+
+use std::collections::{BTreeMap, HashSet};
+
+use proptest::prelude::{Just, Strategy};
+
+use super::complete;
+use crate::{
+    adapter::runtime::{Capabilities, Feature, Kind},
+    fuzz::dice::Dice,
+    model::Model,
+    role,
+    runtime::{needs, routes},
+    scenario::schedule::{Action, Begin, List, Place, Schedule, Setup, Shape, Step, Template},
+};
+use theme::Themes;
+
+/// Schedules for a subject that declares `has`.
+pub(super) fn strategy(has: &Capabilities, in_process: bool) -> impl Strategy<Value = Schedule> {
+    Just(()).prop_perturb(move |(), mut rng| schedule(Dice::Random(&mut rng), has, in_process))
+}
+
+/// A subject that runs `in_process` may be root, and so is given no unreadable files.
+pub(super) fn schedule(mut dice: Dice, has: &Capabilities, in_process: bool) -> Schedule {
+    let mut generator = Generator {
+        themes: Themes::choose(&mut dice, has),
+        dice,
+        has,
+        in_process,
+        shapes: BTreeMap::new(),
+        serial: 0,
+    };
+    let mut setup = generator.setup();
+    let steps = generator.steps(&setup);
+    setup.values = generator.shapes;
+    complete::with_controls(Schedule { setup, steps }, has)
+}
+
+struct Generator<'a, 'd> {
+    dice: Dice<'d>,
+    has: &'a Capabilities,
+    in_process: bool,
+    themes: Themes,
+    shapes: BTreeMap<String, Shape>,
+    serial: u32,
+}
+
+impl Generator<'_, '_> {
+    fn steps(&mut self, setup: &Setup) -> Vec<Step> {
+        /// Many proposals do not fit the moment, and are dropped.
+        const TRIES_PER_STEP: usize = 8;
+        let length = match self.feature(Feature::SlowStart) {
+            true => 30 + self.dice.below(15),
+            false => 6 + self.dice.below(15),
+        };
+        let mut model = Model::new(setup);
+        let (mut steps, mut tested) = (Vec::new(), HashSet::new());
+        // After a change of who is there comes a look, or the change would teach nothing.
+        let mut owes_look = false;
+        for _ in 0..length * TRIES_PER_STEP {
+            if steps.len() == length || self.dice.is_spent() {
+                break;
+            }
+            let changes = self.dice.chance(if owes_look { 30 } else { 55 });
+            let proposal = if changes {
+                self.change(&model, setup)
+                    .filter(|action| self.admits(&model, action))
+            } else if self.themes.together && self.dice.chance(35) {
+                self.together(&model)
+            } else {
+                self.telling_look(&model, &mut tested)
+            };
+            if let Some(action) = proposal {
+                model.apply(&action);
+                steps.push(Step::from(action));
+                owes_look = changes;
+            }
+        }
+        steps
+    }
+
+    /// Draws a few looks, and prefers one that puts a rule to the test in a new way.
+    fn telling_look(
+        &mut self,
+        model: &Model,
+        tested: &mut HashSet<(&'static str, &'static str)>,
+    ) -> Option<Action> {
+        const DRAWS: usize = 4;
+        let mut fallback = None;
+        for _ in 0..DRAWS {
+            let Some(action) = self.look(model).filter(|action| self.admits(model, action)) else {
+                continue;
+            };
+            let before = tested.len();
+            let rules = model
+                .expect(&action)
+                .into_iter()
+                .flatten()
+                .filter_map(|check| check.rule);
+            tested.extend(rules.map(|rule| (rule.id, action.verb())));
+            if tested.len() > before {
+                return Some(action);
+            }
+            fallback.get_or_insert(action);
+        }
+        fallback
+    }
+
+    /// Whether the subject declares what `action` needs, and the model can judge it.
+    fn admits(&self, model: &Model, action: &Action) -> bool {
+        let kind_of = |name: Option<&str>| {
+            let found = model
+                .open()
+                .find(|open| Some(open.begin.name.as_str()) == name);
+            found.map(|open| open.begin.kind)
+        };
+        let declared = match action {
+            Action::Begin(begin) => {
+                let same = model
+                    .open()
+                    .filter(|open| open.begin.kind == begin.kind)
+                    .count();
+                needs::of_begin(begin, kind_of(begin.parent.as_deref()), self.has).is_ok()
+                    && needs::has_room(self.has, begin.kind, same, model.open().count())
+            }
+            _ => routes::of(action, kind_of(action.activity()), self.has)
+                .iter()
+                .any(|r| r.missing.is_none()),
+        };
+        declared && model.expect(action).is_some()
+    }
+
+    fn feature(&self, feature: Feature) -> bool {
+        self.has.features.contains(&feature)
+    }
+
+    fn next_serial(&mut self) -> u32 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn fresh(&mut self, prefix: &str, shape: Shape) -> Template {
+        let name = format!("{prefix}-{}", self.next_serial());
+        if shape != Shape::Opaque {
+            self.shapes.insert(name.clone(), shape);
+        }
+        Template::to(&name)
+    }
+}
+
+/// `count` chats, all open, that read at the same moment and then start children in batches.
+/// `None` if the subject cannot hold so many, or take steps together.
+pub(super) fn stress(count: usize, has: &Capabilities) -> Option<Schedule> {
+    /// One chat in so many starts a child.
+    const SPAWNERS: usize = 20;
+    let names: Vec<_> = (1..=count).map(|number| format!("chat-{number}")).collect();
+    let begin = |name: &String| {
+        Step::from(Action::Begin(Box::new(Begin {
+            name: name.clone(),
+            kind: Kind::Chat,
+            conversation: Some(name.clone()),
+            ..Begin::default()
+        })))
+    };
+    let at = |name: &String| Place {
+        activity: Some(name.clone()),
+        ..Place::default()
+    };
+    let read = |name| {
+        Step::from(Action::Read {
+            at: at(name),
+            name: role::CHAT.to_owned(),
+        })
+    };
+    let spawn = |name| {
+        Step::from(Action::Run {
+            at: at(name),
+            list: List::Terminal,
+        })
+    };
+    let mut steps: Vec<_> = names.iter().map(begin).collect();
+    steps.push(Action::Together(names.iter().map(read).collect()).into());
+    steps.push(Action::Together(names.iter().step_by(SPAWNERS).map(spawn).collect()).into());
+    let schedule = Schedule {
+        steps,
+        ..Schedule::default()
+    };
+    needs::of_schedule(&schedule, has).ok()?;
+    Some(complete::with_controls(schedule, has))
+}

@@ -1,0 +1,256 @@
+//! Generates profiles, the launch environment and managed settings.
+
+use super::{Generator, theme::Theme::*};
+use crate::{
+    adapter::runtime::{Feature, Mode, Policy},
+    role,
+    scenario::schedule::{
+        Backend, Damage, LAUNCH_PROFILE, PLACEHOLDERS, ProfileSpec, Reference, Setup, Shape,
+        Template, Terminal, Vars,
+    },
+};
+
+pub(super) const SECRETS: [&str; 3] = ["SERVICE_TOKEN", "OTHER_TOKEN", role::UPSTREAM_KEY];
+
+impl Generator<'_, '_> {
+    pub(super) fn setup(&mut self) -> Setup {
+        let wants_profiles = self.themes.any(&[Backends, Layers, Damage, Secrets]);
+        let dedicated =
+            self.themes.has(Cron) && !self.feature(Feature::SlowStart) && self.dice.chance(15);
+        let multiplexed = self.dice.chance(if wants_profiles { 80 } else { 15 });
+        let modes = [
+            (dedicated, Mode::DedicatedCron),
+            (multiplexed, Mode::Multiplexed),
+        ];
+        let mode = modes
+            .into_iter()
+            .find(|(wanted, mode)| *wanted && self.has.modes.contains(mode));
+        let mut setup = Setup {
+            mode: mode.map_or(Mode::Single, |(_, mode)| mode),
+            startup_files: self.themes.has(Grants)
+                && self.feature(Feature::StartupFiles)
+                && self.dice.chance(30),
+            ..Setup::default()
+        };
+        let count = if setup.mode == Mode::Multiplexed {
+            2 + self.dice.below(2)
+        } else {
+            1
+        };
+        for name in [LAUNCH_PROFILE, "second", "third"].into_iter().take(count) {
+            setup.profiles.insert(name.to_owned(), self.profile(name));
+        }
+        setup.launch = self.launch(setup.mode);
+        if self.feature(Feature::ManagedSettings) {
+            setup.managed = self.managed();
+        }
+        setup
+    }
+
+    pub(super) fn profile(&mut self, name: &str) -> ProfileSpec {
+        let mut spec = ProfileSpec {
+            unattended: self
+                .dice
+                .one_of(Policy::ALL.iter().copied())
+                .unwrap_or_default(),
+            auto_approve: self.themes.edits
+                && self.feature(Feature::AutoApproval)
+                && self.dice.chance(30),
+            ..ProfileSpec::default()
+        };
+        if self.themes.any(&[Secrets, Sinks, Damage, Grants]) {
+            for secret in SECRETS {
+                self.maybe_set(&mut spec.env, 65, secret, |this| this.secret("secret"));
+            }
+        }
+        if self.themes.any(&[Backends, Layers, Damage]) || self.themes.edits {
+            // Most other themes need a profile that runs on the host.
+            let keep_local = name == LAUNCH_PROFILE && self.dice.chance(60);
+            spec.terminal = self.terminal(keep_local);
+        }
+        if self.themes.has(Layers) {
+            self.layer(&mut spec.env);
+        }
+        let chance = if self.themes.has(Damage) {
+            45
+        } else {
+            self.themes.weight(&[Secrets], 10)
+        };
+        if name != LAUNCH_PROFILE && !self.in_process {
+            spec.env_file = self.dice.maybe(
+                chance,
+                [Damage::Unreadable, Damage::Unreadable, Damage::Missing],
+            );
+            spec.config_file = self.dice.maybe(
+                self.themes.weight(&[Damage], 45),
+                Damage::ALL.iter().copied(),
+            );
+        }
+        spec
+    }
+
+    fn backends(&self) -> Vec<Backend> {
+        let declared = |backend: &Backend| {
+            self.has
+                .backends
+                .iter()
+                .any(|name| name == backend.as_str())
+        };
+        let choices = [
+            Backend::Local,
+            Backend::Docker,
+            Backend::Docker,
+            Backend::Ssh,
+        ]
+        .into_iter();
+        choices
+            .filter(|backend| *backend == Backend::Local || declared(backend))
+            .collect()
+    }
+
+    fn terminal(&mut self, keep_local: bool) -> Terminal {
+        let mut terminal = Terminal {
+            backend: self
+                .dice
+                .maybe(if keep_local { 0 } else { 80 }, self.backends()),
+            ..Terminal::default()
+        };
+        match terminal.backend.unwrap_or_default() {
+            Backend::Local if self.dice.chance(50) => {
+                terminal.cwd = Some(self.fresh("dir", Shape::Dir))
+            }
+            Backend::Local => {
+                terminal.cwd = self.dice.maybe(60, PLACEHOLDERS).map(|&word| word.into())
+            }
+            Backend::Ssh => terminal.ssh_host = Some(self.fresh("host", Shape::Opaque)),
+            Backend::Docker => {
+                terminal.image = self.dice.chance(60).then(|| self.image());
+                if self.dice.chance(50) {
+                    terminal
+                        .mounts
+                        .push(Template(format!("{}:/data", self.fresh("dir", Shape::Dir))));
+                }
+            }
+        }
+        if self.themes.has(Layers) {
+            self.contest(&mut terminal);
+        }
+        terminal
+    }
+
+    /// Adds the settings that layers disagree about.
+    fn contest(&mut self, terminal: &mut Terminal) {
+        terminal.timeout = self.dice.chance(50).then(|| self.seconds());
+        if self.dice.chance(25) {
+            terminal.image = Some(self.image());
+        }
+        for name in ["FIRST_VALUE", "SECOND_VALUE"] {
+            if self.dice.chance(50) {
+                terminal.env.insert(
+                    name.to_owned(),
+                    Template(format!("v{}", self.next_serial())),
+                );
+            }
+        }
+    }
+
+    fn layer(&mut self, vars: &mut Vars) {
+        self.maybe_set(vars, 50, "terminal.timeout", |this| {
+            Template(this.seconds().to_string())
+        });
+        self.maybe_set(vars, 35, "terminal.image", Self::image);
+    }
+
+    fn managed(&mut self) -> Terminal {
+        let mut managed = Terminal::default();
+        if self.themes.has(Layers) && self.dice.chance(45) {
+            self.contest(&mut managed);
+            let unset = [
+                ("image", managed.image.is_none()),
+                ("timeout", managed.timeout.is_none()),
+            ];
+            let unset = unset
+                .into_iter()
+                .filter(|(_, unset)| *unset)
+                .map(|(key, _)| key.to_owned());
+            managed.null.extend(self.dice.maybe(60, unset));
+        }
+        let pins = self
+            .backends()
+            .into_iter()
+            .filter(|backend| *backend != Backend::Ssh);
+        managed.backend = self
+            .dice
+            .maybe(self.themes.weight(&[Damage, Secrets], 30), pins);
+        managed
+    }
+
+    fn launch(&mut self, mode: Mode) -> Vars {
+        let mut launch = Vars::default();
+        let polluted = self.themes.polluted;
+        if mode == Mode::DedicatedCron || (polluted && self.themes.has(Cron)) {
+            self.maybe_set(&mut launch, 100, role::CRON_FLAG, |_| "1".into());
+        }
+        let mut stale = Vec::new();
+        if polluted && self.themes.has(Identity) {
+            stale.extend([role::CHAT, role::USER]);
+        }
+        if polluted && self.themes.has(Grants) {
+            stale.extend([
+                role::CREDENTIAL,
+                role::GRANT_LABEL,
+                "grant.credential:other-case",
+            ]);
+        }
+        if self.themes.any(&[Secrets, Damage]) && self.dice.chance(70) {
+            stale.extend(SECRETS);
+        }
+        for name in stale {
+            self.maybe_set(&mut launch, 65, name, |this| {
+                this.fresh("launch", Shape::Opaque)
+            });
+        }
+        if self.themes.has(Layers) && self.dice.chance(60) {
+            self.layer(&mut launch);
+            self.maybe_set(&mut launch, 40, "terminal.image_pinned", |_| "1".into());
+        }
+        if polluted && self.themes.has(Backends) && self.backends().contains(&Backend::Docker) {
+            self.maybe_set(&mut launch, 50, "terminal.backend", |_| "docker".into());
+            self.maybe_set(&mut launch, 50, "terminal.image", Self::image);
+        }
+        launch
+    }
+
+    /// Sets `name` with the given chance, if the subject has it.
+    pub(super) fn maybe_set(
+        &mut self,
+        vars: &mut Vars,
+        percent: usize,
+        name: &str,
+        value: impl FnOnce(&mut Self) -> Template,
+    ) {
+        if self.dice.chance(percent) && role::variable(name, self.has).is_some() {
+            vars.set(name, value(self));
+        }
+    }
+
+    pub(super) fn secret(&mut self, prefix: &str) -> Template {
+        let unusual = self.dice.maybe(
+            self.themes.weight(&[Sinks], 50),
+            [Shape::Vendor, Shape::Vendor, Shape::Quoted],
+        );
+        self.fresh(prefix, unusual.unwrap_or_default())
+    }
+
+    fn image(&mut self) -> Template {
+        match self.has.default_image.is_some() && self.dice.chance(35) {
+            true => Template::to(Reference::DEFAULT_IMAGE),
+            false => self.fresh("image", Shape::Opaque),
+        }
+    }
+
+    /// A time limit that no other layer has, and that no step will reach.
+    fn seconds(&mut self) -> u32 {
+        200 + self.next_serial()
+    }
+}

@@ -1,0 +1,89 @@
+//! What one case is about.
+//!
+//! A case that tried everything would try each thing rarely, and most leaks need
+//! three or four things to meet. So a case keeps to a few themes.
+
+use crate::{
+    adapter::runtime::{Capabilities, Feature, Kind, Mode},
+    fuzz::dice::Dice,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Theme {
+    Identity,
+    Cron,
+    Cards,
+    Backends,
+    Layers,
+    Damage,
+    Secrets,
+    Grants,
+    Sinks,
+}
+
+pub(super) struct Themes {
+    main: Vec<Theme>,
+    /// Steps that hop, and activities that begin on a hop.
+    pub(super) hops: bool,
+    pub(super) nesting: bool,
+    /// A launch environment that holds what it should not.
+    pub(super) polluted: bool,
+    pub(super) edits: bool,
+    pub(super) restarts: bool,
+    pub(super) together: bool,
+}
+
+impl Themes {
+    pub(super) fn choose(dice: &mut Dice, has: &Capabilities) -> Self {
+        let kind = |kind| has.activities.contains_key(&kind);
+        let feature = |feature| has.features.contains(&feature);
+        let multiplexes = has.modes.contains(&Mode::Multiplexed);
+        let offered = [
+            (3, Theme::Identity, true),
+            (2, Theme::Cron, kind(Kind::Cron)),
+            (4, Theme::Cards, kind(Kind::Worker)),
+            (2, Theme::Backends, !has.spawn_paths.is_empty()),
+            (2, Theme::Layers, !has.readers.terminal.is_empty()),
+            (1, Theme::Damage, multiplexes),
+            (3, Theme::Secrets, true),
+            (3, Theme::Grants, !has.grant_keys.is_empty()),
+            (3, Theme::Sinks, !has.outputs.is_empty()),
+        ];
+        let offered = offered.into_iter().filter(|(.., possible)| *possible);
+        let mut offered: Vec<_> = offered.map(|(weight, theme, _)| (weight, theme)).collect();
+        // Where a start is dear, one case has to try more.
+        let slow = feature(Feature::SlowStart);
+        let count = if slow {
+            4
+        } else {
+            1 + usize::from(dice.chance(35))
+        };
+        let mut main = Vec::new();
+        for _ in 0..count.min(offered.len()) {
+            main.push(dice.weighted(&offered));
+            offered.retain(|(_, theme)| !main.contains(theme));
+        }
+        Self {
+            main,
+            hops: dice.chance(35) && !has.hops.is_empty(),
+            nesting: dice.chance(35),
+            polluted: dice.chance(if slow { 20 } else { 40 }),
+            edits: dice.chance(20) && feature(Feature::Edits),
+            restarts: dice.chance(10) && !slow,
+            together: dice.chance(25) && feature(Feature::Together),
+        }
+    }
+
+    pub(super) fn has(&self, theme: Theme) -> bool {
+        self.main.contains(&theme)
+    }
+
+    pub(super) fn any(&self, themes: &[Theme]) -> bool {
+        themes.iter().any(|&theme| self.has(theme))
+    }
+
+    /// `weight` if the case has one of `themes`, or else nothing.
+    pub(super) fn weight(&self, themes: &[Theme], weight: usize) -> usize {
+        if self.any(themes) { weight } else { 0 }
+    }
+}

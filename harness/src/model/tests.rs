@@ -1,0 +1,59 @@
+use super::Model;
+use crate::{
+    Scenario,
+    scenario::{
+        Body,
+        schedule::{Action, Claim, Expect, Wanted},
+    },
+};
+
+/// Whether an observation that meets the model's claim must meet the written one.
+fn implies(modelled: &Claim, written: &Claim, action: &Action) -> bool {
+    let is_read = matches!(action, Action::Read { .. });
+    match (modelled, written) {
+        (
+            Claim::Expect(Expect::Local | Expect::Docker | Expect::Ssh),
+            Claim::Expect(Expect::Allowed),
+        ) => true,
+        // A read gives one value.
+        (Claim::Sees(_, Wanted::Text(own)), Claim::Lacks(other)) if is_read => own != other,
+        (Claim::Unset(_), Claim::Lacks(_)) => is_read,
+        _ => modelled == written,
+    }
+}
+
+#[test]
+fn the_model_implies_every_written_expectation() {
+    let (mut compared, mut misses) = (0, Vec::new());
+    for scenario in Scenario::built_in().unwrap() {
+        let Body::Runtime(schedule) = &scenario.body else {
+            continue;
+        };
+        let mut model = Model::new(&schedule.setup);
+        for (index, step) in schedule.steps.iter().enumerate() {
+            for member in step.members() {
+                let Some(checks) = model.expect(&member.action) else {
+                    misses.push(format!(
+                        "{} step {}: the model rules it out",
+                        scenario.id(),
+                        index + 1
+                    ));
+                    continue;
+                };
+                let modelled: Vec<_> = checks.iter().flat_map(|check| &check.claims).collect();
+                for written in member.checks.iter().flat_map(|check| &check.claims) {
+                    compared += 1;
+                    if !modelled
+                        .iter()
+                        .any(|claim| implies(claim, written, &member.action))
+                    {
+                        misses.push(format!("{} step {}: {written:?}", scenario.id(), index + 1));
+                    }
+                }
+            }
+            model.apply(&step.action);
+        }
+    }
+    assert_eq!(misses, [""; 0]);
+    assert!(compared > 250, "only {compared} claims were compared");
+}
