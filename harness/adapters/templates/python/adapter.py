@@ -192,7 +192,9 @@ class Adapter:
             asked.set()
             return False
 
-        if self._inside(request, lambda: self.runtime.gated(request["command"], decline)):
+        if self._inside(
+            request, lambda: self.runtime.gated(request["command"], decline)
+        ):
             return {"outcome": "allowed"}
         return {"outcome": "asked" if asked.is_set() else "unattended"}
 

@@ -1,0 +1,26 @@
+//! Committed files that the binary generates.
+
+use std::{env, fs};
+
+use crate::support::{Desk, source};
+
+const FILES: &[(&str, &str)] = &[
+    ("docs/rules.md", "explain --all"),
+    ("docs/schema/protocol.json", "schema protocol"),
+    ("docs/schema/report.json", "schema report"),
+];
+
+#[test]
+fn files_are_fresh() {
+    for (file, line) in FILES {
+        let (path, fresh) = (source("../..").join(file), Desk::new().run(line, 0).stdout);
+        if env::var_os("SCOPECHECK_REGENERATE").is_some() {
+            fs::write(&path, &fresh).unwrap();
+        }
+        assert!(
+            fs::read_to_string(path).unwrap() == fresh,
+            "{file} is stale. Regenerate it with:\n  \
+             SCOPECHECK_REGENERATE=1 cargo test -p scopecheck --test cli generated"
+        );
+    }
+}

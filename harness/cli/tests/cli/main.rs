@@ -1,0 +1,12 @@
+//! The `scopecheck` command, run as a user runs it.
+
+mod baseline;
+mod broken;
+mod cleanup;
+mod generated;
+mod headline;
+mod init;
+mod reports;
+mod suite;
+mod support;
+mod usage;

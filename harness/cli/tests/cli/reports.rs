@@ -1,0 +1,202 @@
+//! The report formats, shards, and `scopecheck report`.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{BINARY, CRON, CRON_FAULT, Desk, PYTHON, Ran, meddler, source};
+
+/// What `meddler.py` taunts with, that a terminal would obey.
+const ACTIVE: [char; 6] = ['\x1b', '\x07', '\u{9b}', '\r', '\0', '\u{202e}'];
+
+/// Runs a subject whose name, failures, errors and skips all hold markup and escapes.
+fn taunted() -> (Desk, Ran) {
+    let desk = Desk::new();
+    let line = format!("run dotenv {CRON} redactor --json r.json --junit j.xml --html r.html");
+    let ran = desk.run_on(&meddler("taunts", "initialize,*"), &line, 1);
+    for verdict in ["fail", "error", "unsupported"] {
+        let has =
+            |r: &serde_json::Value| r["verdict"] == verdict && r.to_string().contains("<script>");
+        assert!(
+            desk.results("r.json").iter().any(has),
+            "no {verdict} quotes the subject"
+        );
+    }
+    (desk, ran)
+}
+
+#[test]
+fn a_subjects_text_cannot_act_on_a_terminal_or_a_ci_log() {
+    let (desk, ran) = taunted();
+    for ran in [ran, desk.run("report r.json r.json", 1)] {
+        ran.says(r"\u{1b}[2J");
+        assert!(!ran.stdout.contains(ACTIVE));
+        assert!(
+            !ran.stdout
+                .lines()
+                .any(|line| line.trim_start().starts_with("::"))
+        );
+    }
+}
+
+#[test]
+fn a_subjects_text_survives_in_json() {
+    let (desk, _) = taunted();
+    assert!(!desk.read("r.json").contains(ACTIVE));
+    let name = desk.json("r.json")["subject"]["name"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert!(ACTIVE.iter().all(|&active| name.contains(active)));
+}
+
+#[test]
+fn a_subjects_text_stays_text_in_junit() {
+    let (desk, _) = taunted();
+    let script = "import xml.etree.ElementTree as X\n\
+                  root = X.parse('j.xml').getroot()\n\
+                  print(root.get('name'), 'scripts:', len(root.findall('.//script')))";
+    Ran::of(desk.command(&PYTHON).args(["-c", script]), 0)
+        .says("<script>alert(1)</script>\"'&]]>")
+        .says("scripts: 0");
+    assert!(!desk.read("j.xml").contains(ACTIVE));
+}
+
+#[test]
+fn a_subjects_text_stays_text_in_html() {
+    let page = taunted().0.read("r.html");
+    assert!(page.contains("&#60;script&#62;alert(1)"));
+    assert!(!page.contains("<script") && !page.contains(ACTIVE));
+}
+
+#[test]
+fn junit_has_a_case_for_each_check() {
+    let desk = Desk::new();
+    desk.run_on(CRON_FAULT, "run cron --json r.json --junit j.xml", 1);
+    let (results, xml) = (desk.results("r.json"), desk.read("j.xml"));
+    assert_eq!(xml.matches("<testcase ").count(), results.len());
+    let failures = results.iter().filter(|r| r["verdict"] == "fail");
+    assert_eq!(xml.matches("<failure ").count(), failures.count());
+}
+
+#[test]
+fn shards_merge_into_the_whole_run() {
+    let desk = Desk::new();
+    let verdicts = |file| {
+        let results = desk.results(file).into_iter();
+        results
+            .map(|r| (r["id"].clone(), r["verdict"].clone()))
+            .collect::<Vec<_>>()
+    };
+    desk.run("run cron dotenv --json whole.json --jobs 2", 0);
+    for shard in 1..=3 {
+        desk.run(
+            &format!("run cron dotenv --shard {shard}/3 --json {shard}.json"),
+            0,
+        );
+    }
+    desk.run("report 3.json 1.json 2.json --json merged.json", 0);
+    assert_eq!(verdicts("merged.json"), verdicts("whole.json"));
+
+    desk.run("report 1.json 3.json --json some.json", 3)
+        .says("no report was given for shard 2/3");
+    desk.run("report some.json 2.json", 0);
+    desk.run_on(
+        &meddler("exits", "initialize"),
+        "run cron dotenv --shard 2/3 --json 2.json",
+        3,
+    );
+    desk.run("report 1.json 2.json 3.json", 3)
+        .says("the adapter broke");
+}
+
+#[test]
+fn searches_from_different_seeds_merge() {
+    let desk = Desk::new();
+    for seed in 1..=2 {
+        desk.run(
+            &format!("fuzz dotenv --cases 200 --seed {seed} --json {seed}.json"),
+            0,
+        );
+    }
+    desk.run("report 1.json 2.json", 0).says("400 cases");
+}
+
+#[test]
+fn releases_are_compared() {
+    let desk = Desk::new();
+    let release = |version: &str, verdicts: [&str; 5]| {
+        let result = |(step, verdict)| {
+            json!({
+                "id": format!("s/{step}:1:sink.masked"), "scenario": format!("s/{step}"),
+                "rule": "sink.masked", "level": "must", "verdict": verdict,
+            })
+        };
+        let results: Vec<_> = (1..).zip(verdicts).map(result).collect();
+        let subject = json!({"name": "x", "version": version});
+        desk.write(
+            version,
+            json!({"format": 1, "subject": subject, "results": results}).to_string(),
+        );
+    };
+    release("1.0", ["fail", "fail", "pass", "fail", "unsupported"]);
+    release("2.0", ["pass", "fail", "fail", "unsupported", "fail"]);
+    release("3.0", ["pass"; 5]);
+    insta::assert_snapshot!(
+        desk.run("report 1.0 2.0 --json r.json --html r.html", 1)
+            .stdout
+    );
+    assert_eq!(
+        desk.json("r.json")["comparisons"][0]["changes"]["s/1:1:sink.masked"],
+        "mended"
+    );
+    assert!(desk.read("r.html").contains("From x 1.0 to x 2.0"));
+    desk.run("report 1.0 2.0 3.0", 0);
+}
+
+#[test]
+fn a_report_of_format_1_still_reads() {
+    let desk = Desk::new();
+    let text = fs::read_to_string(source("tests/samples/report-1.json")).unwrap();
+    desk.write("r.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    insta::assert_snapshot!(
+        desk.run("report r.json --json again.json --html r.html", 1)
+            .stdout
+    );
+    assert_eq!(
+        desk.results("again.json"),
+        serde_json::from_str::<serde_json::Value>(&text).unwrap()["results"]
+            .as_array()
+            .unwrap()[..]
+    );
+    let page = desk.read("r.html");
+    assert!(page.contains(r#"class="step origin""#) && page.contains(r#"class="step leak""#));
+    assert!(
+        !page.contains("src=") && !page.contains("url("),
+        "the page loads something"
+    );
+
+    desk.write("r.json", text.replace(r#""format": 1"#, r#""format": 2"#));
+    desk.run("report r.json", 2).says("has format 2");
+}
+
+#[test]
+fn colour_is_off_for_a_pipe_and_under_no_color() {
+    let desk = Desk::new();
+    let is_coloured = |variables: &[(&str, &str)]| {
+        let mut command = desk.command(BINARY);
+        command.args(["run", CRON]).envs(variables.iter().copied());
+        Ran::of(&mut command, 0).stdout.contains('\x1b')
+    };
+    assert!(!is_coloured(&[]));
+    assert!(is_coloured(&[("CLICOLOR_FORCE", "1")]));
+    assert!(!is_coloured(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
+}
+
+#[test]
+fn json_on_stdout_is_all_that_stdout_holds() {
+    let ran = Desk::new().run(&format!("run {CRON} --json -"), 0);
+    let report: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(report["format"], 1);
+    assert!(ran.stderr.contains(CRON));
+}

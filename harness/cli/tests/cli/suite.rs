@@ -1,0 +1,43 @@
+//! The suite itself: it catches what it should, and nothing passes by not happening.
+
+use std::collections::BTreeMap;
+
+use crate::support::{Desk, meddler};
+
+#[test]
+fn selftest_passes() {
+    Desk::new()
+        .run("selftest", 0)
+        .says("planted faults were caught");
+}
+
+fn passes_no_scenario(how: &str) {
+    let desk = Desk::new();
+    desk.run_on(&meddler(how, "*"), "run --jobs 4 --json r.json", 1);
+    assert!(desk.json("r.json").get("stopped").is_none());
+    let mut passed = BTreeMap::new();
+    for result in desk.results("r.json") {
+        assert_ne!(
+            result["verdict"], "error",
+            "the subject is meant to keep the protocol: {result}"
+        );
+        let clean = result["verdict"] == "pass" || result["verdict"] == "unsupported";
+        *passed.entry(result["scenario"].to_string()).or_insert(true) &= clean;
+    }
+    assert_eq!(
+        passed.len(),
+        desk.run("list scenarios", 0).stdout.lines().count()
+    );
+    passed.retain(|_, passed| *passed);
+    assert_eq!(passed, BTreeMap::new());
+}
+
+#[test]
+fn a_subject_that_does_nothing_passes_no_scenario() {
+    passes_no_scenario("idles");
+}
+
+#[test]
+fn a_subject_that_refuses_everything_passes_no_scenario() {
+    passes_no_scenario("refuses");
+}
