@@ -1,6 +1,9 @@
 //! The options that decide which results fail a run.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    path::{self, Path, PathBuf},
+};
 
 use scopecheck_harness::internal::{Baseline, Record};
 
@@ -59,6 +62,9 @@ impl Gate {
 
     fn update(&self, baseline: &mut Baseline, record: &Record, path: &Path) -> Result<()> {
         // A run can be long, and someone may have edited the file since it began.
+        // So may another shard, and the lock makes those take turns where the file system allows.
+        let folder = path::absolute(path)?.parent().map(File::open);
+        let _turn = folder.and_then(|folder| folder.ok().filter(|folder| folder.lock().is_ok()));
         *baseline = self.load()?;
         let summary = baseline
             .update(record, path)

@@ -1,12 +1,12 @@
 //! How one subject or release differs from another.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CheckResult, Verdict,
+    CheckResult, Report, Verdict,
     group::{counted, gather},
     merge::Column,
 };
@@ -111,7 +111,25 @@ pub fn compare(columns: &mut [Column]) {
     let comparisons = pairs
         .map(|pair| Comparison::new(&pair[0], &pair[1]))
         .collect();
-    if let Some(last) = columns.last_mut() {
-        last.record.comparisons = comparisons;
+    let Some((last, earlier)) = columns.split_last_mut() else {
+        return;
+    };
+    last.record.comparisons = comparisons;
+    if let Some(why) = overlooked(earlier, &last.record.report) {
+        last.record.report.stopped.get_or_insert(why);
     }
+}
+
+/// Overlapping parts of one run get compared, not merged. That must not hide a failure.
+fn overlooked(earlier: &[Column], last: &Report) -> Option<String> {
+    let ran: HashSet<_> = last.results.iter().map(|result| &result.scenario).collect();
+    let reports = earlier.iter().map(|column| &column.record.report);
+    let failure = reports
+        .filter(|report| report.subject == last.subject)
+        .flat_map(|report| &report.results)
+        .find(|result| result.verdict == Verdict::Fail && !ran.contains(&result.scenario))?;
+    Some(format!(
+        "the last report leaves out {}, which fails in an earlier one",
+        failure.scenario
+    ))
 }

@@ -109,7 +109,7 @@ def taunts(request: Json) -> Json:
     """Puts markup and terminal escapes wherever it has a say."""
     if request["method"] == "initialize":
         response = forward(request)
-        response["result"].update(name=HOSTILE, version=HOSTILE)
+        response["result"].update(name="::error::" + HOSTILE, version=HOSTILE)
         return response
     if request["method"] == "dotenv":
         return {"result": {"rejected": HOSTILE}}

@@ -111,6 +111,18 @@ fn shards_merge_into_the_whole_run() {
 }
 
 #[test]
+fn overlapping_runs_do_not_hide_a_failure() {
+    let desk = Desk::new();
+    desk.run_on(
+        CRON_FAULT,
+        &format!("run {CRON} session/overlapping-chats --json a.json"),
+        1,
+    );
+    desk.run_on(CRON_FAULT, "run session/overlapping-chats --json b.json", 0);
+    desk.run("report a.json b.json", 3).says("leaves out cron/");
+}
+
+#[test]
 fn searches_from_different_seeds_merge() {
     let desk = Desk::new();
     for seed in 1..=2 {

@@ -93,7 +93,7 @@ fn news(page: &mut Page, record: &Record) {
 
 pub(super) fn totals(page: &mut Page, record: &Record) {
     page.gap();
-    page.line(paint(BOLD, &record.title()));
+    page.line(format!("Subject: {}", paint(BOLD, &record.title())));
     for figure in figures(record) {
         page.field(" ", &figure);
     }
