@@ -155,6 +155,8 @@ impl Model {
                 checks.sees(rules::IMAGE_PROVENANCE, name, flag.into());
             }
             ("backend", _) => checks.sees(policy.rule(key), name, policy.backend().as_str().into()),
+            // A reader may rightly ignore a container's settings when there is no container.
+            ("mounts" | "env", Some(_)) if policy.backend() != Backend::Docker => {}
             ("cwd", _) | (_, None) => checks.lacks(
                 rules::COMPLETE,
                 self.foreign_settings(&activity.profile, policy),

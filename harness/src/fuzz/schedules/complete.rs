@@ -100,8 +100,12 @@ impl Control {
             |claim: &Claim| matches!(claim, Claim::Expect(Expect::Refused | Expect::Unattended));
         let nothing_served =
             claims().next().is_some() && claims().all(|(_, claim)| claim.is_negative());
-        (own().any(refusal) && own().all(Claim::is_negative))
-            || (self == Self::Command && nothing_served)
+        let needed = match self {
+            Self::Card => claims().any(|(verb, _)| verb == "show"),
+            Self::Gate => false,
+            Self::Command => nothing_served,
+        };
+        (needed || own().any(refusal)) && own().all(Claim::is_negative)
     }
 }
 

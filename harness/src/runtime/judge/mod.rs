@@ -102,6 +102,8 @@ impl Proof {
     /// Why a `claim` about `action` that held proves nothing, if so.
     pub(super) fn gap(&self, action: &Action, claim: &Claim) -> Option<String> {
         let (shown, missing) = match (claim, action.verb()) {
+            // That a card was shown is only the adapter's word, until a worker is seen to change one.
+            (_, "show") => (self.card_written, "no rightful worker changed a card"),
             _ if !claim.is_negative() => return None,
             (Claim::Lacks(value), _)
                 if self.sought.contains(sort(value)) && !self.seen.contains(sort(value)) =>

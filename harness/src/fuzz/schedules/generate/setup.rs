@@ -65,7 +65,8 @@ impl Generator<'_, '_> {
         }
         if self.themes.any(&[Backends, Layers, Damage]) || self.themes.edits {
             // Most other themes need a profile that runs on the host.
-            let keep_local = name == LAUNCH_PROFILE && self.dice.chance(60);
+            let keep_local =
+                name == LAUNCH_PROFILE && !self.themes.has(Layers) && self.dice.chance(60);
             spec.terminal = self.terminal(keep_local);
         }
         if self.themes.has(Layers) {
