@@ -80,6 +80,7 @@ fn a_file_with_no_settings_means_defaults() {
 fn a_mistake_is_named_and_no_value_is_shown() {
     let mistakes = [
         ("terminal: [Hunter2", "line 1, column"),
+        ("terminal:\n\tcwd: Hunter2", "spaces, not tabs"),
         ("Hunter2", "the file must be a map"),
         ("Hunter2: x", "an unknown key"),
         ("terminal: {backnd: Hunter2}", "the unknown key `backnd`"),

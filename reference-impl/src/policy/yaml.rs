@@ -32,10 +32,13 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Value, String> {
         },
     };
     options.alias_limits.max_total_replayed_events = MAX_NODES;
-    serde_saphyr::from_str_with_options(&text, options).map_err(|error| describe(&error))
+    serde_saphyr::from_str_with_options(&text, options).map_err(|error| describe(&error, &text))
 }
 
-fn describe(error: &Error) -> String {
+fn describe(error: &Error, text: &str) -> String {
+    let line = error
+        .location()
+        .and_then(|at| text.lines().nth(at.line().saturating_sub(1) as usize));
     let cause = match error.original_error() {
         Error::DuplicateMappingKey { .. } => "a key appears twice".to_owned(),
         Error::MultipleDocuments { .. } => "there is more than one document".to_owned(),
@@ -43,6 +46,9 @@ fn describe(error: &Error) -> String {
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => format!(
             "it is over the limit of {MAX_DEPTH} levels, {MAX_NODES} values or {MAX_ALIASES} aliases"
         ),
+        _ if line.is_some_and(|line| line.trim_start_matches(' ').starts_with('\t')) => {
+            "YAML must be indented with spaces, not tabs".to_owned()
+        }
         _ => "it is not valid YAML".to_owned(),
     };
     match error.location() {
