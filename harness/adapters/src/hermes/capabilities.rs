@@ -88,6 +88,7 @@ pub(super) fn declare(install: &Install) -> Capabilities {
         Feature::Carried,
         Feature::StartupFiles,
         Feature::Together,
+        Feature::SlowStart,
     ]
     .into();
     if install.defines("hermes_cli/managed_scope.py", "get_managed_dir") {

@@ -1,6 +1,6 @@
 //! Sends text from each of Hermes's sources, and gathers what its sinks show.
 
-use std::{fs, path::PathBuf, thread, time::Duration};
+use std::{fs, mem, path::PathBuf, thread, time::Duration};
 
 use scopecheck_harness::adapter::{
     Error, Result,
@@ -127,8 +127,8 @@ impl Rig {
         mut feed: Feed,
         pieces: &[String],
     ) -> Result<Vec<View>> {
-        /// A piece that this many polls do not show is being held back, or is masked.
-        const POLLS: usize = 3;
+        /// A piece that this many looks do not show is being held back, or is masked.
+        const LOOKS: usize = 4;
         let bell = &self.stage.bell;
         let look = |action: &str| {
             let arguments = json!({"action": action, "session_id": child, "limit": 1_000_000});
@@ -145,19 +145,20 @@ impl Rig {
                     return Err(poll.not_run_here("a child"));
                 }
             }
-            for _ in 0..POLLS {
-                let preview = look("poll")?.output();
-                if preview != shown {
-                    shown = preview;
-                    views.push(View::new(POLL, &shown));
+            // A look from outside the turn is cheap, and only tells when to take the real one.
+            for _ in 0..LOOKS {
+                let poll = json!({"action": "poll", "session_id": child});
+                let now = self.call_in(None, "process", poll)?.output();
+                if now != mem::replace(&mut shown, now.clone()) {
                     break;
                 }
                 thread::sleep(PAUSE);
             }
+            views.push(View::new(POLL, look("poll")?.output()));
         }
         // Hermes stops reading a PTY when its child exits, so the child waits for it to catch up.
         let mut buffer = look("log")?.output();
-        while buffer != std::mem::replace(&mut shown, buffer.clone()) {
+        while buffer != mem::replace(&mut shown, buffer.clone()) {
             buffer = look("log")?.output();
         }
         drop(feed);

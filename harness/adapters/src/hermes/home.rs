@@ -53,7 +53,7 @@ impl Home {
             launch: launch.to_owned(),
             wiring,
         };
-        for folder in ["cwd", "managed", "steps"] {
+        for folder in ["certificates", "cwd", "managed", "steps"] {
             fs::create_dir_all(dir.join(folder))?;
         }
         // The ssh backend will not start without an `scp`, and must not get a real one.
@@ -138,6 +138,8 @@ impl Home {
             ("PATH", path),
             ("HERMES_HOME", self.root().into()),
             ("HERMES_MANAGED_DIR", self.dir.join("managed").into()),
+            // Hermes loads its certificates anew for each model request, and needs none.
+            ("SSL_CERT_DIR", self.dir.join("certificates").into()),
         ];
         variables.extend(SETTINGS.map(|(name, value)| (name, value.into())));
         variables
