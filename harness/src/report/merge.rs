@@ -62,12 +62,13 @@ fn is_part(part: &Record, whole: &Record) -> bool {
         return true;
     }
     let scenarios: HashSet<_> = ours.results.iter().map(|r| &r.scenario).collect();
-    !theirs
+    let overlap = theirs
         .results
         .iter()
-        .any(|r| scenarios.contains(&r.scenario))
-        && !(part.selection == whole.selection
-            && part.shards.iter().any(|s| whole.shards.contains(s)))
+        .any(|r| scenarios.contains(&r.scenario));
+    let same_shard =
+        part.selection == whole.selection && part.shards.iter().any(|s| whole.shards.contains(s));
+    !overlap && !same_shard
 }
 
 /// The runner's name for a subject that did not answer `initialize`.

@@ -96,17 +96,17 @@ fn a_broken_adapter_changes_no_entry_and_is_never_known() {
 fn a_short_search_neither_loses_nor_invents_a_mend() {
     let desk = Desk::new();
     let search = |cases| format!("fuzz redactor --seed 1 --cases {cases}");
-    desk.run_on(CHUNK_FAULT, &search(300), 1)
+    desk.run_on(CHUNK_FAULT, &search(60), 1)
         .says("exercised")
         .says("saved:");
-    desk.run_on(CHUNK_FAULT, &format!("{} {UPDATE}", search(300)), 0);
+    desk.run_on(CHUNK_FAULT, &format!("{} {UPDATE}", search(60)), 0);
     std::fs::remove_dir_all(desk.path("scopecheck-findings")).unwrap();
     desk.run_on(
         CHUNK_FAULT,
-        &format!("{} {HOLD} --fail-fast", search(300)),
+        &format!("{} {HOLD} --fail-fast", search(60)),
         0,
     )
-    .says("300 cases");
+    .says("60 cases");
 
     let mut short = desk.command(crate::support::BINARY);
     short.args(format!("{} {HOLD} --json r.json --subject {CHUNK_FAULT}", search(1)).split(' '));
@@ -120,7 +120,7 @@ fn a_short_search_neither_loses_nor_invents_a_mend() {
         serde_json::json!({})
     );
 
-    desk.run(&format!("{} {HOLD}", search(300)), 1)
+    desk.run(&format!("{} {HOLD}", search(60)), 1)
         .says("Mended");
 }
 

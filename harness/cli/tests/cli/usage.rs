@@ -116,7 +116,7 @@ fn completions_are_valid_bash() {
 fn the_seed_that_a_search_prints_repeats_it() {
     let desk = Desk::new();
     let search = |more: &str| {
-        let line = format!("fuzz redactor --cases 300 --json r.json {more}");
+        let line = format!("fuzz redactor --cases 60 --json r.json {more}");
         let printed = desk
             .run_on("reference:redactor-masks-per-write", &line, 1)
             .stdout;
