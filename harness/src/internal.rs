@@ -13,7 +13,7 @@ pub use crate::{
         shard::Shard,
         terminal::{conclusion, overview, scenario_lines, side_by_side},
     },
-    schema::{protocol_schema, report_schema},
+    schema::{protocol_schema, report_schema, scenario_schema},
     words::nearest,
 };
 

@@ -14,6 +14,11 @@ pub fn report_schema() -> Schema {
     document("scopecheck report", Record::json_schema)
 }
 
+/// The schema of a scenario file, read as JSON.
+pub fn scenario_schema() -> Schema {
+    document("scopecheck scenario", crate::scenario::schema)
+}
+
 /// The schema of one line of the adapter protocol.
 ///
 /// `$defs` also holds `METHOD.params` and `METHOD.result` for each method.

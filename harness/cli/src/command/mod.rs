@@ -54,6 +54,8 @@ pub(crate) enum Command {
 pub(crate) enum Format {
     /// One line of the adapter protocol
     Protocol,
+    /// A scenario file
+    Scenario,
     /// A report from --json
     Report,
 }
@@ -79,6 +81,7 @@ impl Command {
 fn schema(of: Format) -> Result<()> {
     let schema = match of {
         Format::Protocol => internal::protocol_schema(),
+        Format::Scenario => internal::scenario_schema(),
         Format::Report => internal::report_schema(),
     };
     console::print(&(serde_json::to_string_pretty(&schema)? + "\n"))

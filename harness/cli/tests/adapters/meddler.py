@@ -61,8 +61,8 @@ def misnumbers(request: Json) -> Json:
 
 
 def idles(request: Json) -> Json:
-    """Reports success, and does nothing but write the files that scenarios damage."""
-    if request["method"] in ("prepare", "put"):
+    """Reports success, and does nothing but keep the files that scenarios damage."""
+    if request["method"] in ("prepare", "start", "put"):
         return forward(request)
     params = request["params"]
     ids = {

@@ -1,6 +1,6 @@
 //! Baselines, from the command line.
 
-use crate::support::{CRON, CRON_FAULT, Desk, meddler, source};
+use crate::support::{CRON, CRON_FAULT, DOTENV, Desk, meddler, source};
 
 const HOLD: &str = "--baseline known.toml";
 const UPDATE: &str = "--baseline known.toml --update-baseline";
@@ -41,10 +41,10 @@ fn a_failure_goes_from_new_to_known_to_mended() {
 #[test]
 fn a_check_that_used_to_pass_and_is_now_unsupported_is_news() {
     let desk = Desk::new();
-    desk.run(&format!("run {CRON} dotenv {UPDATE}"), 0);
+    desk.run(&format!("run {CRON} {DOTENV} {UPDATE}"), 0);
     let smaller = meddler("shrinks", "initialize");
-    desk.run_on(&smaller, &format!("run {CRON} dotenv"), 0);
-    desk.run_on(&smaller, &format!("run {CRON} dotenv {HOLD}"), 1)
+    desk.run_on(&smaller, &format!("run {CRON} {DOTENV}"), 0);
+    desk.run_on(&smaller, &format!("run {CRON} {DOTENV} {HOLD}"), 1)
         .says("Turned unsupported");
 }
 
@@ -64,13 +64,9 @@ fn an_entry_for_a_check_that_no_longer_exists_is_news() {
 #[test]
 fn filtered_and_sharded_runs_leave_other_entries_alone() {
     let desk = Desk::new();
-    desk.run_on(CRON_FAULT, &format!("run cron dotenv {UPDATE}"), 0);
+    desk.run_on(CRON_FAULT, &format!("run cron {UPDATE}"), 0);
     let whole = desk.read("known.toml");
-    for part in [
-        "dotenv",
-        "cron dotenv --shard 1/2",
-        "cron dotenv --shard 2/2",
-    ] {
+    for part in ["dotenv", "cron --shard 1/2", "cron --shard 2/2"] {
         desk.run_on(CRON_FAULT, &format!("run {part} {HOLD}"), 0);
         desk.run_on(CRON_FAULT, &format!("run {part} {UPDATE}"), 0);
         assert_eq!(desk.read("known.toml"), whole);

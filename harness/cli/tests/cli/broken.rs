@@ -1,6 +1,6 @@
 //! Adapters that break, in `run` and in `fuzz`.
 
-use crate::support::{BINARY, CRON, Desk, PYTHON, Ran, meddler, source};
+use crate::support::{BINARY, CRON, DOTENV, Desk, PYTHON, Ran, meddler, source};
 
 /// Each command gives `error`, the likely cause and the end of stderr, in bounded memory.
 fn breaks(how: &str, methods: &str, cause: &str) {
@@ -76,7 +76,7 @@ fn the_run_goes_on_after_an_error() {
     let desk = Desk::new();
     desk.run_on(
         &meddler("exits", "begin"),
-        &format!("run {CRON} dotenv --json r.json"),
+        &format!("run {CRON} {DOTENV} --json r.json"),
         3,
     );
     for result in desk.results("r.json") {

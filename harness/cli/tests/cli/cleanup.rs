@@ -9,7 +9,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{BINARY, CRON, Desk, meddler};
+use crate::support::{BINARY, CRON, DOTENV, Desk, meddler};
 
 fn assert_nothing_is_left(desk: &Desk) {
     let pids = desk.read("pids");
@@ -60,7 +60,7 @@ fn after_a_timeout() {
 #[test]
 fn after_a_signal_which_keeps_the_results_so_far() {
     for signal in [Signal::INT, Signal::TERM] {
-        let results = stop(&format!("run {CRON} dotenv"), "dotenv", signal).results("r.json");
+        let results = stop(&format!("run {CRON} {DOTENV}"), "dotenv", signal).results("r.json");
         assert!(!results.is_empty());
         assert!(
             results

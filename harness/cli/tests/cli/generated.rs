@@ -7,6 +7,7 @@ use crate::support::{Desk, source};
 const FILES: &[(&str, &str)] = &[
     ("docs/rules.md", "explain --all"),
     ("docs/schema/protocol.json", "schema protocol"),
+    ("docs/schema/scenario.json", "schema scenario"),
     ("docs/schema/report.json", "schema report"),
 ];
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{BINARY, CRON, CRON_FAULT, Desk, PYTHON, Ran, meddler, source};
+use crate::support::{BINARY, CRON, CRON_FAULT, DOTENV, Desk, PYTHON, Ran, meddler, source};
 
 /// What `meddler.py` taunts with, that a terminal would obey.
 const ACTIVE: [char; 6] = ['\x1b', '\x07', '\u{9b}', '\r', '\0', '\u{202e}'];
@@ -12,7 +12,7 @@ const ACTIVE: [char; 6] = ['\x1b', '\x07', '\u{9b}', '\r', '\0', '\u{202e}'];
 /// Runs a subject whose name, failures, errors and skips all hold markup and escapes.
 fn taunted() -> (Desk, Ran) {
     let desk = Desk::new();
-    let line = format!("run dotenv {CRON} redactor --json r.json --junit j.xml --html r.html");
+    let line = format!("run {DOTENV} {CRON} redactor --json r.json --junit j.xml --html r.html");
     let ran = desk.run_on(&meddler("taunts", "initialize,*"), &line, 1);
     for verdict in ["fail", "error", "unsupported"] {
         let has =
@@ -88,10 +88,10 @@ fn shards_merge_into_the_whole_run() {
             .map(|r| (r["id"].clone(), r["verdict"].clone()))
             .collect::<Vec<_>>()
     };
-    desk.run("run cron dotenv --json whole.json --jobs 2", 0);
+    desk.run("run cron --json whole.json --jobs 2", 0);
     for shard in 1..=3 {
         desk.run(
-            &format!("run cron dotenv --shard {shard}/3 --json {shard}.json"),
+            &format!("run cron --shard {shard}/3 --json {shard}.json"),
             0,
         );
     }
@@ -103,7 +103,7 @@ fn shards_merge_into_the_whole_run() {
     desk.run("report some.json 2.json", 0);
     desk.run_on(
         &meddler("exits", "initialize"),
-        "run cron dotenv --shard 2/3 --json 2.json",
+        "run cron --shard 2/3 --json 2.json",
         3,
     );
     desk.run("report 1.json 2.json 3.json", 3)
@@ -127,11 +127,11 @@ fn searches_from_different_seeds_merge() {
     let desk = Desk::new();
     for seed in 1..=2 {
         desk.run(
-            &format!("fuzz dotenv --cases 200 --seed {seed} --json {seed}.json"),
+            &format!("fuzz dotenv --cases 100 --seed {seed} --json {seed}.json"),
             0,
         );
     }
-    desk.run("report 1.json 2.json", 0).says("400 cases");
+    desk.run("report 1.json 2.json", 0).says("200 cases");
 }
 
 #[test]

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_scopecheck");
 pub(crate) const CRON: &str = "cron/feishu-reply-after-cron";
 pub(crate) const CRON_FAULT: &str = "reference:cron-flag-process-wide";
+pub(crate) const DOTENV: &str = "dotenv/byte-order-mark";
 
 /// The interpreter itself, since a version manager's shim is slow and may need the real `HOME`.
 pub(crate) static PYTHON: LazyLock<String> = LazyLock::new(|| {

@@ -68,7 +68,7 @@ fn bad_usage_exits_2_with_its_cause_before_anything_runs() {
 #[test]
 fn a_run_that_judges_nothing_exits_3() {
     let subject = meddler("shrinks", "initialize");
-    for line in ["run dotenv", "fuzz dotenv"] {
+    for line in ["run dotenv/commands", "fuzz dotenv"] {
         Desk::new()
             .run_on(&subject, line, 3)
             .says("nothing was judged");
