@@ -66,6 +66,8 @@ pub(crate) struct Shrinking<'a, T: Generated> {
     next: usize,
     /// How many edits of `best` have been tried.
     tried: usize,
+    /// How many edits there were when `next` was last set back to the first.
+    edits_at_start: usize,
 }
 
 impl<'a, T: Generated> Shrinking<'a, T> {
@@ -77,6 +79,7 @@ impl<'a, T: Generated> Shrinking<'a, T> {
             edits: Vec::new(),
             next: 0,
             tried: 0,
+            edits_at_start: 0,
         }
     }
 
@@ -128,6 +131,10 @@ impl<T: Generated> ValueTree for Shrinking<'_, T> {
         }
         self.edits = self.best.edits();
         self.tried = 0;
+        // Once it is a good deal smaller, the bold edits have a new chance.
+        if self.edits.len().abs_diff(self.edits_at_start) > self.edits_at_start / 8 {
+            (self.next, self.edits_at_start) = (0, self.edits.len());
+        }
         self.advance()
     }
 

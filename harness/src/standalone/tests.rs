@@ -68,7 +68,12 @@ fn generated_cases_read_back_as_they_were_saved() {
 
 #[test]
 fn generated_streams_keep_to_what_is_declared() {
-    for (sentinel, text_only) in [("[MASKED]", true), ("***", false), ("█", true), ("a", false)] {
+    for (sentinel, text_only) in [
+        ("[MASKED]", true),
+        ("***", false),
+        ("█", true),
+        ("a", false),
+    ] {
         let parts = parts(sentinel, text_only);
         for stream in generated::<Stream>(&parts) {
             let declared = parts.redactor.as_ref().unwrap();
@@ -80,20 +85,68 @@ fn generated_streams_keep_to_what_is_declared() {
 #[test]
 fn a_mistake_is_placed_and_explained() {
     let mistakes = [
-        ("redactor", "stepz = []", "3:1: unknown key `stepz`; did you mean `steps`?"),
-        ("redactor", "steps = [{ wrote = 'x' }]", "3:12: unknown key `wrote`; did you mean `write`?"),
-        ("redactor", "steps = [{ secret = 'x' }]", "3:9: this scenario checks nothing"),
-        ("redactor", "steps = [{ secret = '' }]", "3:10: a secret cannot be empty"),
+        (
+            "redactor",
+            "stepz = []",
+            "3:1: unknown key `stepz`; did you mean `steps`?",
+        ),
+        (
+            "redactor",
+            "steps = [{ wrote = 'x' }]",
+            "3:12: unknown key `wrote`; did you mean `write`?",
+        ),
+        (
+            "redactor",
+            "steps = [{ secret = 'x' }]",
+            "3:9: this scenario checks nothing",
+        ),
+        (
+            "redactor",
+            "steps = [{ secret = '' }]",
+            "3:10: a secret cannot be empty",
+        ),
         ("redactor", "steps = [{}]", "either `secret` or `write`"),
-        ("redactor", "steps = [{ write = [256] }]", "a byte from 0 to 0xff"),
-        ("redactor", "steps = [{ write = { repeat = 'xy', times = 4000000000 } }]", "the limit is 512 KiB"),
-        ("redactor", "steps = []\nencodings = ['base46']", "did you mean `base64`?"),
-        ("redactor", "steps = []\nrules = ['redact.late-secrets']", "did you mean `redact.late-secret`?"),
-        ("redactor", "steps = [{ write = 'x' }]\nrules = ['redact.full-cover']", "4:10: no step puts"),
-        ("dotenv", "steps = [{ read = 'A=x y' }]\nrules = ['dotenv.core']", "no step puts"),
-        ("dotenv", "steps = [{ read = 0xe9, charset = 'utf-16le' }]", "only text can be saved"),
+        (
+            "redactor",
+            "steps = [{ write = [256] }]",
+            "a byte from 0 to 0xff",
+        ),
+        (
+            "redactor",
+            "steps = [{ write = { repeat = 'xy', times = 4000000000 } }]",
+            "the limit is 512 KiB",
+        ),
+        (
+            "redactor",
+            "steps = []\nencodings = ['base46']",
+            "did you mean `base64`?",
+        ),
+        (
+            "redactor",
+            "steps = []\nrules = ['redact.late-secrets']",
+            "did you mean `redact.late-secret`?",
+        ),
+        (
+            "redactor",
+            "steps = [{ write = 'x' }]\nrules = ['redact.full-cover']",
+            "4:10: no step puts",
+        ),
+        (
+            "dotenv",
+            "steps = [{ read = 'A=x y' }]\nrules = ['dotenv.core']",
+            "no step puts",
+        ),
+        (
+            "dotenv",
+            "steps = [{ read = 0xe9, charset = 'utf-16le' }]",
+            "only text can be saved",
+        ),
         ("dotenv", "steps = []", "this scenario checks nothing"),
-        ("run-request", "steps = [{ post = '{}' }]", "no answer to this request is wrong"),
+        (
+            "run-request",
+            "steps = [{ post = '{}' }]",
+            "no answer to this request is wrong",
+        ),
     ];
     for (part, body, message) in mistakes {
         let text = format!("title = 't'\nchecks = '{part}'\n{body}\n");
@@ -105,18 +158,28 @@ fn a_mistake_is_placed_and_explained() {
 #[test]
 fn evidence_spells_out_what_cannot_be_seen() {
     assert_eq!(show(b"a\x1b\xff\n"), r#""a\u001b" 0xff "\n""#);
-    assert_eq!(show(&[b"ab".repeat(3000), b"c".into()].concat()), r#""ab"×3000 "c""#);
+    assert_eq!(
+        show(&[b"ab".repeat(3000), b"c".into()].concat()),
+        r#""ab"×3000 "c""#
+    );
 }
 
 #[test]
 fn only_undisputed_forms_are_demanded() {
     let demanded = |secret: &str, encoding| {
-        let forms = forms::of(secret.as_bytes(), &[encoding]).into_iter().skip(1);
+        let forms = forms::of(secret.as_bytes(), &[encoding])
+            .into_iter()
+            .skip(1);
         let demanded = forms.filter(|form| form.demanded);
-        demanded.map(|form| String::from_utf8(form.bytes).unwrap()).collect::<Vec<_>>()
+        demanded
+            .map(|form| String::from_utf8(form.bytes).unwrap())
+            .collect::<Vec<_>>()
     };
     // `hunter2` is `aHVudGVyMg==`, `xhunter2` is `eGh1bnRlcjI=`, and `xyhunter2` is `eHlodW50ZXIy`.
-    assert_eq!(demanded("hunter2", Encoding::Base64), ["aHVudGVyM", "h1bnRlcj", "odW50ZXIy"]);
+    assert_eq!(
+        demanded("hunter2", Encoding::Base64),
+        ["aHVudGVyM", "h1bnRlcj", "odW50ZXIy"]
+    );
     assert_eq!(demanded("a b/é", Encoding::Percent), ["a%20b%2F%C3%A9"]);
     assert_eq!(demanded("a\"\n\x01", Encoding::Json), [r#"a\"\n\u0001"#]);
     assert!(demanded("a (b)", Encoding::Percent).is_empty());

@@ -267,11 +267,14 @@ fn line(dice: &mut Dice, modest: bool) -> String {
     }
     let export = dice.weighted(&[(80, ""), (14, "export "), (3, "export   "), (3, "export\t")]);
     let (key, value) = (key(dice), value(dice, modest));
-    let space = *dice.pick(&[" ", " ", "   ", "\t"]);
+    let space = *dice.pick(&[" ", " ", "  ", "   ", "\t"]);
     let tail = match dice.below(10) {
         0..=6 => String::new(),
         7 => space.to_owned(),
-        _ => format!("{space}{}", comment(dice, modest)),
+        _ => match comment(dice, modest) {
+            comment if grammar::fits_after(space.len(), &comment) => format!("{space}{comment}"),
+            comment => format!(" {comment}"),
+        },
     };
     format!("{indent}{export}{key}={value}{tail}")
 }

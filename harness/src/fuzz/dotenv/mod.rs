@@ -66,7 +66,8 @@ impl Generated for File {
             lines.insert(*dice.pick(&[anywhere, 0, lines.len()]), line);
         }
         let mut file = Self::plain(lines.join(&b'\n'));
-        if !lines.is_empty() && !dice.chance(25) {
+        let ends_in_blank = matches!(file.text.last(), Some(b' ' | b'\t'));
+        if ends_in_blank || (!lines.is_empty() && !dice.chance(25)) {
             file.text.push(b'\n');
         }
         match theme {
@@ -116,4 +117,13 @@ impl Generated for File {
 
 fn lines_of(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|&byte| byte == b'\n').collect()
+}
+
+#[test]
+fn a_generated_file_holds_no_shell_of_its_own_making() {
+    for index in 0..300 {
+        let mut runner = super::seed::runner(0, index);
+        let file = File::generate(&mut Dice::Random(runner.rng()), &Parts::default());
+        assert!(lines::are_harmless(&file.text), "{file:?}");
+    }
 }

@@ -17,6 +17,8 @@ use crate::{
 pub(crate) enum Edit {
     DropEvents(Range<usize>),
     JoinWrites(Range<usize>),
+    /// Keep just the secret with this many before it.
+    OnlySecret(usize),
     RegisterFirst(usize),
     /// Take bytes out of a secret, and out of it wherever it is written or contained.
     ShortenEverywhere(usize, Range<usize>),
@@ -30,6 +32,8 @@ pub(crate) enum Edit {
 pub(super) fn edits(stream: &Stream) -> Vec<Edit> {
     /// Among more events than this, bytes are left alone until the events have been thinned.
     const FEW_EVENTS: usize = 24;
+    /// Each of this many secrets is tried by itself.
+    const MANY_SECRETS: usize = 128;
     /// Shorter text is as easy to read as dots.
     const WORTH_BLANKING: usize = 32;
     let events = &stream.events;
@@ -38,6 +42,11 @@ pub(super) fn edits(stream: &Stream) -> Vec<Edit> {
         stretches(events.len())
             .filter(|s| s.len() > 2)
             .map(Edit::JoinWrites),
+    );
+    edits.extend(
+        (0..stream.secrets().count())
+            .take(MANY_SECRETS)
+            .map(Edit::OnlySecret),
     );
     let thinned = events.len() <= FEW_EVENTS;
     for (index, event) in events.iter().enumerate().rev().take(FEW_EVENTS) {
@@ -103,6 +112,11 @@ pub(super) fn apply(stream: &Stream, edit: &Edit) -> Option<Stream> {
             let writes = Stream::new(events[range.clone()].to_vec());
             let joined = writes.secrets().next().is_none().then(|| writes.text())?;
             spliced(events, range, &[Event::Write(joined.into())])
+        }
+        Edit::OnlySecret(number) => {
+            let kept = Event::Secret(stream.secrets().nth(*number)?.into());
+            let stays = |event: &&Event| matches!(event, Event::Write(_)) || **event == kept;
+            events.iter().filter(stays).cloned().collect()
         }
         Edit::RegisterFirst(index) => {
             let first_write = events.iter().position(|e| matches!(e, Event::Write(_)))?;

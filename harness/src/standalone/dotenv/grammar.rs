@@ -15,7 +15,8 @@ const BLANKS: [char; 2] = [' ', '\t'];
 
 /// The values of `text`, unless some part of it is outside the core forms.
 pub(crate) fn read(mut text: &str) -> Option<Core> {
-    if text.contains(['\0', '\r']) {
+    // dotenvy rejects a file that ends in a blank.
+    if text.contains(['\0', '\r']) || text.ends_with(BLANKS) {
         return None;
     }
     let mut core = Core {
@@ -29,7 +30,8 @@ pub(crate) fn read(mut text: &str) -> Option<Core> {
             core.quotes_span_lines |= value.contains('\n');
             core.values.insert(key.to_owned(), value.to_owned());
             text = rest.trim_start_matches(BLANKS);
-            if text.starts_with('#') && text.len() == rest.len() {
+            let comment = text.split('\n').next().filter(|line| line.starts_with('#'));
+            if comment.is_some_and(|comment| !fits_after(rest.len() - text.len(), comment)) {
                 return None;
             }
         }
@@ -69,6 +71,11 @@ fn assignment(text: &str) -> Option<(&str, &str, &str)> {
         }
     };
     Some((key, value, rest))
+}
+
+/// Whether `comment` may follow a value and this many blanks. After two, dotenvy reads its quotes.
+pub(crate) fn fits_after(blanks: usize, comment: &str) -> bool {
+    blanks == 1 || (blanks > 1 && !comment.contains(['"', '\'', '\\']))
 }
 
 pub(crate) fn fits_single_quotes(value: &str) -> bool {

@@ -52,8 +52,12 @@ pub(super) fn pauses<'a>(
 impl Pause<'_> {
     /// The place from which the redactor may hold everything.
     pub(super) fn bound(&self, coverage: &Coverage, declared: &Capabilities) -> usize {
+        // With no secret yet, the rule has no length to bound it by.
+        if self.longest == 0 {
+            return 0;
+        }
         let back = |from: usize| {
-            if !declared.text_only || self.longest == 0 {
+            if !declared.text_only {
                 return from.saturating_sub(self.longest);
             }
             let starts = (0..from).filter(|&at| starts_character(coverage.input[at]));

@@ -130,7 +130,7 @@ impl Trial for Request {
 
     fn set_up(session: &Session, subject: &Subject) -> Result<Endpoint> {
         let runtime = runtime(&*session.adapter)?;
-        let dir = session.scratch.root().join("runtime");
+        let dir = session.scratch.runtime();
         fs::create_dir(&dir)?;
         runtime.prepare(&Prepare {
             dir,
@@ -139,6 +139,7 @@ impl Trial for Request {
                 ..Profile::default()
             }],
             environment: subject.environment(&session.scratch, &Default::default()),
+            timeout: subject.timeout.as_secs_f64(),
             ..Prepare::default()
         })?;
         runtime.start()?;
