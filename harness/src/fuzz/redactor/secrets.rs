@@ -8,6 +8,8 @@ use crate::{
 };
 
 /// Lengths at which a counter, a bit set or a window tends to run out.
+///
+/// Some correct matchers take quadratic time to compile, and minutes for a longer secret.
 const LIMITS: &[(usize, usize)] = &[
     (20, 32),
     (20, 64),
@@ -17,8 +19,7 @@ const LIMITS: &[(usize, usize)] = &[
     (8, 1024),
     (4, 2048),
     (5, 4096),
-    (3, 8192),
-    (2, 65536),
+    (2, 8192),
 ];
 
 pub(super) fn generate(
@@ -42,8 +43,16 @@ pub(super) fn generate(
     } else {
         1
     });
+    if count > 100 {
+        // With one stem, so many stay quick to compile.
+        let stem = alphabet.row(dice, shortest.saturating_sub(4).max(1));
+        let numbered = |number| [&stem, format!("{number:04}").as_bytes()].concat();
+        return (0..count.min((64 << 10) / stem.len()))
+            .map(numbered)
+            .collect();
+    }
     let mut secrets: Vec<Vec<u8>> = Vec::new();
-    for number in 0..count.min(1 + (64 << 10) / shortest) {
+    for number in 0..count {
         let mut secret = match count {
             // So many would all be alike in a small alphabet, and losing one would not show.
             17.. if dice.chance(90) => {
