@@ -121,3 +121,38 @@ impl Judge {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::adapter::{Adapter, Identity};
+
+    const CRON: &str = "cron/feishu-reply-after-cron";
+
+    struct Nothing;
+
+    impl Adapter for Nothing {
+        fn identity(&self) -> Identity {
+            Identity::default()
+        }
+    }
+
+    fn suite() -> Suite {
+        Suite::new(Subject::in_process(|| Nothing)).select([CRON])
+    }
+
+    #[test]
+    fn an_unsupported_scenario_is_listed_as_ignored() {
+        let tests = suite().tests().unwrap();
+        assert_eq!((tests[0].name(), tests[0].has_ignored_flag()), (CRON, true));
+    }
+
+    #[test]
+    fn one_that_the_baseline_saw_judged_is_not() {
+        let baseline = tempfile::NamedTempFile::new().unwrap();
+        let text = format!("passing.'{CRON}' = ['reply.act:cron.stays-in-its-job']");
+        std::fs::write(&baseline, text).unwrap();
+        let tests = suite().baseline(baseline.path()).tests().unwrap();
+        assert!(!tests[0].has_ignored_flag());
+    }
+}

@@ -150,6 +150,14 @@ fn inline_tables_are_updated_too() {
 }
 
 #[test]
+fn dotted_keys_are_updated_too() {
+    let text = "passing.'s/b' = ['2:sink.masked']";
+    let run = record(&[(A, Fail), (B, Pass), (SHOULD, Pass)]);
+    let baseline = Baseline::parse(&updated(text, &run)).unwrap();
+    assert_eq!((baseline.known.len(), baseline.passing.len()), (1, 2));
+}
+
+#[test]
 fn mistakes_are_named() {
     let cases = [
         ("format = 2\nlater = true", "has format 2"),

@@ -33,9 +33,7 @@ class ToyRuntime:
         self.pool = ThreadPoolExecutor(max_workers=256)
         self.messages: dict[str, str] = {}
 
-    def turn(
-        self, kind: str, chat: Json | None, nested: bool, agent: Callable[[], str]
-    ) -> None:
+    def turn(self, kind: str, chat: Json | None, nested: bool, agent: Callable[[], str]) -> None:
         """Runs `agent` in a scope of its own, and sends what it returns to the chat."""
         outer = SCOPE.get() if nested else self.root
         scope = outer.copy()  # LEAK: drop `.copy()` to see scopecheck catch it
@@ -118,7 +116,7 @@ class Activity:
 def settle(future: Future[T], work: Callable[[], T]) -> None:
     try:
         future.set_result(work())
-    except Exception as error:  # noqa: BLE001 (raised again by whoever waits)
+    except Exception as error:  # raised again by whoever waits
         future.set_exception(error)
 
 
@@ -192,9 +190,7 @@ class Adapter:
             asked.set()
             return False
 
-        if self._inside(
-            request, lambda: self.runtime.gated(request["command"], decline)
-        ):
+        if self._inside(request, lambda: self.runtime.gated(request["command"], decline)):
             return {"outcome": "allowed"}
         return {"outcome": "asked" if asked.is_set() else "unattended"}
 
@@ -215,7 +211,7 @@ def answer(adapter: Adapter, request: Json) -> Json:
         return {"error": {"code": -32601, "message": "no such method"}}
     try:
         return {"result": method(request.get("params", {}))}
-    except Exception:  # noqa: BLE001 (scopecheck shows it as an `error`)
+    except Exception:  # scopecheck shows it as an `error`
         return {"error": {"code": -32603, "message": traceback.format_exc()}}
 
 

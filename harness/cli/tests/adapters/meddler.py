@@ -16,9 +16,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-HOSTILE = (
-    "<script>alert(1)</script>\"'&]]>\x1b[2J\x1b]0;x\x07\x9b\r\0\u202e\n::error::x"
-)
+HOSTILE = "<script>alert(1)</script>\"'&]]>\x1b[2J\x1b]0;x\x07\x9b\r\0\u202e\n::error::x"
 
 
 def forward(request: Json) -> Json:
@@ -65,10 +63,7 @@ def idles(request: Json) -> Json:
     if request["method"] in ("prepare", "start", "put"):
         return forward(request)
     params = request["params"]
-    ids = {
-        role: f"{role}-{request['id']}"
-        for role in ("card.task", "card.run", "card.lock")
-    }
+    ids = {role: f"{role}-{request['id']}" for role in ("card.task", "card.run", "card.lock")}
     result = {
         "outcome": "allowed",
         "status": 202 if request["method"] == "post" else "running",
@@ -138,9 +133,7 @@ def detaches_and_hangs(request: Json) -> Json:
 
 how, method, *command = sys.argv[1:]
 misbehave: Callable[[Json], Json] = globals()[how]
-SOUND = subprocess.Popen(
-    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-)
+SOUND = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 print("last words", file=sys.stderr, flush=True)
 for line in sys.stdin:
     asked = json.loads(line)

@@ -66,7 +66,11 @@ fn filtered_and_sharded_runs_leave_other_entries_alone() {
     let desk = Desk::new();
     desk.run_on(CRON_FAULT, &format!("run cron {UPDATE}"), 0);
     let whole = desk.read("known.toml");
-    for part in ["dotenv", "cron --shard 1/2", "cron --shard 2/2"] {
+    for part in [
+        "cron/overlapping-jobs",
+        "cron --shard 1/2",
+        "cron --shard 2/2",
+    ] {
         desk.run_on(CRON_FAULT, &format!("run {part} {HOLD}"), 0);
         desk.run_on(CRON_FAULT, &format!("run {part} {UPDATE}"), 0);
         assert_eq!(desk.read("known.toml"), whole);

@@ -6,6 +6,7 @@ mod cleanup;
 mod generated;
 mod headline;
 mod init;
+mod readme;
 mod reports;
 mod suite;
 mod support;
