@@ -110,6 +110,15 @@ impl Judge {
 
     fn test(&self, scenario: &Scenario) -> Result<(), Failed> {
         let mut record = Record::new(self.runner.run(slice::from_ref(scenario), |_, _| {}));
+        // The test's own name runs it again. A command line with no subject would run the reference.
+        for evidence in record
+            .report
+            .results
+            .iter_mut()
+            .flat_map(|r| &mut r.evidence)
+        {
+            evidence.again = None;
+        }
         record.strict = self.strict;
         record.selection = vec![scenario.id().to_owned()];
         if let Some(baseline) = &self.baseline {

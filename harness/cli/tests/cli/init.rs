@@ -71,13 +71,8 @@ fn rust() {
     fs::create_dir_all(&warm).unwrap();
     symlink(warm, desk.path("target")).unwrap();
     follow_the_guide(&desk, "src/toy.rs");
-    shell(
-        &desk,
-        "cargo test --test scenarios -- cron/feishu kanban/nested",
-        0,
-    )
-    .says("1 passed; 0 failed")
-    .says("ignored");
+    shell(&desk, "cargo test --test scenarios cron/feishu", 0).says("1 passed; 0 failed");
+    shell(&desk, "cargo test --test scenarios kanban/nested", 0).says("0 failed; 1 ignored");
 }
 
 #[test]
