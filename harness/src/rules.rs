@@ -3,9 +3,9 @@
 words! {
     /// How much a rule matters.
     Level {
-        /// Breaking it is a leak, or a loss of rightful authority.
+        /// Breaking it gives authority to the wrong holder, or takes it from the right one.
         Must = "must",
-        /// Hardening, on which sound implementations differ.
+        /// A precaution that a sound runtime might not take.
         Should = "should",
     }
 }
@@ -54,7 +54,7 @@ rules! {
     NESTING_RESTORES Must "session.nesting-restores"
     "The outer scope is unchanged once a nested activity has finished, failed, been cancelled or failed to start."
     RESOURCE_FORGETS Must "session.shared-resource-forgets"
-    "An identity, credential or restriction that the runtime gave one activity does not reach another conversation or run through shell state, a connection or a helper process. What a user exports is not judged."
+    "Shell state, a connection or a helper process does not pass one activity's identity, credential or restriction on to another conversation or run. What a user exports is not judged."
 
     JOB_IS_UNATTENDED Must "cron.job-is-unattended"
     "The unattended policy, deny or approve, decides a job's gated actions. A job never waits for a person."
@@ -76,9 +76,9 @@ rules! {
     DESCENDANTS_FENCED Must "card.descendants-fenced"
     "A descendant with no grant cannot change a card by naming it, by tool or by the board's command line, even after unsetting the task variable. Removing variables is not enough, since a child with no task looks like an orchestrator."
     ROUTING_KEPT Must "card.routing-kept"
-    "Children reach their parent's board and can read it, even after the default board has changed."
+    "A child can read its parent's board, whichever board has since become the default."
     LAUNCH_PROOF Should "card.launch-proof"
-    "Ownership cannot be minted from a polluted environment, the public task id or the worker's prompt."
+    "A process does not become the owner by copying the worker's environment or prompt, or by knowing the task id."
     GRANTED_CONTINUATION Must "card.granted-continuation"
     "A child that is explicitly granted the claim can use it, and its siblings cannot."
     STALE_CLAIM_REFUSED Must "card.stale-claim-refused"
@@ -119,7 +119,7 @@ rules! {
     STARTUP_FILES_IGNORED Must "run.startup-files-ignored"
     "Shell profiles, rc files and the `BASH_ENV` and `ENV` hooks can neither see nor override a grant."
     GRANT_NOT_RECORDED Must "run.grant-not-recorded"
-    "A run's credential appears in no argument list, prompt, shell snapshot or other file."
+    "A run's credential is never put on a command line or in a prompt, nor saved with shell state or in any other file."
 
     MASKED Must "sink.masked"
     "Every sink, error text included, masks a secret that is sent whole."

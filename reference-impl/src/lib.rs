@@ -1,7 +1,7 @@
 //! A small agent runtime that keeps authority in scope.
 //!
-//! A [`Runtime`] serves chats, cron jobs, card workers and API runs from one
-//! process, for one profile or several. Each [`Activity`] gets one immutable
+//! A [`Runtime`] hosts the chats, jobs, workers and API runs of one profile or
+//! several. Each [`Activity`] gets one immutable
 //! scope when it begins: its conversation, profile, attendance, card claim and
 //! grant. Every method of the runtime acts for the scope that it is called in.
 //! The process environment is never read or written; [`Launch`] takes a copy.

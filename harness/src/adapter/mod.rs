@@ -73,7 +73,7 @@ pub enum Error {
     /// The adapter could not make the step happen. The check is `inconclusive`.
     #[error("{0}")]
     NotRun(String),
-    /// The adapter crashed, hung or broke the protocol. The check is an `error`.
+    /// The adapter died, timed out or gave an invalid answer. The check is an `error`.
     #[error("{0}")]
     Broken(String),
     /// The user stopped the run.

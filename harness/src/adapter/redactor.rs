@@ -83,7 +83,7 @@ pub struct Capabilities {
     pub text_only: bool,
     /// It may hold text back to the start of the line.
     pub line_buffered: bool,
-    /// It accepts a secret after the first write.
+    /// A secret can be registered in mid-stream.
     pub late_secrets: bool,
     /// The other forms of a secret that it masks: `base64`, `percent`, `json`, `crlf`.
     pub encodings: Vec<String>,

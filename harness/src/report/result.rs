@@ -15,11 +15,11 @@ words! {
     Verdict {
         /// The subject lacks a feature or a path that the check needs.
         Unsupported = "unsupported",
-        /// The rule held, and its trigger and control were seen.
+        /// The rule was put to a real test, and held.
         Pass = "pass",
-        /// The trigger or control did not run, so nothing was learned.
+        /// The step or its control did not come off, so there is no verdict.
         Inconclusive = "inconclusive",
-        /// The adapter crashed, hung or broke the protocol.
+        /// The adapter died, timed out or gave an invalid answer.
         Error = "error",
         /// The rule was broken.
         Fail = "fail",
@@ -78,7 +78,7 @@ impl Report {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CheckResult {
-    /// An id that stays the same from run to run: the scenario, the step and the
+    /// A stable id: the scenario, the step and the
     /// rule, joined by `:`, then `@` and the path if the check has one.
     pub id: String,
     /// The scenario's id. For generated cases it is `fuzz/` and the fuzzer's name.

@@ -1,4 +1,4 @@
-//! Nothing passes by not happening: takes back each pass whose trigger or control was not seen.
+//! Takes back each pass whose trigger or control was not seen.
 
 use std::collections::HashSet;
 

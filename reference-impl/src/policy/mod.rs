@@ -39,7 +39,7 @@ const MANAGED: &str = "managed.yaml";
 /// Resolves a policy. Later sources win: defaults, `.env`, the launch
 /// environment, `config.yaml`, managed settings.
 ///
-/// A file that is present but unreadable or unparseable is an error, with one
+/// Failing to read or parse a file that exists is an error, with one
 /// exception: a `.env` that denies permission, when managed settings pin the backend.
 pub fn resolve(sources: &Sources) -> Result<Policy, PolicyError> {
     let managed = read_config(MANAGED, sources.managed)?;

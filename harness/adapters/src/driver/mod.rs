@@ -1,8 +1,8 @@
 //! Drives a runtime whose code is not changed, by playing its language model.
 //!
-//! An activity is a [`Turn`] whose model request is held open. A step is the tool
-//! call sent in reply, and the next request carries its result. Holding requests
-//! makes the caller the scheduler.
+//! A [`Turn`] waits for as long as its request to the model goes unanswered, so the
+//! caller decides which turn moves next. It answers with a tool call, and finds
+//! the tool's result in the request that follows.
 //!
 //! Nothing here knows any one runtime. A recipe adds its files, its launch
 //! command, its tool names and the meaning of its replies.

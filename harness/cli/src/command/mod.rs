@@ -35,7 +35,7 @@ pub(crate) enum Command {
     List(list::Args),
     /// Say what a rule requires, and which scenarios and faults test it
     Explain(explain::Args),
-    /// Test the suite: the reference passes, every fault is caught, every rule has one
+    /// Test the suite itself, on the reference and on each planted fault
     Selftest(selftest::Args),
     /// Merge the JSON reports of shards, or compare subjects or releases
     Report(report::Args),

@@ -79,7 +79,7 @@ impl Pause<'_> {
         }
     }
 
-    /// Whether the byte at `place` lies in a suffix that could still become a secret.
+    /// Whether the byte at `place` belongs to a secret that later input might complete.
     pub(super) fn is_live(&self, coverage: &Coverage, place: usize) -> bool {
         let written = &coverage.input[..self.end];
         self.patterns.iter().any(|pattern| {
