@@ -84,6 +84,10 @@ impl Generated for Request {
         Self { body: body.into() }
     }
 
+    fn is_small(&self) -> bool {
+        self.body.len() <= 2 * LIMIT
+    }
+
     fn edits(&self) -> Vec<Edit> {
         let mut edits = Vec::new();
         let Ok(body) = serde_json::from_slice::<Value>(&self.body) else {

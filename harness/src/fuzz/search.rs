@@ -102,8 +102,8 @@ impl<'a, T: Generated> Search<'a, T> {
     }
 
     fn work(&self, bench: &mut Option<Bench<T>>) {
-        let trials = Trials::<T>::new(self.parts);
         while let Some(index) = self.budget.next() {
+            let trials = Trials::<T>::new(self.parts, index);
             let Ok(tree) = trials.new_tree(&mut seed::runner(self.options.seed, index)) else {
                 continue;
             };

@@ -24,6 +24,9 @@ pub(crate) trait Generated: Trial + Send {
     /// A trial that a subject with these parts can take.
     fn generate(dice: &mut Dice, parts: &Parts) -> Self;
 
+    /// Whether it is quick for any subject, and so quick to shrink.
+    fn is_small(&self) -> bool;
+
     /// The edits worth trying, the boldest first.
     fn edits(&self) -> Vec<Self::Edit>;
 
@@ -32,17 +35,27 @@ pub(crate) trait Generated: Trial + Send {
 }
 
 /// The trials for a subject with these parts.
-pub(super) struct Trials<'a, T>(&'a Parts, PhantomData<T>);
+pub(super) struct Trials<'a, T> {
+    parts: &'a Parts,
+    small: bool,
+    kind: PhantomData<T>,
+}
 
 impl<'a, T> Trials<'a, T> {
-    pub(super) fn new(parts: &'a Parts) -> Self {
-        Self(parts, PhantomData)
+    /// Those for case number `index`. The first are small, so that a common failure shrinks fast.
+    pub(super) fn new(parts: &'a Parts, index: u64) -> Self {
+        const SMALL_CASES: u64 = 100;
+        Self {
+            parts,
+            small: index < SMALL_CASES,
+            kind: PhantomData,
+        }
     }
 }
 
 impl<T> fmt::Debug for Trials<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Trials").field(self.0).finish()
+        f.debug_tuple("Trials").field(self.parts).finish()
     }
 }
 
@@ -51,8 +64,17 @@ impl<'a, T: Generated> Strategy for Trials<'a, T> {
     type Value = T;
 
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
-        let trial = T::generate(&mut Dice::Random(runner.rng()), self.0);
-        Ok(Shrinking::new(trial, self.0))
+        /// What a subject declares may rule small trials out.
+        const REDRAWS: usize = 20;
+        let mut draw = || T::generate(&mut Dice::Random(runner.rng()), self.parts);
+        let mut trial = draw();
+        for _ in 0..REDRAWS {
+            if !self.small || trial.is_small() {
+                break;
+            }
+            trial = draw();
+        }
+        Ok(Shrinking::new(trial, self.parts))
     }
 }
 

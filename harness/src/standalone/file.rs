@@ -79,6 +79,9 @@ struct DotenvStep {
     /// Save each line feed as CRLF.
     #[serde(default)]
     crlf: bool,
+    /// Give every second line the other line end, as when two editors have had the file.
+    #[serde(default)]
+    mixed: bool,
 }
 
 /// A scenario for the endpoint that starts runs. Each step is a request of its own.
@@ -160,6 +163,7 @@ fn read_dotenv(scenario: DotenvScenario) -> Result<Case, Problem> {
             charset: step.charset,
             bom: step.bom,
             crlf: step.crlf,
+            mixed: step.mixed,
         };
         file.flaw().map_or(Ok(file), |flaw| Err(flaw.to_owned()))
     })?;
@@ -307,5 +311,6 @@ fn write_file(file: &File) -> String {
     }
     keys.extend(file.bom.then(|| "bom = true".to_owned()));
     keys.extend(file.crlf.then(|| "crlf = true".to_owned()));
+    keys.extend(file.mixed.then(|| "mixed = true".to_owned()));
     keys.join(", ")
 }

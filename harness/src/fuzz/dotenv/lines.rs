@@ -337,7 +337,8 @@ fn piece(dice: &mut Dice, quoted: bool) -> String {
             row(dice, PLAIN, count)
         }
         165..=189 => (*dice.pick(UNUSUAL)).to_owned(),
-        190..=196 => dice.character().to_string().replace('\r', ""),
+        190 | 191 => "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n".repeat(dice.within(3..=60)),
+        192..=196 => dice.character().to_string().replace('\r', ""),
         _ => {
             let unit = *dice.pick(&["x", "x", "é", "日", "0123456789\n"]);
             unit.repeat(long_length(dice).div_ceil(unit.len()))

@@ -27,6 +27,7 @@ enum Theme {
 pub(crate) enum Edit {
     NoMark,
     NoCrlf,
+    NotMixed,
     Utf8,
     DropLines(Range<usize>),
     DropBytes(Range<usize>),
@@ -74,6 +75,7 @@ impl Generated for File {
             Theme::Core => {}
             Theme::Windows => {
                 (file.bom, file.crlf) = *dice.pick(&[(true, false), (false, true), (true, true)]);
+                file.mixed = dice.chance(25);
             }
             Theme::Utf16 => {
                 file.charset = *dice.pick(&[Charset::Utf16Le, Charset::Utf16Be]);
@@ -84,10 +86,14 @@ impl Generated for File {
         file
     }
 
+    fn is_small(&self) -> bool {
+        self.text.len() <= 256
+    }
+
     fn edits(&self) -> Vec<Edit> {
         /// Shorter text is as easy to read as it is.
         const WORTH_BLANKING: usize = 48;
-        let mut edits = vec![Edit::NoMark, Edit::NoCrlf, Edit::Utf8];
+        let mut edits = vec![Edit::NoMark, Edit::NoCrlf, Edit::NotMixed, Edit::Utf8];
         edits.extend(stretches(lines_of(&self.text).len()).map(Edit::DropLines));
         let parts = character_stretches(&self.text);
         edits.extend(parts.iter().cloned().map(Edit::DropBytes));
@@ -102,6 +108,7 @@ impl Generated for File {
         match edit {
             Edit::NoMark => file.bom = false,
             Edit::NoCrlf => file.crlf = false,
+            Edit::NotMixed => file.mixed = false,
             Edit::Utf8 => file.charset = Charset::Utf8,
             Edit::DropLines(lines) => {
                 file.text = spliced(&lines_of(&self.text), lines, &[]).concat()

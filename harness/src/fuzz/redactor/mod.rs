@@ -38,6 +38,11 @@ impl Generated for Stream {
         Self::new(cuts::events(dice, secrets, &text, &declared))
     }
 
+    fn is_small(&self) -> bool {
+        let bytes: usize = self.secrets().chain(self.writes()).map(<[u8]>::len).sum();
+        self.secrets().count() <= 4 && bytes <= 256
+    }
+
     fn edits(&self) -> Vec<Self::Edit> {
         shrink::edits(self)
     }

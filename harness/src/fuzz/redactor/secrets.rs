@@ -35,8 +35,8 @@ pub(super) fn generate(
         (90, 5..=20),
         (22, 33..=70),
         (8, 101..=300),
-        (2, 1001..=1100),
-        (18, 0..=0),
+        (1, 1001..=1100),
+        (19, 0..=0),
     ]);
     let shortest = declared.min_length.max(if focus == Some(Encoding::Base64) {
         4
@@ -69,6 +69,16 @@ pub(super) fn generate(
             secret.extend(alphabet.row(dice, 1));
         }
         secrets.push(secret);
+    }
+    if count <= 16 && dice.chance(6) {
+        // Keys of one vendor share a long start, and signed tokens a long end.
+        let size = dice.within(8..=40);
+        let shared = alphabet.row(dice, size);
+        let (shared, none) = (shared.as_slice(), [].as_slice());
+        let (before, after) = *dice.pick(&[(shared, none), (none, shared), (shared, shared)]);
+        for secret in &mut secrets {
+            *secret = [before, secret.as_slice(), after].concat();
+        }
     }
     // A relative is as often registered before its original as after it.
     if dice.chance(50) {

@@ -266,5 +266,8 @@ fn reads(reader: &Reader, file: &File) -> Moment {
     if file.crlf {
         text += ", with CRLF line ends";
     }
+    if file.mixed {
+        text += ", every second line ending the other way";
+    }
     moment(1, reader.name.as_deref().unwrap_or("reader"), text)
 }

@@ -13,7 +13,7 @@ use memchr::memmem;
 pub(crate) use desk::Desk;
 pub(crate) use judge::judge;
 
-use super::{Case, Finding, Steps, Trial, replace};
+use super::{Case, Finding, Steps, Trial};
 use crate::{
     Subject,
     adapter::{Adapter, DotenvReader, Error, Result},
@@ -52,6 +52,8 @@ pub(crate) struct File {
     /// It starts with a UTF-8 byte-order mark. UTF-16 always has its own.
     pub(crate) bom: bool,
     pub(crate) crlf: bool,
+    /// Every second line has the other line end.
+    pub(crate) mixed: bool,
 }
 
 impl File {
@@ -111,16 +113,24 @@ impl File {
 
     /// Whether it is saved as Windows saves it, in a way that must change nothing.
     fn tests_windows(&self, core: &grammar::Core) -> bool {
-        let crlf = self.crlf && self.text.contains(&b'\n');
+        let line_ends = memchr::memchr_iter(b'\n', &self.text).count();
+        let crlf = (0..line_ends).any(|line| self.ends_in_crlf(line));
         (self.bom || crlf) && !(crlf && core.quotes_span_lines) && !core.values.is_empty()
     }
 
-    /// The bytes on disk, of a file whose text is `text`.
-    fn save(&self, text: &[u8]) -> Vec<u8> {
-        let text = match self.crlf {
-            true => replace(text, b"\n", b"\r\n"),
-            false => text.to_vec(),
-        };
+    fn ends_in_crlf(&self, line: usize) -> bool {
+        self.crlf != (self.mixed && line % 2 == 1)
+    }
+
+    /// The bytes on disk, of a file whose text is `lines`.
+    fn save(&self, lines: &[u8]) -> Vec<u8> {
+        let mut text = Vec::with_capacity(lines.len());
+        for (number, line) in lines.split_inclusive(|&byte| byte == b'\n').enumerate() {
+            match line.strip_suffix(b"\n") {
+                Some(line) if self.ends_in_crlf(number) => text.extend([line, b"\r\n"].concat()),
+                _ => text.extend_from_slice(line),
+            }
+        }
         let utf16 = |bytes: fn(u16) -> [u8; 2]| {
             let marked = format!("\u{feff}{}", String::from_utf8_lossy(&text));
             marked.encode_utf16().flat_map(bytes).collect()
