@@ -108,7 +108,8 @@ impl<'a, T: Generated> Search<'a, T> {
                 continue;
             };
             let trial = tree.trial();
-            let outcome = self.judge(bench, trial);
+            let known = self.tally().failed_before(index);
+            let outcome = self.judge(bench, trial, &known);
             if matches!(outcome, Err(Error::Interrupted)) {
                 return;
             }
@@ -133,12 +134,17 @@ impl<'a, T: Generated> Search<'a, T> {
     }
 
     /// Starts the subject if it is not running. One that breaks is ended, to be started anew.
-    fn judge(&self, bench: &mut Option<Bench<T>>, trial: &T) -> Result<Vec<Finding>> {
+    fn judge(
+        &self,
+        bench: &mut Option<Bench<T>>,
+        trial: &T,
+        known: &[Check],
+    ) -> Result<Vec<Finding>> {
         let running = match bench {
             Some(running) => running,
             None => bench.insert(Bench::open(self.subject)?),
         };
-        let outcome = running.judge(trial);
+        let outcome = running.judge(trial, known);
         if matches!(outcome, Err(Error::Broken(_))) {
             *bench = None;
         }
@@ -146,7 +152,7 @@ impl<'a, T: Generated> Search<'a, T> {
     }
 
     fn fails(&self, bench: &mut Option<Bench<T>>, check: &Check, trial: &T) -> Option<Evidence> {
-        let mut findings = self.judge(bench, trial).ok()?.into_iter();
+        let mut findings = self.judge(bench, trial, &[]).ok()?.into_iter();
         match findings.find(|found| found.check == *check)?.judgement {
             Judgement::Fail(evidence) => Some(*evidence),
             _ => None,

@@ -33,6 +33,12 @@ struct Entry<T> {
     failure: Option<(u64, Failure<T>)>,
 }
 
+impl<T> Entry<T> {
+    fn failed_before(&self, index: u64) -> bool {
+        self.failure.as_ref().is_some_and(|(at, _)| *at < index)
+    }
+}
+
 pub(super) struct Failure<T> {
     pub(super) trial: T,
     pub(super) evidence: Evidence,
@@ -56,6 +62,12 @@ impl<'a, T: Trial> Tally<'a, T> {
         }
     }
 
+    /// The checks that have failed in a case before number `index`.
+    pub(super) fn failed_before(&self, index: u64) -> Vec<Check> {
+        let failed = self.entries.iter().filter(|e| e.failed_before(index));
+        failed.map(|entry| entry.check.clone()).collect()
+    }
+
     /// Takes in case number `index`, and returns its failures that are worth shrinking.
     pub(super) fn record(
         &mut self,
@@ -72,7 +84,7 @@ impl<'a, T: Trial> Tally<'a, T> {
             let Some(entry) = self.entry(&check) else {
                 continue;
             };
-            let known = entry.failure.as_ref().is_some_and(|(at, _)| *at < index);
+            let known = entry.failed_before(index);
             match judgement {
                 Judgement::Fail(evidence) if !known => {
                     news.push((check, (*evidence).clone()));

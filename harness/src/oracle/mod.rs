@@ -123,7 +123,7 @@ fn judge_redactor(redactor: &dyn Redactor, data: &[u8], levels: &[Level]) -> Res
         ..Parts::default()
     };
     judge(&parts, data, levels, |stream| {
-        standalone::redactor::judge(stream, redactor, &declared)
+        standalone::redactor::judge(stream, redactor, &declared, &[])
     })
 }
 

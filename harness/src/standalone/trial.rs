@@ -58,6 +58,16 @@ pub(crate) trait Trial: Clone + Debug {
         self.judge(adapter, setup)
     }
 
+    /// [`judge`](Self::judge), but a failure of a `known` check may come with no evidence.
+    fn judge_briefly(
+        &self,
+        adapter: &dyn Adapter,
+        setup: &mut Self::Setup,
+        _known: &[Check],
+    ) -> Result<Vec<Finding>> {
+        self.judge(adapter, setup)
+    }
+
     /// What can be said of the subject that is no verdict.
     fn notes(_adapter: &dyn Adapter, _setup: &mut Self::Setup) -> Result<Vec<String>> {
         Ok(Vec::new())
@@ -80,8 +90,8 @@ impl<T: Trial> Bench<T> {
         Ok(Self { session, setup })
     }
 
-    pub(crate) fn judge(&mut self, trial: &T) -> Result<Vec<Finding>> {
-        trial.judge(&*self.session.adapter, &mut self.setup)
+    pub(crate) fn judge(&mut self, trial: &T, known: &[Check]) -> Result<Vec<Finding>> {
+        trial.judge_briefly(&*self.session.adapter, &mut self.setup, known)
     }
 
     pub(crate) fn notes(&mut self) -> Result<Vec<String>> {

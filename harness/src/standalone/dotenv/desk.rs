@@ -89,19 +89,20 @@ impl Desk {
     ) -> Result<Reading> {
         self.files += 1;
         let dir = self.dir.join(format!("dotenv-{}", self.files));
-        let (path, mark) = (dir.join(".env"), self.dir.join("command-ran"));
+        let (path, mark) = (dir.join(".env"), dir.join("command-ran"));
         let bytes = file.save(&self.fill_in(file, &mark));
         fs::create_dir(&dir)?;
         fs::write(&path, &bytes)?;
         let parsed = reader.read(&path, name)?;
         let after = fs::read(&path).unwrap_or_default();
+        let executed = file.holds(COMMAND) && mark.exists();
         if !self.keep && (fs::remove_file(&path).is_err() || fs::remove_dir(&dir).is_err()) {
             // What cannot be removed now goes with the scratch folder.
             let _ = fs::remove_dir_all(&dir);
         }
         Ok(Reading {
             parsed,
-            executed: file.holds(COMMAND) && fs::remove_file(&mark).is_ok(),
+            executed,
             rewritten: (after != bytes).then_some(after),
         })
     }

@@ -20,14 +20,17 @@ use crate::{
     },
     report::Judgement,
     rules::{self, Rule},
-    standalone::Finding,
+    standalone::{Check, Finding},
 };
 
 /// There is a finding for each rule that `stream`, which `declared` must admit, puts to the test.
+///
+/// Evidence costs more than judging does, so the failure of a `known` check gets none.
 pub(crate) fn judge(
     stream: &Stream,
     redactor: &dyn Redactor,
     declared: &Capabilities,
+    known: &[Check],
 ) -> Result<Vec<Finding>> {
     let coverage = Coverage::new(stream, &Encoding::declared(declared));
     let played = play(&stream.events, redactor, declared)?;
@@ -42,6 +45,7 @@ pub(crate) fn judge(
         coverage: &coverage,
         played: &played,
         declared,
+        known,
         ideal,
         intact,
     };
@@ -67,7 +71,9 @@ pub(crate) fn judge(
         let whole = play(&joined, redactor, declared)?;
         let judgement = match played.output.reads_as(&whole.output) {
             true => judge.pass(),
-            false => evidence::depends_on_cuts(&played, &whole),
+            false => judge.fail((rules::CHUNK_INVARIANT, None), || {
+                evidence::depends_on_cuts(&played, &whole)
+            }),
         };
         find(rules::CHUNK_INVARIANT, None, judgement);
     }
@@ -115,6 +121,9 @@ pub(super) fn every_cut(
     Ok(Judgement::Pass)
 }
 
+/// A rule, and the encoding that it is judged on.
+type Checked = (&'static Rule, Option<&'static str>);
+
 /// A rule that calls for certain occurrences to be masked.
 #[derive(Clone, Copy, PartialEq)]
 enum Demand {
@@ -140,7 +149,7 @@ impl Demand {
         })
     }
 
-    fn check(self) -> (&'static Rule, Option<&'static str>) {
+    fn check(self) -> Checked {
         match self {
             Self::NoWholeSecret => (rules::NO_WHOLE_SECRET, None),
             Self::ContainingWhole => (rules::CONTAINING_SECRET_WHOLE, None),
@@ -177,6 +186,7 @@ struct Judge<'a> {
     coverage: &'a Coverage<'a>,
     played: &'a Played<'a>,
     declared: &'a Capabilities,
+    known: &'a [Check],
     /// No byte of any run shows, and the text is intact.
     ideal: bool,
     /// The harmless text is all there, and nothing else was added.
@@ -195,10 +205,18 @@ impl Judge<'_> {
         }
     }
 
+    fn fail(&self, check: Checked, evidence: impl FnOnce() -> Judgement) -> Judgement {
+        let mut known = self.known.iter();
+        match known.any(|known| (known.rule, known.path.as_deref()) == check) {
+            true => Judgement::Fail(Box::default()),
+            false => evidence(),
+        }
+    }
+
     /// A rule seems broken, which it may only seem because the text is not intact.
-    fn blame(&self, failure: impl FnOnce() -> Judgement) -> Judgement {
+    fn blame(&self, check: Checked, evidence: impl FnOnce() -> Judgement) -> Judgement {
         match self.intact {
-            true => failure(),
+            true => self.fail(check, evidence),
             false => Judgement::Inconclusive(format!(
                 "the output breaks `{}`, so it cannot be lined up with the input",
                 rules::PRESERVES_TEXT.id
@@ -213,7 +231,9 @@ impl Judge<'_> {
     fn preserves_text(&self) -> Judgement {
         match self.intact {
             true => self.pass(),
-            false => evidence::text_changed(self.played, &self.ideal_output()),
+            false => self.fail((rules::PRESERVES_TEXT, None), || {
+                evidence::text_changed(self.played, &self.ideal_output())
+            }),
         }
     }
 
@@ -230,7 +250,9 @@ impl Judge<'_> {
                 && memmem::find(&output.joined, &pattern.bytes).is_some()
         });
         if let Some(pattern) = shown_whole {
-            return evidence::shown(self.played, &self.ideal_output(), pattern, "all");
+            return self.fail(demand.check(), || {
+                evidence::shown(self.played, &self.ideal_output(), pattern, "all")
+            });
         }
         let hidden: Vec<_> = demand.hidden(coverage).collect();
         let spans: Vec<_> = hidden.iter().map(|found| found.span.clone()).collect();
@@ -241,7 +263,7 @@ impl Judge<'_> {
         if hides(&spans) {
             return self.pass();
         }
-        self.blame(|| {
+        self.blame(demand.check(), || {
             // To find the culprit takes a pass for each, which only a shrunk case is worth.
             const SUSPECTS: usize = 8;
             let count = if spans.len() > SUSPECTS {
@@ -273,7 +295,7 @@ impl Judge<'_> {
                 let expected = format!(
                     "at least {due} harmless bytes are out, as no form of a secret is longer than {longest}"
                 );
-                return Some(self.held(pause, out, expected));
+                return Some(self.held(rules::BOUNDED_HOLD_BACK, pause, out, expected));
             }
         }
         tested.then(|| self.pass())
@@ -284,16 +306,18 @@ impl Judge<'_> {
             let first_held = self.coverage.harmless_at(out);
             if first_held < pause.end && !pause.is_live(self.coverage, first_held) {
                 let expected = "only what could still become a secret is held".to_owned();
-                return Some(self.held(pause, out, expected));
+                return Some(self.held(rules::TIGHT_HOLD_BACK, pause, out, expected));
             }
         }
         let tested = pauses.iter().any(|p| p.owes_something(self.coverage));
         tested.then(|| self.pass())
     }
 
-    fn held(&self, pause: &Pause, out: usize, expected: String) -> Judgement {
+    fn held(&self, rule: &'static Rule, pause: &Pause, out: usize, expected: String) -> Judgement {
         let held = &self.coverage.input[self.coverage.harmless_at(out)..pause.end];
-        self.blame(|| evidence::held(self.played, pause.event, held, expected))
+        self.blame((rule, None), || {
+            evidence::held(self.played, pause.event, held, expected)
+        })
     }
 }
 

@@ -180,7 +180,16 @@ impl Trial for Stream {
     }
 
     fn judge(&self, adapter: &dyn Adapter, declared: &mut Capabilities) -> Result<Vec<Finding>> {
-        judge(self, redactor(adapter)?, declared)
+        self.judge_briefly(adapter, declared, &[])
+    }
+
+    fn judge_briefly(
+        &self,
+        adapter: &dyn Adapter,
+        declared: &mut Capabilities,
+        known: &[Check],
+    ) -> Result<Vec<Finding>> {
+        judge(self, redactor(adapter)?, declared, known)
     }
 
     fn judge_closely(
@@ -189,7 +198,7 @@ impl Trial for Stream {
         declared: &mut Capabilities,
     ) -> Result<Vec<Finding>> {
         let redactor = redactor(adapter)?;
-        let mut findings = judge(self, redactor, declared)?;
+        let mut findings = judge(self, redactor, declared, &[])?;
         let passed = |finding: &Finding, rule| {
             finding.check.rule == rule && finding.judgement == Judgement::Pass
         };
