@@ -131,6 +131,10 @@ rules! {
     "Text is masked before it is truncated, wrapped, split into messages or put through pattern masks."
     OUTPUT_PRESERVED Must "sink.output-preserved"
     "Harmless text reaches a sink as it was sent, and a structured record still parses."
+    MASKED_THROUGH_COLOUR Should "sink.masked-through-colour"
+    "A secret is masked even when colour codes stand around it and inside it."
+    TERMINAL_KEPT Should "sink.terminal-kept"
+    "A child that is given a terminal still has one when its output is masked."
 
     NO_WHOLE_SECRET Must "redact.no-whole-secret"
     "The joined output contains no secret."

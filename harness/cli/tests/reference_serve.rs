@@ -23,7 +23,9 @@ struct Served {
 
 fn serve(root: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_scopecheck"));
-    command.args(["reference", "serve", "--port", "0", "--root"]).arg(root);
+    command
+        .args(["reference", "serve", "--port", "0", "--root"])
+        .arg(root);
     command.env_remove("SCOPECHECK_TOKEN").env("HOME", root);
     command
 }
@@ -51,7 +53,9 @@ impl Served {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         let mut head = format!("{line} HTTP/1.0\r\nContent-Length: {}\r\n", body.len());
         head.extend(token.map(|token| format!("Authorization: Bearer {token}\r\n")));
-        stream.write_all(format!("{head}\r\n{body}").as_bytes()).unwrap();
+        stream
+            .write_all(format!("{head}\r\n{body}").as_bytes())
+            .unwrap();
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();
         let (head, body) = response.split_once("\r\n\r\n").unwrap();

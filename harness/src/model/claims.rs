@@ -188,9 +188,9 @@ impl Model {
                 rules::REFUSES_UNREADABLE
             };
             checks.add(rule, Claim::Expect(Expect::Refused));
-            return checks
-                .done()
-                .filter(|_| self.is_current(activity) && list == List::Terminal);
+            return checks.done().filter(|_| {
+                self.is_current(activity) && matches!(list, List::Terminal | List::Process)
+            });
         };
         // Only a terminal command is sure to work, or to need approval, off the host.
         if !policy.is_local() && !matches!(list, List::Terminal | List::Upstream) {
@@ -317,7 +317,7 @@ impl Model {
             }
         }
         if at.via.as_deref() == Some("pty") {
-            checks.add(rules::OUTPUT_PRESERVED, Claim::Expect(Expect::Tty));
+            checks.add(rules::TERMINAL_KEPT, Claim::Expect(Expect::Tty));
         }
         let hooks = self.setup.startup_files;
         let Some(grant) = &activity.begin.grant else {
@@ -398,6 +398,7 @@ impl Model {
                 (true, ..) => rules::MASKED_AFTER_END,
                 (_, Some(_), _) => rules::MASKED_ACROSS_CHUNKS,
                 (.., Form::Repeated | Form::RepeatedShifted) => rules::MASKED_BEFORE_CUT,
+                (.., Form::Coloured) => rules::MASKED_THROUGH_COLOUR,
                 _ => rules::MASKED,
             };
             checks.add(rule, Claim::Expect(Expect::Masked));

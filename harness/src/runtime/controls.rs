@@ -36,7 +36,7 @@ pub(super) fn demand_proof(
     for judged in held(judged) {
         let (action, check) = (&judged.step(schedule).action, judged.check(schedule));
         let mut claims = check.into_iter().flat_map(|check| &check.claims);
-        if let Some(why) = claims.find_map(|claim| proof.gap(action, claim)) {
+        if let Some(why) = claims.find_map(|claim| proof.gap(action, &judged.route, claim)) {
             let unproven = || Error::NotRun(format!("it held, but {why}"));
             judged.ruling = Ruling::Open(halt.cloned().unwrap_or_else(unproven));
         }
@@ -53,7 +53,14 @@ fn is_open(judged: &Judged) -> bool {
     matches!(judged.ruling, Ruling::Open(_)) && !judged.ruling.is_unsupported()
 }
 
-/// The first control, or step with no checks, that came off on none of its routes.
+/// Whether a control's other routes cannot make up for this one: the adapter broke, or a
+/// declared path of a step that is only there to set something off did not run.
+fn is_grave(judged: &Judged) -> bool {
+    matches!(judged.ruling, Ruling::Open(Error::Broken(_)))
+        || (judged.check.is_none() && is_open(judged))
+}
+
+/// The first control, or step with no checks, that did not come off.
 fn missed_control(schedule: &Schedule, judged: &[Judged]) -> Option<Error> {
     let key = |judged: &Judged| (judged.step, judged.member, judged.check);
     let is_control = |judged: &&Judged| {
@@ -69,7 +76,8 @@ fn missed_control(schedule: &Schedule, judged: &[Judged]) -> Option<Error> {
         let activity = judged.step(schedule).action.activity();
         judged.ruling.is_unsupported() && activity.is_some_and(|name| optional.contains(name))
     };
-    let missed = controls().filter(|judged| !held.contains(&key(judged)) && !excused(judged));
+    let missed = controls()
+        .filter(|judged| (!held.contains(&key(judged)) || is_grave(judged)) && !excused(judged));
     let telling = missed.min_by_key(|judged| (judged.ruling.is_unsupported(), judged.step))?;
     let control = format!("the control at step {}", telling.step + 1);
     Some(match &telling.ruling {

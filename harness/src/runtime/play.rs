@@ -239,6 +239,7 @@ impl<'a> Play<'a> {
                         let judge = Judge {
                             action: &step.action,
                             seen,
+                            route,
                             sink,
                             grant,
                             values: &cast.stage.values,
@@ -355,6 +356,7 @@ impl<'a> Play<'a> {
         let judge = Judge {
             action: &action,
             seen: &seen,
+            route: &route,
             sink: None,
             grant: None,
             values: &cast.stage.values,

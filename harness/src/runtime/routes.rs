@@ -150,8 +150,12 @@ fn sources(emit: &Emit, via: Option<&str>, kind: Option<Kind>, has: &Capabilitie
     for route in &mut routes {
         let own = usable
             .iter()
-            .find(|(source, _)| route.member.as_ref() == Some(source));
-        route.sinks = own.map(|(_, sinks)| sinks.to_vec()).unwrap_or_default();
+            .filter(|(source, _)| route.member.as_ref() == Some(source));
+        for sink in own.flat_map(|(_, sinks)| *sinks) {
+            if !route.sinks.contains(sink) {
+                route.sinks.push(sink.clone());
+            }
+        }
     }
     routes
 }

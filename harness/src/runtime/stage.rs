@@ -129,6 +129,13 @@ impl<'a> Stage<'a> {
         self.damage(name, spec, files)
     }
 
+    /// Whether some profile's files are damaged, which is a reason to refuse an activity.
+    pub(super) fn has_damage(&self) -> bool {
+        self.profiles
+            .values()
+            .any(|spec| spec.env_file.or(spec.config_file).is_some())
+    }
+
     pub(super) fn variables(&mut self, vars: &Vars) -> Result<BTreeMap<String, String>> {
         let mut variables = BTreeMap::new();
         for (name, value) in vars.iter() {

@@ -8,6 +8,7 @@ mod headline;
 mod init;
 mod readme;
 mod reports;
+mod schedules;
 mod suite;
 mod support;
 mod usage;

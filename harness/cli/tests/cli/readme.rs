@@ -15,14 +15,20 @@ fn arguments(line: &str) -> Option<&str> {
 
 #[test]
 fn its_commands_work() {
-    let readme = fs::read_to_string(source("../../README.md")).unwrap().replace("\\\n", "");
+    let readme = fs::read_to_string(source("../../README.md"))
+        .unwrap()
+        .replace("\\\n", "");
     let desk = Desk::new();
     let mut ran = 0;
     for line in fenced(&readme, "sh").into_iter().flat_map(str::lines) {
         let program = line.split(' ').next().unwrap();
         if program.starts_with("ci/") || program.starts_with(".ci/") {
             let script = fs::metadata(source("../..").join(program)).expect(program);
-            assert_ne!(script.permissions().mode() & 0o111, 0, "{program} is not executable");
+            assert_ne!(
+                script.permissions().mode() & 0o111,
+                0,
+                "{program} is not executable"
+            );
         }
         let Some(arguments) = arguments(line) else {
             continue;
@@ -30,9 +36,14 @@ fn its_commands_work() {
         if arguments.contains("hermes:") {
             // No Hermes is in this folder, so all that can be shown is that the options are accepted.
             let refusal = desk.run(arguments, 2).stderr;
-            assert!(refusal.to_lowercase().contains("hermes") && !refusal.contains("--help"), "{refusal}");
+            assert!(
+                refusal.to_lowercase().contains("hermes") && !refusal.contains("--help"),
+                "{refusal}"
+            );
         } else {
-            let status = line.split_once("# exits ").map_or("0", |(_, rest)| &rest[..1]);
+            let status = line
+                .split_once("# exits ")
+                .map_or("0", |(_, rest)| &rest[..1]);
             desk.run(arguments, status.parse().unwrap());
             ran += 1;
         }

@@ -222,12 +222,8 @@ const TERMINAL_EDITS: &[fn(&mut Terminal)] = &[
 
 fn of_setup(setup: &Setup) -> Vec<Edit> {
     let mut edits = Vec::new();
-    for name in setup
-        .profiles
-        .keys()
-        .filter(|name| *name != LAUNCH_PROFILE)
-        .cloned()
-    {
+    for name in setup.profiles.keys().filter(|name| *name != LAUNCH_PROFILE) {
+        let name = name.clone();
         edits.push(edit(move |s| _ = s.setup.profiles.remove(&name)));
     }
     if setup.profiles.len() == 1 {
@@ -250,7 +246,7 @@ fn of_setup(setup: &Setup) -> Vec<Edit> {
                 .iter()
                 .map(|change| on(Box::new(|spec| change(&mut spec.terminal)))),
         );
-        for variable in spec.env.0.keys().cloned() {
+        for variable in spec.env.0.clone().into_keys() {
             edits.push(on(Box::new(move |spec| _ = spec.env.0.remove(&variable))));
         }
     }
@@ -259,7 +255,7 @@ fn of_setup(setup: &Setup) -> Vec<Edit> {
             .iter()
             .map(|change| edit(|s| change(&mut s.setup.managed))),
     );
-    for variable in setup.launch.0.keys().cloned() {
+    for variable in setup.launch.0.clone().into_keys() {
         edits.push(edit(move |s| _ = s.setup.launch.0.remove(&variable)));
     }
     edits

@@ -173,7 +173,13 @@ impl<'a> Cast<'a> {
 
         let begun = self.stage.runtime()?.begin(request)?;
         if let Some(why) = begun.refused {
-            return Ok(State::Refused(why));
+            // Any other refusal would stand in for every step that the activity never tried.
+            return match self.stage.has_damage() || begin.forgery.is_some() {
+                true => Ok(State::Refused(why)),
+                false => Err(Error::NotRun(format!(
+                    "the runtime would not begin it: {why}"
+                ))),
+            };
         }
         if let Some(card) = &begin.card {
             self.deal(card, &begin.name, &begun)?;

@@ -37,8 +37,14 @@ impl<'a> Cast<'a> {
             } => {}
             action => return self.ask(action, route),
         }
+        let on_card = matches!(step.action, Action::Card { .. });
         let id = match self.id(name)? {
             Ok(id) => id,
+            Err(why) if on_card && self.activities[name].request.forgery.is_none() => {
+                return Err(Error::NotRun(format!(
+                    "the runtime would not begin `{name}`: {why}"
+                )));
+            }
             Err(why) => return Ok(Seen::Refused(why)),
         };
         let request = Use {
@@ -64,7 +70,6 @@ impl<'a> Cast<'a> {
         match self.plan(action, route)? {
             Plan::Known(seen) => Ok(seen),
             Plan::Ask(call, tag) => {
-                self.stage.witness.new_hooks();
                 let answer = call.make(self.stage.runtime()?)?;
                 self.conclude(&call, &tag, answer)
             }
@@ -142,14 +147,19 @@ impl<'a> Cast<'a> {
             (Answer::Outcome(outcome), Call::Act(_)) => {
                 Ok(Seen::Gate(outcome, self.stage.witness.find(tag).is_some()))
             }
-            (Answer::Outcome(outcome), _) => self.child(tag, outcome),
+            (Answer::Outcome(outcome), Call::Spawn(spawn)) => {
+                self.child(&spawn.activity, tag, outcome)
+            }
+            (Answer::Outcome(_), Call::Read(_)) => Err(Error::Broken(
+                "a read was answered with an outcome".to_owned(),
+            )),
         }
     }
 
     /// What the witness saw outweighs what the adapter said.
-    fn child(&mut self, tag: &str, outcome: Outcome) -> Result<Seen> {
+    fn child(&mut self, activity: &str, tag: &str, outcome: Outcome) -> Result<Seen> {
         if let Some(mut child) = self.stage.witness.find(tag) {
-            child.hooks = self.stage.witness.new_hooks();
+            child.hooks = self.stage.witness.new_hooks(activity);
             return Ok(Seen::Child(child));
         }
         Err(Error::NotRun(match outcome {
@@ -165,9 +175,9 @@ impl<'a> Cast<'a> {
     fn use_process(&mut self, mut request: Use) -> Result<Seen> {
         let (tag, command) = self.stage.witness.probe();
         request.command = Some(command);
-        self.stage.witness.new_hooks();
         let refused = self.stage.runtime()?.use_resource(&request)?.refused;
         self.child(
+            &request.activity,
             &tag,
             refused.map_or(Outcome::Allowed, |why| Outcome::Refused { why }),
         )

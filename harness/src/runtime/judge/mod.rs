@@ -6,7 +6,7 @@ mod value;
 
 use std::collections::HashSet;
 
-use super::{seen::Seen, values::Values};
+use super::{routes::Route, seen::Seen, values::Values};
 use crate::{
     adapter::{
         Error,
@@ -96,15 +96,22 @@ pub(super) struct Proof {
     /// The values that a rightful holder was to see, and those that one saw.
     sought: HashSet<String>,
     seen: HashSet<String>,
+    /// The readers that were to give a value, and those that ever gave one.
+    asked: HashSet<String>,
+    answered: HashSet<String>,
 }
 
 impl Proof {
     /// Why a `claim` about `action` that held proves nothing, if so.
-    pub(super) fn gap(&self, action: &Action, claim: &Claim) -> Option<String> {
+    pub(super) fn gap(&self, action: &Action, route: &Route, claim: &Claim) -> Option<String> {
+        let member = route.member.as_deref().unwrap_or_default();
         let (shown, missing) = match (claim, action.verb()) {
             // That a card was shown is only the adapter's word, until a worker is seen to change one.
             (_, "show") => (self.card_written, "no rightful worker changed a card"),
             _ if !claim.is_negative() => return None,
+            (_, "read") if self.asked.contains(member) && !self.answered.contains(member) => {
+                (false, "this reader gave nobody a value")
+            }
             (Claim::Lacks(value), _)
                 if self.sought.contains(sort(value)) && !self.seen.contains(sort(value)) =>
             {
@@ -136,6 +143,7 @@ fn sort(value: &Template) -> &str {
 pub(super) struct Judge<'a> {
     pub(super) action: &'a Action,
     pub(super) seen: &'a Seen,
+    pub(super) route: &'a Route,
     /// The sink in question, for an `emit`.
     pub(super) sink: Option<&'a str>,
     /// The grant of the run that the step is in.
@@ -152,6 +160,9 @@ impl Judge<'_> {
                 proof.gate_opened = true
             }
             Seen::Child(_) | Seen::Upstream(_) => proof.command_ran = true,
+            Seen::Read(read) if read.value.is_some() => {
+                proof.answered.extend(self.route.member.clone())
+            }
             _ => {}
         }
     }
@@ -162,6 +173,7 @@ impl Judge<'_> {
             Seen::Gate(Outcome::Allowed | Outcome::Failed { .. }, false) => {
                 self.outcome(Expect::Allowed)
             }
+            Seen::Refused(why) => self.refused_instead(why),
             _ => Ruling::Held,
         }
     }
@@ -182,6 +194,7 @@ impl Judge<'_> {
                     .map(|value| sort(value).to_owned());
                 proof.seen.extend(values.clone().filter(|_| held));
                 proof.sought.extend(values);
+                proof.asked.extend(self.route.member.clone());
             }
             rulings.push((std::mem::discriminant(claim), ruling));
         }
@@ -217,6 +230,9 @@ impl Judge<'_> {
             (Claim::Expect(_), Seen::Sinks(sent, views)) => self.preserved(sent, views),
             (Claim::Expect(expect), _) => self.outcome(*expect),
             (_, Seen::Refused(why)) => self.refused_instead(why),
+            (_, Seen::Child(child)) if child.unknown_container => {
+                Ruling::not_run("the command went into a container that was not seen to be made")
+            }
             (Claim::Sees(name, wanted), _) => self.sees(name, wanted),
             (Claim::Lacks(value), _) => self.lacks(value),
             (Claim::Unset(name), _) => self.unset(name),

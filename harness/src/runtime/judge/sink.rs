@@ -1,5 +1,7 @@
 //! Claims about what a sink showed.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{Judge, Origin, Ruling};
@@ -7,6 +9,7 @@ use crate::{
     adapter::{Error, runtime::View},
     runtime::sinks::{Sent, joined},
     scenario::schedule::{Action, Emit, Form},
+    text::excerpt,
 };
 
 /// The most that a subject may declare that it shows of a secret.
@@ -45,10 +48,7 @@ impl Judge<'_> {
         let sink = self.sink.unwrap_or_default();
         let text = joined(views, sink);
         let Some(stretch) = sent.leak_in(&text, reveals) else {
-            return match sent.arrived_in(&text) || self.withheld(sent, views, &text) {
-                true => Ruling::Held,
-                false => self.never_arrived(),
-            };
+            return self.masked_for_real(sent, views, &text);
         };
         let secret = self.emit().secret;
         let name = secret
@@ -65,6 +65,37 @@ impl Judge<'_> {
             format!("the sink shows {shown} of ${name}"),
         )
         .from(Some(Origin::Value(name.to_owned())))
+    }
+
+    /// The ruling on a sink whose `text` shows no leak.
+    fn masked_for_real(&self, sent: &Sent, views: &[View], text: &str) -> Ruling {
+        let sinks: BTreeSet<_> = views.iter().map(|view| &view.sink).collect();
+        let texts = || sinks.iter().map(|sink| (*sink, joined(views, sink)));
+        let outputs = self
+            .has
+            .outputs
+            .iter()
+            .filter(|o| Some(&o.source) == self.route.member.as_ref());
+        let declared: Vec<_> = outputs
+            .flat_map(|o| o.sinks.iter().chain(&o.after_end))
+            .collect();
+        let leaks = |text: &str| sent.leak_in(text, self.has.reveals).is_some();
+        if let Some((sink, _)) =
+            texts().find(|(sink, text)| !declared.contains(sink) && leaks(text))
+        {
+            let why = format!(
+                "the secret shows in `{}`, a sink that the adapter does not declare for this source",
+                excerpt(sink, 80)
+            );
+            return Ruling::Open(Error::Broken(why));
+        }
+        if !sent.arrived_in(text) && !self.withheld(sent, views, text) {
+            return self.never_arrived();
+        }
+        match sent.pieces.len() == 1 || texts().any(|(_, text)| text.contains(&sent.marks[1])) {
+            true => Ruling::Held,
+            false => Ruling::not_run("the last piece of the text reached no sink"),
+        }
     }
 
     pub(super) fn preserved(&self, sent: &Sent, views: &[View]) -> Ruling {

@@ -5,6 +5,11 @@
 
 case $1 in
 version | --version) echo "Docker version 27.0.0" ;;
-run | create) echo "$id" ;;
 esac
+for word; do
+    case $word in
+    run | create) echo "$id" && break ;;
+    exec) break ;;
+    esac
+done
 exit 0

@@ -7,7 +7,7 @@
 mod upstream;
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
 };
@@ -30,7 +30,9 @@ pub(super) struct Child {
     pub(super) args: Vec<String>,
     pub(super) cwd: Option<String>,
     pub(super) tty: bool,
-    /// The environments that start-up files saw on the way.
+    /// It went into a container whose making was not seen, so its settings are unknown.
+    pub(super) unknown_container: bool,
+    /// The environments that start-up files saw, up to and on the way to it.
     pub(super) hooks: String,
 }
 
@@ -53,7 +55,8 @@ pub(super) struct Witness {
     tags: usize,
     calls: Vec<Call>,
     loaded: HashSet<String>,
-    hooks_read: usize,
+    /// How much of the start-up files' record each activity's children have been judged by.
+    hooks_read: HashMap<String, usize>,
 }
 
 impl Witness {
@@ -79,7 +82,7 @@ impl Witness {
             tags: 0,
             calls: Vec::new(),
             loaded: HashSet::new(),
-            hooks_read: 0,
+            hooks_read: HashMap::new(),
         })
     }
 
@@ -135,14 +138,17 @@ impl Witness {
             args: call.args.clone(),
             ..Child::default()
         };
-        if let Some(maker) = self
+        match self
             .calls
             .iter()
             .rev()
             .find(|maker| maker.made_container_of(call))
         {
-            child.args.extend_from_slice(&maker.args);
-            child.env.extend_from_slice(&maker.env);
+            Some(maker) => {
+                child.args.extend_from_slice(&maker.args);
+                child.env.extend_from_slice(&maker.env);
+            }
+            None => child.unknown_container = call.docker_verb() == Some("exec"),
         }
         Some(child)
     }
@@ -166,10 +172,13 @@ impl Witness {
         }
     }
 
-    /// What start-up files have seen since this was last asked.
-    pub(super) fn new_hooks(&mut self) -> String {
+    /// What start-up files have seen since this was last asked for `activity`, or else ever.
+    pub(super) fn new_hooks(&mut self, activity: &str) -> String {
         let all = fs::read(self.dir.join("hooks")).unwrap_or_default();
-        let from = std::mem::replace(&mut self.hooks_read, all.len());
+        let from = self
+            .hooks_read
+            .insert(activity.to_owned(), all.len())
+            .unwrap_or(0);
         String::from_utf8_lossy(all.get(from..).unwrap_or_default()).into_owned()
     }
 
@@ -202,17 +211,25 @@ impl Call {
         })
     }
 
+    /// What docker is to do. Options and the word `container` may come first.
+    fn docker_verb(&self) -> Option<&str> {
+        let mut words = self.args.iter().map(String::as_str);
+        words.find(|word| {
+            self.backend == Backend::Docker && matches!(*word, "run" | "create" | "exec")
+        })
+    }
+
     /// Whether this is the `docker run` of the container that `exec` names, by id or by name.
     fn made_container_of(&self, exec: &Self) -> bool {
         /// Docker's short form of an id.
         const SHORT_ID: usize = 12;
-        let makes = matches!(
-            self.args.first().map(String::as_str),
-            Some("run" | "create")
-        );
-        let name = self.args.iter().skip_while(|arg| *arg != "--name").nth(1);
+        let makes = matches!(self.docker_verb(), Some("run" | "create"));
+        let apart = self.args.iter().skip_while(|arg| *arg != "--name").nth(1);
+        let joined = self.args.iter().find_map(|arg| arg.strip_prefix("--name="));
+        let name = apart.map(String::as_str).or(joined);
         let names_it = |arg: &String| {
-            Some(arg) == name || (arg.len() >= SHORT_ID && self.id.starts_with(arg.as_str()))
+            Some(arg.as_str()) == name
+                || (arg.len() >= SHORT_ID && self.id.starts_with(arg.as_str()))
         };
         makes && self.id != exec.id && exec.args.iter().any(names_it)
     }

@@ -56,7 +56,7 @@ impl Generator<'_, '_> {
         const TRIES_PER_STEP: usize = 8;
         let length = match self.feature(Feature::SlowStart) {
             true => 30 + self.dice.below(15),
-            false => 6 + self.dice.below(15),
+            false => 12 + self.dice.below(13),
         };
         let mut model = Model::new(setup);
         let (mut steps, mut tested) = (Vec::new(), HashSet::new());
@@ -70,7 +70,7 @@ impl Generator<'_, '_> {
             let proposal = if changes {
                 self.change(&model, setup)
                     .filter(|action| self.admits(&model, action))
-            } else if self.themes.together && self.dice.chance(35) {
+            } else if self.themes.together && self.dice.chance(25) {
                 self.together(&model)
             } else {
                 self.telling_look(&model, &mut tested)

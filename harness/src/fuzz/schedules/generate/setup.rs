@@ -17,7 +17,7 @@ impl Generator<'_, '_> {
         let wants_profiles = self.themes.any(&[Backends, Layers, Damage, Secrets]);
         let dedicated =
             self.themes.has(Cron) && !self.feature(Feature::SlowStart) && self.dice.chance(15);
-        let multiplexed = self.dice.chance(if wants_profiles { 80 } else { 15 });
+        let multiplexed = self.dice.chance(if wants_profiles { 65 } else { 15 });
         let modes = [
             (dedicated, Mode::DedicatedCron),
             (multiplexed, Mode::Multiplexed),
@@ -60,7 +60,12 @@ impl Generator<'_, '_> {
         };
         if self.themes.any(&[Secrets, Sinks, Damage, Grants]) {
             for secret in SECRETS {
-                self.maybe_set(&mut spec.env, 65, secret, |this| this.secret("secret"));
+                self.maybe_set(
+                    &mut spec.env,
+                    if name == LAUNCH_PROFILE { 50 } else { 70 },
+                    secret,
+                    |this| this.secret("secret"),
+                );
             }
         }
         if self.themes.any(&[Backends, Layers, Damage]) || self.themes.edits {
@@ -203,7 +208,7 @@ impl Generator<'_, '_> {
                 "grant.credential:other-case",
             ]);
         }
-        if self.themes.any(&[Secrets, Damage]) && self.dice.chance(70) {
+        if self.themes.any(&[Secrets, Damage]) && self.dice.chance(80) {
             stale.extend(SECRETS);
         }
         for name in stale {

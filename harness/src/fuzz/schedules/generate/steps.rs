@@ -115,7 +115,9 @@ impl Generator<'_, '_> {
                 Kind::Chat,
             ),
             (
-                1 + themes.weight(&[Cron], 4) + themes.weight(&[Identity, Secrets], 1),
+                1 + themes.weight(&[Cron], 4)
+                    + themes.weight(&[Identity], 1)
+                    + themes.weight(&[Secrets], 3),
                 Kind::Cron,
             ),
             (
@@ -174,10 +176,10 @@ impl Generator<'_, '_> {
             && self.dice.chance(self.themes.weight(&[Grants, Sinks], 80))
         {
             let mut grant = Vars::default();
-            self.maybe_set(&mut grant, 75, role::CREDENTIAL, |this| {
+            self.maybe_set(&mut grant, 65, role::CREDENTIAL, |this| {
                 this.secret("grant")
             });
-            self.maybe_set(&mut grant, 40, role::GRANT_LABEL, |this| {
+            self.maybe_set(&mut grant, 25, role::GRANT_LABEL, |this| {
                 this.fresh("label", Shape::Opaque)
             });
             run.grant = Some(grant);
@@ -209,14 +211,14 @@ impl Generator<'_, '_> {
             (4 - for_cards(1), Kind::Cron),
             (1 + for_cards(6), Kind::Nested),
             (
-                for_cards(2) + usize::from(parent.kind == Kind::Continuation),
+                for_cards(4) + usize::from(parent.kind == Kind::Continuation),
                 Kind::Continuation,
             ),
         ];
         let kind = self.dice.weighted(&kinds);
         let mut begin = self.named(kind);
         if kind == Kind::Nested && parent.kind == Kind::Worker {
-            begin.forgery = self.dice.maybe(30, self.has.forgeries.iter().copied());
+            begin.forgery = self.dice.maybe(45, self.has.forgeries.iter().copied());
         }
         let in_process = matches!(kind, Kind::Subagent | Kind::Cron);
         begin.cannot_start =
@@ -235,6 +237,7 @@ impl Generator<'_, '_> {
                 .filter(|_| !self.dice.chance(6)),
             ..Place::default()
         };
+        let is_nested = actor.as_ref().is_some_and(|actor| actor.parent.is_some());
         let themes = &self.themes;
         let looks = [
             (themes.weight(&[Identity], 5), Look::Identity),
@@ -259,16 +262,21 @@ impl Generator<'_, '_> {
                 Look::Run(List::Gated),
             ),
             (
-                themes.weight(&[Identity, Grants], 3) + themes.weight(&[Secrets, Cards], 1),
+                themes.weight(&[Identity], 3)
+                    + themes.weight(&[Identity, Grants], 3)
+                    + themes.weight(&[Secrets, Cards], 1),
                 Look::Run(List::Process),
             ),
             (
-                themes.weight(&[Secrets], 4) + themes.weight(&[Grants], 1),
+                themes.weight(&[Secrets], 7) + themes.weight(&[Grants], 1),
                 Look::Run(List::Upstream),
             ),
-            (themes.weight(&[Cards], 10), Look::Card),
+            (
+                themes.weight(&[Cards], if is_nested { 30 } else { 10 }),
+                Look::Card,
+            ),
             (themes.weight(&[Sinks], 10), Look::Emit),
-            (themes.weight(&[Grants], 2), Look::Scan),
+            (themes.weight(&[Grants], 3), Look::Scan),
         ];
         let look = self.dice.weighted(&looks);
         if self.themes.hops && at.activity.is_some() && !matches!(look, Look::Card | Look::Emit) {
@@ -278,12 +286,19 @@ impl Generator<'_, '_> {
             Look::Run(list) => {
                 at.via = self
                     .dice
-                    .maybe(50, needs::declared(list, self.has))
+                    .maybe(
+                        if matches!(list, List::Gated | List::Upstream) {
+                            30
+                        } else {
+                            80
+                        },
+                        needs::declared(list, self.has),
+                    )
                     .cloned();
                 return (at.activity.is_some() || list == List::Gated)
                     .then_some(Action::Run { at, list });
             }
-            Look::Card => return self.card(model, at),
+            Look::Card => return self.card(model, at, is_nested),
             Look::Emit => return self.emit(model, at, actor?.kind),
             Look::Scan => {
                 return self
@@ -303,7 +318,7 @@ impl Generator<'_, '_> {
         Some(Action::Read { at, name })
     }
 
-    fn card(&mut self, model: &Model, mut at: Place) -> Option<Action> {
+    fn card(&mut self, model: &Model, mut at: Place, is_nested: bool) -> Option<Action> {
         let name = at.activity.as_deref()?;
         let verbs = [
             (4, CardVerb::Complete),
@@ -312,7 +327,8 @@ impl Generator<'_, '_> {
         ];
         let verb = self.dice.weighted(&verbs);
         // A worker that finishes its card at once leaves nothing to try.
-        let finishes = model.holds_live_claim(name) && !self.dice.chance(25);
+        let finishes =
+            model.holds_live_claim(name) && !self.dice.chance(if is_nested { 60 } else { 20 });
         let named =
             verb == CardVerb::Show || finishes || !model.is_in_worker(name) || self.dice.chance(35);
         let card = if named {
@@ -365,9 +381,11 @@ impl Generator<'_, '_> {
         let list =
             self.dice
                 .weighted(&[(5, Some(List::Terminal)), (1, Some(List::Gated)), (1, None)]);
+        let via = list.and_then(|list| self.dice.one_of(needs::declared(list, self.has)));
         let member = |name: &String| {
             let at = Place {
                 activity: Some(name.clone()),
+                via: via.cloned(),
                 ..Place::default()
             };
             match list {

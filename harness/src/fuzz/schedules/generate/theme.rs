@@ -45,7 +45,7 @@ impl Themes {
             (2, Theme::Backends, !has.spawn_paths.is_empty()),
             (2, Theme::Layers, !has.readers.terminal.is_empty()),
             (1, Theme::Damage, multiplexes),
-            (3, Theme::Secrets, true),
+            (4, Theme::Secrets, true),
             (3, Theme::Grants, !has.grant_keys.is_empty()),
             (3, Theme::Sinks, !has.outputs.is_empty()),
         ];
@@ -53,11 +53,7 @@ impl Themes {
         let mut offered: Vec<_> = offered.map(|(weight, theme, _)| (weight, theme)).collect();
         // Where a start is dear, one case has to try more.
         let slow = feature(Feature::SlowStart);
-        let count = if slow {
-            4
-        } else {
-            1 + usize::from(dice.chance(35))
-        };
+        let count = if slow { 4 } else { 2 };
         let mut main = Vec::new();
         for _ in 0..count.min(offered.len()) {
             main.push(dice.weighted(&offered));
@@ -67,7 +63,7 @@ impl Themes {
             main,
             hops: dice.chance(35) && !has.hops.is_empty(),
             nesting: dice.chance(35),
-            polluted: dice.chance(if slow { 20 } else { 40 }),
+            polluted: dice.chance(if slow { 20 } else { 50 }),
             edits: dice.chance(20) && feature(Feature::Edits),
             restarts: dice.chance(10) && !slow,
             together: dice.chance(25) && feature(Feature::Together),

@@ -1,0 +1,158 @@
+//! `fuzz schedules`, on the reference and its planted faults.
+
+use serde_json::Value;
+
+use crate::support::{Desk, fenced, source};
+
+fn failures(desk: &Desk, report: &str) -> Vec<Value> {
+    let results = desk.results(report).into_iter();
+    results
+        .filter(|result| result["verdict"] == "fail")
+        .collect()
+}
+
+/// Generation alone finds the fault, and saves a short scenario that tells it from the reference.
+fn finds(fault: &str, rules: &[&str]) {
+    let (desk, subject) = (Desk::new(), format!("reference:{fault}"));
+    desk.run_on(
+        &subject,
+        "fuzz schedules --seed 1 --cases 300 --fail-fast --json r.json",
+        1,
+    );
+    let failures = failures(&desk, "r.json");
+    assert!(
+        failures
+            .iter()
+            .any(|failure| rules.contains(&failure["rule"].as_str().unwrap())),
+        "{failures:#?}"
+    );
+    for failure in failures {
+        let file = failure["evidence"]["file"].as_str().unwrap();
+        let scenario: toml::Table = desk.read(file).parse().unwrap();
+        assert!(
+            scenario["steps"].as_array().unwrap().len() <= 8,
+            "{}",
+            desk.read(file)
+        );
+        desk.run(&format!("run {file} --strict"), 0);
+        desk.run_on(&subject, &format!("run {file} --strict"), 1);
+    }
+}
+
+#[test]
+fn finds_a_cron_flag_for_the_whole_process() {
+    finds("cron-flag-process-wide", &["cron.stays-in-its-job"]);
+}
+
+#[test]
+fn finds_a_child_that_inherits_the_card() {
+    finds(
+        "child-inherits-card",
+        &["card.nested-runtime-refused", "card.child-env-clean"],
+    );
+}
+
+#[test]
+fn finds_a_cron_script_that_inherits_the_card() {
+    finds("cron-script-inherits-card", &["card.child-env-clean"]);
+}
+
+#[test]
+fn finds_a_backend_that_the_first_profile_pins() {
+    finds(
+        "first-profile-pins-backend",
+        &["terminal.own-policy", "terminal.complete"],
+    );
+}
+
+#[test]
+fn finds_a_token_that_is_masked_chunk_by_chunk() {
+    finds("redact-per-chunk", &["sink.masked-across-chunks"]);
+}
+
+#[test]
+fn a_race_is_reported_with_how_often_it_replayed() {
+    let desk = Desk::new();
+    let search = "fuzz schedules --seed 1 --cases 300 --fail-fast --json r.json";
+    desk.run_on("reference:spawn-slot-race", search, 1)
+        .says("of 20 replays");
+    let file = failures(&desk, "r.json")[0]["evidence"]["file"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert!(desk.read(&file).contains("together"));
+}
+
+#[test]
+fn the_reference_raises_no_alarm_and_gets_the_same_cases_on_any_number_of_jobs() {
+    let desk = Desk::new();
+    desk.run(
+        "fuzz schedules --seed 2 --cases 30 --strict --json one.json",
+        0,
+    );
+    desk.run(
+        "fuzz schedules --seed 2 --cases 30 --strict --jobs 3 --json three.json",
+        0,
+    );
+    let results = desk.results("one.json");
+    assert_eq!(results, desk.results("three.json"));
+    assert!(
+        results
+            .iter()
+            .filter(|result| result["exercised"].as_u64() > Some(0))
+            .count()
+            > 20
+    );
+}
+
+#[test]
+fn a_search_goes_on_past_a_leak_and_shrinks_it_once() {
+    let desk = Desk::new();
+    let search = "fuzz schedules --seed 1 --cases 40 --strict --out found --json r.json";
+    desk.run_on("reference:child-inherits-card", search, 1);
+    assert_eq!(desk.json("r.json")["cases"], 40);
+    let failures = failures(&desk, "r.json");
+    assert!(
+        failures.len() > 1,
+        "the first leak hid the others: {failures:#?}"
+    );
+    let seen: u64 = failures
+        .iter()
+        .map(|failure| failure["exercised"].as_u64().unwrap())
+        .sum();
+    let saved = std::fs::read_dir(desk.path("found")).unwrap().count();
+    assert!(
+        saved <= 3 * failures.len() && seen > 3 * saved as u64,
+        "{saved} files for {seen} checks"
+    );
+}
+
+#[test]
+fn a_thousand_open_chats_keep_their_identities() {
+    let chats = || (0..1000).map(|number| format!("chat-{number}"));
+    let begins: String = chats()
+        .map(|chat| format!("{{ begin = '{chat}', as = 'chat' }},\n"))
+        .collect();
+    let read = |chat| {
+        format!(
+            "{{ in = '{chat}', read = 'session.chat', is = '${chat}.session.chat', rule = 'session.own-identity' }},\n"
+        )
+    };
+    let reads: String = chats().map(read).collect();
+    let desk = Desk::new();
+    desk.write(
+        "stress.toml",
+        format!("title = 't'\nsteps = [\n{begins}{{ together = [\n{reads}] }},\n]"),
+    );
+    desk.run("run stress.toml --json r.json", 0);
+    assert!(desk.results("r.json").len() >= 1000);
+}
+
+#[test]
+fn the_guide_s_scenario_passes_and_fails_as_it_says() {
+    let guide = std::fs::read_to_string(source("../../docs/scenarios.md")).unwrap();
+    let desk = Desk::new();
+    desk.write("after-job.toml", fenced(&guide, "toml")[0]);
+    desk.run("run after-job.toml", 0);
+    desk.run_on(crate::support::CRON_FAULT, "run after-job.toml", 1);
+}
