@@ -117,3 +117,16 @@ pub(super) fn dotenv(variables: &BTreeMap<String, String>) -> String {
     };
     variables.iter().map(line).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_quoted_no_more_than_it_must_be() {
+        let variables = [("A", "ghp_x1"), ("B", r#"["a:b"] #"#), ("C", "it's\n")];
+        let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let expected = "A=ghp_x1\nB='[\"a:b\"] #'\nC=\"it's\\n\"\n";
+        assert_eq!(dotenv(&variables.into()), expected);
+    }
+}
