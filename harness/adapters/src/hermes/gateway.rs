@@ -45,7 +45,8 @@ impl Rig {
     }
 
     pub(super) fn start_run(&self, request: &Begin, prompt: &str) -> Result<Life> {
-        self.need_gateway()?;
+        // The API listens early, and a first turn's imports must not race the gateway's own.
+        self.need_platform(&self.home.launch)?;
         let mut body = json!({"input": prompt});
         if let Some(grant) = &request.grant {
             body["runtime_env"] = json!(grant);

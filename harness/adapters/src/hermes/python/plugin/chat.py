@@ -31,7 +31,6 @@ class ChatPlatform(base.BasePlatformAdapter):  # type: ignore[misc,name-defined]
         self._listener = asyncio.create_task(self._listen())
         CARRIERS[self._inbox] = partial(self._carry, loop=asyncio.get_running_loop())
         self._mark_connected()
-        report("connected", inbox=self._inbox)
         return True
 
     async def disconnect(self) -> None:
@@ -51,9 +50,7 @@ class ChatPlatform(base.BasePlatformAdapter):  # type: ignore[misc,name-defined]
         report("message", chat=chat_id, text=content)
         return base.SendResult(success=True, message_id=message_id)
 
-    async def send_exec_approval(
-        self, chat_id: str, session_key: str, **_prompt: Any
-    ) -> Any:
+    async def send_exec_approval(self, chat_id: str, session_key: str, **_prompt: Any) -> Any:
         """Shows an approval prompt, on which the user at once presses Deny."""
         report("prompt", chat=chat_id)
         hermes("tools.approval").resolve_gateway_approval(session_key, "deny")
@@ -62,12 +59,11 @@ class ChatPlatform(base.BasePlatformAdapter):  # type: ignore[misc,name-defined]
     async def on_processing_start(self, event: Any) -> None:
         if task := asyncio.current_task():
             self._turns[event.source.chat_id, event.source.user_id] = task
-            task.add_done_callback(
-                lambda _: report("settled", id=event.message_id or "")
-            )
+            task.add_done_callback(lambda _: report("settled", id=event.message_id or ""))
 
     async def _listen(self) -> None:
         await _gateway_started()
+        report("connected", inbox=self._inbox)
         aiohttp = hermes("aiohttp")
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as session:
             while True:
@@ -92,12 +88,8 @@ class ChatPlatform(base.BasePlatformAdapter):  # type: ignore[misc,name-defined]
 
     async def _receive(self, order: Order) -> None:
         chat, user = order["chat"], order["user"]
-        source = self.build_source(
-            chat_id=chat, chat_type="group", user_id=user, user_name=user
-        )
-        event = base.MessageEvent(
-            text=order["text"], source=source, message_id=order["id"]
-        )
+        source = self.build_source(chat_id=chat, chat_type="group", user_id=user, user_name=user)
+        event = base.MessageEvent(text=order["text"], source=source, message_id=order["id"])
         # Hermes starts some turns itself, and would merge a new message into them.
         while not event.is_command() and not self._is_idle(chat, user):
             await asyncio.wait([self._turns[chat, user]])
@@ -120,9 +112,6 @@ class ChatPlatform(base.BasePlatformAdapter):  # type: ignore[misc,name-defined]
 
 async def _gateway_started() -> None:
     """Until then, Hermes would set a message aside and report it as handled."""
-    # The first turn needs this library, and the gateway idles for a second here.
-    # Hermes's own modules must wait: importing one loads a profile's `.env`.
-    await asyncio.to_thread(hermes, "openai")
     runner = getattr(hermes("gateway.run"), "_gateway_runner_ref", lambda: None)()
     while getattr(runner, "_startup_restore_in_progress", False):
         await asyncio.sleep(0.01)

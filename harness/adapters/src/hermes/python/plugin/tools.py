@@ -114,6 +114,4 @@ READERS = {
     "terminal_config": _terminal_setting,
 }
 HOPS = {"task": _in_task, "thread": _in_thread}
-HANDLERS = {
-    f"scopecheck_{tool.__name__}": tool for tool in (read, hop, carry, log, fail)
-}
+HANDLERS = {f"scopecheck_{tool.__name__}": tool for tool in (read, hop, carry, log, fail)}
