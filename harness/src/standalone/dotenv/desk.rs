@@ -93,7 +93,14 @@ impl Desk {
         let bytes = file.save(&self.fill_in(file, &mark));
         fs::create_dir(&dir)?;
         fs::write(&path, &bytes)?;
-        let parsed = reader.read(&path, name)?;
+        let mut parsed = reader.read(&path, name)?;
+        if let (Parsed::Values(values), true) = (&mut parsed, file.holds(COMMAND)) {
+            // The command names this reading's own folder, which must not set two readings apart.
+            let own = dir.to_string_lossy();
+            values
+                .values_mut()
+                .for_each(|value| *value = value.replace(&*own, "FOLDER"));
+        }
         let after = fs::read(&path).unwrap_or_default();
         let executed = file.holds(COMMAND) && mark.exists();
         if !self.keep && (fs::remove_file(&path).is_err() || fs::remove_dir(&dir).is_err()) {
