@@ -67,7 +67,11 @@ fn finds_a_backend_that_the_first_profile_pins() {
 
 #[test]
 fn finds_a_token_that_is_masked_chunk_by_chunk() {
-    finds("redact-per-chunk", &["sink.masked-across-chunks"]);
+    // A long text arrives in chunks too.
+    finds(
+        "redact-per-chunk",
+        &["sink.masked-across-chunks", "sink.masked-before-cut"],
+    );
 }
 
 #[test]

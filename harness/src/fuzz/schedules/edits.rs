@@ -134,7 +134,17 @@ fn of_step(index: usize, action: &Action) -> Vec<Edit> {
         })
     };
     match action {
-        Action::Begin(_) => BEGIN_EDITS.iter().map(on_begin).collect(),
+        Action::Begin(begin) => {
+            let names = begin
+                .parent
+                .clone()
+                .map(|parent| (begin.name.clone(), parent));
+            let merge = names.map(|(name, parent)| edit(move |s| dissolve(s, &name, &parent)));
+            merge
+                .into_iter()
+                .chain(BEGIN_EDITS.iter().map(on_begin))
+                .collect()
+        }
         Action::Together(members) => stretches(members.len())
             .map(|range| {
                 edit(move |s| {
@@ -155,6 +165,23 @@ fn of_step(index: usize, action: &Action) -> Vec<Edit> {
             })
             .collect(),
         _ => ACTION_EDITS.iter().copied().map(on).collect(),
+    }
+}
+
+/// Takes out the nested activity `name`, and leaves its steps and children to its parent.
+fn dissolve(schedule: &mut Schedule, name: &str, parent: &str) {
+    schedule.steps.retain(|step| {
+        let bounds = matches!(step.action, Action::Begin(_) | Action::End { .. });
+        !(bounds && step.action.activity() == Some(name))
+    });
+    for step in schedule.steps.iter_mut().flat_map(Step::members_mut) {
+        let taker = match &mut step.action {
+            Action::Begin(begin) => begin.parent.as_mut(),
+            action => action.place_mut().and_then(|at| at.activity.as_mut()),
+        };
+        if let Some(taker) = taker.filter(|taker| *taker == name) {
+            parent.clone_into(taker);
+        }
     }
 }
 

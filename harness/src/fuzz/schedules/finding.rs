@@ -145,27 +145,16 @@ impl Finding {
             } else {
                 return None;
             }
-            let edited = complete::annotated(&edited);
-            if edited != self.schedule
-                && self.ends_alike(&edited)
-                && self.tried.insert(format!("{edited:?}"))
+            let candidate = complete::annotated(&edited);
+            let could_fail = ends_alike(&edited, &candidate)
+                && (self.is_checked_in(&candidate) || CONTEXTUAL.contains(&self.rule));
+            if could_fail
+                && candidate != self.schedule
+                && self.tried.insert(format!("{candidate:?}"))
             {
-                return Some(edited);
+                return Some(candidate);
             }
         }
-    }
-
-    fn ends_alike(&self, candidate: &Schedule) -> bool {
-        let (old, new) = (last_steps(&self.schedule), last_steps(candidate));
-        let alike = |step: &Step| {
-            let same = |other: &Step| {
-                (other.action.activity(), other.action.verb())
-                    == (step.action.activity(), step.action.verb())
-            };
-            old.iter().any(same)
-        };
-        new.first().is_some_and(alike)
-            && (self.is_checked_in(candidate) || CONTEXTUAL.contains(&self.rule))
     }
 
     fn is_checked_in(&self, candidate: &Schedule) -> bool {
@@ -281,6 +270,16 @@ impl Finding {
 
 fn last_steps(schedule: &Schedule) -> &[Step] {
     schedule.steps.last().map_or(&[], Step::members)
+}
+
+/// Whether the step that is to fail was not among those that could no longer happen.
+fn ends_alike(edited: &Schedule, annotated: &Schedule) -> bool {
+    let was_last = |step: &Step| {
+        last_steps(edited)
+            .iter()
+            .any(|last| last.action == step.action)
+    };
+    last_steps(annotated).first().is_some_and(was_last)
 }
 
 fn is_parallel(schedule: &Schedule) -> bool {
