@@ -51,6 +51,11 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// The identity of a subject that never got as far as giving one.
+    pub(crate) fn unknown() -> Self {
+        Self::new("unknown", "")
+    }
+
     /// An identity with this name and version.
     pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
         Self {

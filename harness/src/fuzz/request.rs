@@ -56,11 +56,11 @@ const NOT_JSON: &[&str] = &[
     r#"{"input":"hello","runtime_env":{"@KEY1@":"@SECRET@"}} x"#,
 ];
 
-/// An edit of the node at a JSON pointer.
+/// What to drop from the node at a JSON pointer.
 pub(crate) enum Edit {
-    DropEntry(String, String),
-    DropItem(String, usize),
-    DropText(String, std::ops::Range<usize>),
+    Entry(String, String),
+    Item(String, usize),
+    Text(String, std::ops::Range<usize>),
 }
 
 impl Generated for Request {
@@ -98,17 +98,17 @@ impl Generated for Request {
             match node {
                 Value::Object(entries) => {
                     for (key, value) in entries.iter().filter(|(key, _)| *key != "input") {
-                        edits.push(Edit::DropEntry(pointer.clone(), key.clone()));
+                        edits.push(Edit::Entry(pointer.clone(), key.clone()));
                         let step = key.replace('~', "~0").replace('/', "~1");
                         pending.push((format!("{pointer}/{step}"), value));
                     }
                 }
                 Value::Array(items) => {
-                    edits.extend((0..items.len()).map(|at| Edit::DropItem(pointer.clone(), at)));
+                    edits.extend((0..items.len()).map(|at| Edit::Item(pointer.clone(), at)));
                 }
                 Value::String(text) => {
                     let parts = character_stretches(text.as_bytes()).into_iter();
-                    edits.extend(parts.map(|part| Edit::DropText(pointer.clone(), part)));
+                    edits.extend(parts.map(|part| Edit::Text(pointer.clone(), part)));
                 }
                 _ => {}
             }
@@ -119,13 +119,13 @@ impl Generated for Request {
     fn edited(&self, edit: &Edit) -> Option<Self> {
         let mut body: Value = serde_json::from_slice(&self.body).ok()?;
         match edit {
-            Edit::DropEntry(pointer, key) => {
+            Edit::Entry(pointer, key) => {
                 body.pointer_mut(pointer)?.as_object_mut()?.remove(key);
             }
-            Edit::DropItem(pointer, index) => {
+            Edit::Item(pointer, index) => {
                 body.pointer_mut(pointer)?.as_array_mut()?.remove(*index);
             }
-            Edit::DropText(pointer, part) => {
+            Edit::Text(pointer, part) => {
                 let node = body.pointer_mut(pointer)?;
                 let shorter = spliced(node.as_str()?.as_bytes(), part, &[]);
                 *node = String::from_utf8(shorter).ok()?.into();

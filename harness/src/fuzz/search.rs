@@ -38,7 +38,7 @@ pub(super) fn search<T: Generated>(
 ) -> io::Result<Report> {
     let budget = Budget::new(options, T::DEFAULT_CASES);
     let scenario = format!("fuzz/{}", T::PART);
-    let mut report = Report::new(Identity::new("unknown", ""));
+    let mut report = Report::new(Identity::unknown());
     let mut saved = Ok(());
     match Declared::ask(subject) {
         Ok(Declared { identity, parts }) => {

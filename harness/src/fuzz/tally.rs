@@ -9,7 +9,7 @@ use crate::{
     protocol::message::Parts,
     report::{Evidence, Judgement, Report},
     rules::Rule,
-    scenario::{Header, header},
+    scenario::Header,
     standalone::{Check, Finding, Trial},
 };
 
@@ -207,10 +207,7 @@ pub(crate) fn to_toml<T: Trial>(
     title: &str,
     parts: &Parts,
 ) -> String {
-    trial.into_case(rule, parts).to_toml(&Header {
-        format: header::FORMAT,
-        title: title.to_owned(),
-        source: None,
-        checks: T::PART,
-    })
+    trial
+        .into_case(rule, parts)
+        .to_toml(&Header::new(title, T::PART))
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use crate::{
-    adapter::{Error, Result, dotenv, redactor, runtime},
+    adapter::{Adapter, Error, Result, dotenv, redactor, runtime},
     text::excerpt,
 };
 
@@ -59,6 +59,16 @@ pub(crate) struct Parts {
     /// `.env` readers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) dotenv: Option<dotenv::Capabilities>,
+}
+
+impl Parts {
+    pub(crate) fn of(adapter: &dyn Adapter) -> Self {
+        Self {
+            runtime: adapter.runtime().map(|part| part.capabilities()),
+            redactor: adapter.redactor().map(|part| part.capabilities()),
+            dotenv: adapter.dotenv().map(|part| part.capabilities()),
+        }
+    }
 }
 
 /// The parameters of `redact`.

@@ -113,11 +113,7 @@ fn dispatch(adapter: &dyn Adapter, method: &str, params: Params) -> Answered {
                 protocol: VERSION,
                 name: identity.name,
                 version: identity.version,
-                capabilities: Parts {
-                    runtime: adapter.runtime().map(|part| part.capabilities()),
-                    redactor: adapter.redactor().map(|part| part.capabilities()),
-                    dotenv: adapter.dotenv().map(|part| part.capabilities()),
-                },
+                capabilities: Parts::of(adapter),
             }))
         }
         "redact" => {

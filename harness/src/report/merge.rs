@@ -73,7 +73,7 @@ fn is_part(part: &Record, whole: &Record) -> bool {
 
 /// The runner's name for a subject that did not answer `initialize`.
 fn never_started(subject: &Identity) -> bool {
-    *subject == Identity::new("unknown", "")
+    *subject == Identity::unknown()
 }
 
 fn absorb(whole: &mut Record, part: Record) {

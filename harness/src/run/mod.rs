@@ -50,11 +50,7 @@ impl Declared {
         let adapter = &session.adapter;
         Ok(Self {
             identity: adapter.identity(),
-            parts: Parts {
-                runtime: adapter.runtime().map(|part| part.capabilities()),
-                redactor: adapter.redactor().map(|part| part.capabilities()),
-                dotenv: adapter.dotenv().map(|part| part.capabilities()),
-            },
+            parts: Parts::of(&**adapter),
         })
     }
 }
@@ -132,7 +128,7 @@ impl Runner {
             .unwrap_or_else(PoisonError::into_inner);
         let mut report = Report::new(match &self.declared {
             Ok(declared) => declared.identity.clone(),
-            Err(_) => Identity::new("unknown", ""),
+            Err(_) => Identity::unknown(),
         });
         if scenarios.iter().any(|s| matches!(s.body, Body::Runtime(_))) {
             report.undeclared = self

@@ -25,6 +25,18 @@ pub(crate) struct Header {
     pub(crate) checks: Part,
 }
 
+impl Header {
+    /// The header of a scenario that the harness writes.
+    pub(crate) fn new(title: impl Into<String>, checks: Part) -> Self {
+        Self {
+            format: FORMAT,
+            title: title.into(),
+            source: None,
+            checks,
+        }
+    }
+}
+
 fn first_format() -> u32 {
     1
 }

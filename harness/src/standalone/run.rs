@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::trial::{self, Check, Trial};
 use crate::{
     Subject,
-    adapter::{Adapter, Result},
+    adapter::Result,
     protocol::message::Parts,
     report::{CheckResult, Judgement},
     rules::Rule,
@@ -42,7 +42,7 @@ pub(super) fn run<T: Trial>(
             return rules.iter().map(broken).collect();
         }
     };
-    let parts = parts(&*session.adapter);
+    let parts = Parts::of(&*session.adapter);
     let mut judged = BTreeMap::new();
     let unsupported = unsupported(trials, rules, &parts);
     let ending = match unsupported {
@@ -68,14 +68,6 @@ pub(super) fn run<T: Trial>(
         results.push(result);
     }
     results
-}
-
-fn parts(adapter: &dyn Adapter) -> Parts {
-    Parts {
-        runtime: adapter.runtime().map(|part| part.capabilities()),
-        redactor: adapter.redactor().map(|part| part.capabilities()),
-        dotenv: adapter.dotenv().map(|part| part.capabilities()),
-    }
 }
 
 /// Keeps, for each check, its first failure, or else its first doubt, or else its pass.

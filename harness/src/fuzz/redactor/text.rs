@@ -77,8 +77,8 @@ pub(super) fn generate(
         writer.piece();
     }
     if secrets.len() > 4 && writer.dice.chance(70) {
-        for number in 0..secrets.len() {
-            writer.plant(number, &secrets[number]);
+        for (number, secret) in secrets.iter().enumerate() {
+            writer.plant(number, secret);
             writer.push(b" ");
         }
     }

@@ -29,11 +29,7 @@ use crate::{
     rules::Rule,
     run::Declared,
     runtime::{self, Ruling, needs},
-    scenario::{
-        Header,
-        header::{FORMAT, Part},
-        schedule::Schedule,
-    },
+    scenario::{Header, header::Part, schedule::Schedule},
 };
 use ledger::Ledger;
 use summary::Summary;
@@ -56,7 +52,7 @@ pub(super) fn search(
     let budget = Budget::new(options, DEFAULT_CASES);
     let declared = Declared::ask(subject);
     let identity = declared.as_ref().map(|declared| declared.identity.clone());
-    let mut report = Report::new(identity.unwrap_or_else(|_| Identity::new("unknown", "")));
+    let mut report = Report::new(identity.unwrap_or_else(|_| Identity::unknown()));
     let mut saved = Ok(());
     match declared
         .as_ref()
@@ -229,11 +225,6 @@ pub fn schedule_from_bytes(subject: &Subject, bytes: &[u8]) -> Result<(), String
     let Some(trouble) = troubles.next().or(halt.map(|error| error.to_string())) else {
         return Ok(());
     };
-    let header = Header {
-        format: FORMAT,
-        title: "The rules hold for this generated case".to_owned(),
-        source: None,
-        checks: Part::Runtime,
-    };
+    let header = Header::new("The rules hold for this generated case", Part::Runtime);
     Err(format!("{trouble}\n\n{}", case.to_toml(&header)))
 }

@@ -15,11 +15,7 @@ use crate::{
     fuzz::{Options, save::save, tally::title},
     report::{CheckResult, Evidence, Judgement, Report},
     rules::{self, Rule},
-    scenario::{
-        Header,
-        header::{FORMAT, Part},
-        schedule::Schedule,
-    },
+    scenario::{Header, header::Part, schedule::Schedule},
 };
 
 /// The rules that a schedule can put to the test.
@@ -216,12 +212,7 @@ impl Summary<'_> {
         let Some(out) = &self.options.out else {
             return Ok(());
         };
-        let header = Header {
-            format: FORMAT,
-            title,
-            source: None,
-            checks: Part::Runtime,
-        };
+        let header = Header::new(title, Part::Runtime);
         save(
             out,
             name,

@@ -40,12 +40,7 @@ fn little() -> Capabilities {
 
 #[test]
 fn generated_cases_are_scenarios_that_read_back_the_same() {
-    let header = Header {
-        format: 1,
-        title: "generated".to_owned(),
-        source: None,
-        checks: Part::Runtime,
-    };
+    let header = Header::new("generated", Part::Runtime);
     let has = everything();
     let cases = (0..1000).map(|index| case(7, index, &has, false));
     let checked: Vec<_> = cases.filter(|case| !case.rules().is_empty()).collect();
