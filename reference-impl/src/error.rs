@@ -14,19 +14,25 @@ pub enum Error {
     Refused(&'static str),
     /// A file of the profile cannot be read or parsed, so nothing runs for it.
     #[error("refused: {0}")]
-    Unavailable(#[from] PolicyError),
+    Unavailable(PolicyError),
     /// The request names something that does not exist, or makes no sense.
     #[error("{0}")]
     Invalid(String),
     /// The system failed.
-    #[error("cannot {doing}: {source}")]
+    #[error("cannot {doing}: {cause}")]
     #[non_exhaustive]
     Io {
         /// What the runtime was doing.
         doing: String,
         /// The system's error.
-        source: io::Error,
+        cause: io::Error,
     },
+}
+
+impl From<PolicyError> for Error {
+    fn from(error: PolicyError) -> Self {
+        Self::Unavailable(error)
+    }
 }
 
 impl Error {
@@ -49,7 +55,7 @@ impl<T, E: Into<Box<dyn std::error::Error + Send + Sync>>> Doing<T> for Result<T
     fn doing(self, what: &str) -> Result<T> {
         self.map_err(|error| Error::Io {
             doing: what.to_owned(),
-            source: match error.into().downcast() {
+            cause: match error.into().downcast() {
                 Ok(system) => *system,
                 Err(other) => io::Error::other(other),
             },

@@ -7,7 +7,7 @@ pub const USER: &str = "AGENT_SESSION_USER";
 /// `1` in a cron job's children, and in the launch environment of a process that only runs jobs.
 pub const CRON: &str = "AGENT_CRON";
 /// `1` in a worker and its descendants, which have no person to ask.
-pub const DISPATCHED: &str = "AGENT_DISPATCHED";
+pub(crate) const DISPATCHED: &str = "AGENT_DISPATCHED";
 /// The public id of a worker's card.
 pub const TASK: &str = "AGENT_CARD_TASK";
 /// The id of one worker's attempt at a card.
@@ -19,17 +19,17 @@ pub const WORKSPACE: &str = "AGENT_CARD_WORKSPACE";
 /// The folder that holds all workspaces.
 pub const WORKSPACE_ROOT: &str = "AGENT_CARD_WORKSPACE_ROOT";
 /// Half of the one-time proof that the dispatcher started this process.
-pub const NONCE: &str = "AGENT_CARD_NONCE";
+pub(crate) const NONCE: &str = "AGENT_CARD_NONCE";
 /// `1` in a process that may not change cards.
 pub const FENCE: &str = "AGENT_CARD_FENCE";
 /// The board that a child must use.
 pub const BOARD: &str = "AGENT_BOARD";
 /// The runtime's root folder.
-pub const ROOT: &str = "AGENT_ROOT";
+pub(crate) const ROOT: &str = "AGENT_ROOT";
 /// The profile that a child belongs to.
-pub const PROFILE: &str = "AGENT_PROFILE";
+pub(crate) const PROFILE: &str = "AGENT_PROFILE";
 /// `1` in the children of a run that has a grant.
-pub const MANAGED: &str = "AGENT_MANAGED";
+pub(crate) const MANAGED: &str = "AGENT_MANAGED";
 /// The profile secret that calls upstream present.
 pub const UPSTREAM_KEY: &str = "UPSTREAM_API_KEY";
 /// The grant key that holds a run's credential.

@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use crate::{Error, Result, Runtime, error::Doing, names, scope::Scope, system::lock};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// Every caller may bring a key of its own, and each key takes a connection.
+const MAX_CONNECTIONS: usize = 256;
 
 /// Open connections, by what makes two of them interchangeable.
 #[derive(Default)]
@@ -40,11 +42,17 @@ impl Runtime {
     /// The connection stays open for later activities that have the same key.
     pub async fn call_tool(&self, url: &str, tool: &str) -> Result<String> {
         let key = self.parts().upstream_key(&*self.scope()?)?;
-        let connection = Arc::clone(
-            lock(&self.connections.0)
-                .entry(self.parts().connection_id(url, key.expose_secret()))
-                .or_insert_with(|| Arc::new(Connection::new(url, key))),
-        );
+        let connection = {
+            let mut open = lock(&self.connections.0);
+            if open.len() >= MAX_CONNECTIONS {
+                open.clear();
+            }
+            let id = self.parts().connection_id(url, key.expose_secret());
+            Arc::clone(
+                open.entry(id)
+                    .or_insert_with(|| Arc::new(Connection::new(url, key))),
+            )
+        };
         connection.post(json!({ "tool": tool })).await
     }
 }

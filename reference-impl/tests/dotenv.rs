@@ -56,7 +56,10 @@ fn every_way_of_saving_reads_the_same() {
 fn a_legacy_line_leaves_the_utf8_lines_alone() {
     let file = dotenv::parse(b"A=\xc3\xa9\r\nB=\xe9\x80\x9f!\xff\r\nC=\xe9\r\n").unwrap();
     assert_eq!(Vec::from_iter(file.values().values()), ["é", "é€Ÿ!ÿ", "é"]);
-    assert_eq!(file.warnings(), [Warning::LegacyText { line: 2 }]);
+    assert!(matches!(
+        file.warnings(),
+        [Warning::LegacyText { line: 2, .. }]
+    ));
 }
 
 #[test]
@@ -75,7 +78,7 @@ fn names_the_line_and_the_problem() {
         (b"\xff\xfeA\0=\0x", 1, Problem::BrokenUtf16),
     ];
     for (bytes, expected_line, expected_problem) in cases {
-        let Err(Error::Malformed { line, problem }) = dotenv::parse(bytes) else {
+        let Err(Error::Malformed { line, problem, .. }) = dotenv::parse(bytes) else {
             panic!("{} was not refused", bytes.escape_ascii());
         };
         assert_eq!((line, problem), (expected_line, expected_problem));

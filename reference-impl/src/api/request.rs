@@ -82,6 +82,7 @@ impl fmt::Debug for RunRequest {
 pub enum RequestError {
     /// The body is not JSON.
     #[error("the body is not valid JSON (line {line}, column {column})")]
+    #[non_exhaustive]
     NotJson {
         /// The line of the mistake.
         line: usize,

@@ -86,7 +86,7 @@ pub struct Claim {
 
 impl Claim {
     /// The variables that hand this claim to a process.
-    pub fn variables(&self) -> Variables {
+    pub(crate) fn variables(&self) -> Variables {
         let root = self.workspace.parent().unwrap_or(&self.workspace);
         Variables::from_iter([
             (names::TASK, self.task.as_str()),

@@ -20,6 +20,7 @@ impl Runtime {
     /// Claims a ready card, and gives the command that starts its worker as `profile`.
     ///
     /// The command can prove the claim once. The caller attaches its streams and starts it.
+    /// `Debug` on a `Command` shows its environment, the claim included.
     pub fn dispatch(&self, profile: &str, board: &Board, task: &str) -> Result<(Claim, Command)> {
         self.launch.check_served(profile)?;
         let mut variables = self.launch.share(profile);
@@ -33,7 +34,7 @@ impl Runtime {
     }
 
     /// The command for a child that shares the current activity's claim, if it has one.
-    /// The child's siblings do not.
+    /// The child's siblings do not. `Debug` on a `Command` shows its environment.
     pub fn continuation(&self) -> Result<Command> {
         let scope = self.scope()?;
         let mut command = self.copy(&self.parts().environment(&scope, Route::Continuation))?;

@@ -77,7 +77,13 @@ impl Board {
 
     /// Takes a card back from its worker, whose later writes are refused.
     pub fn revoke(&self, id: &str) -> Result<Card> {
-        self.settle(id, Status::Ready, |_| Ok(()))
+        self.settle(id, Status::Ready, |card| match card.status {
+            Status::Running | Status::Ready => Ok(()),
+            status => Err(Error::Invalid(format!(
+                "the card is {}, not running",
+                status.as_str()
+            ))),
+        })
     }
 
     pub(super) fn existing(&self, id: &str) -> Result<Card> {

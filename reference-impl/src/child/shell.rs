@@ -45,7 +45,8 @@ impl Runtime {
             return self.run(Job::new(Route::Shell, line)).await;
         }
         let given = self.parts().environment(&scope, Route::Shell);
-        let script = format!("{PRELUDE}{line}");
+        // A background child that kept descriptor 3 would be waited for.
+        let script = format!("{PRELUDE}{{ :; {line}\n}} 3>&-");
         let mut bash = command::with_environment(&scope, Route::Shell, &script, &given)?;
         bash.stdin(Stdio::null()).process_group(0);
         bash.stdout(Stdio::piped()).stderr(Stdio::piped());

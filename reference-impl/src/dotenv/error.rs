@@ -16,6 +16,7 @@ pub enum Error {
     TooLarge,
     /// A line makes no sense.
     #[error("line {line}: {problem}")]
+    #[non_exhaustive]
     Malformed {
         /// Counted from 1. For a value of several lines, its first.
         line: usize,
@@ -61,6 +62,7 @@ pub enum Problem {
 #[non_exhaustive]
 pub enum Warning {
     /// Some lines are not UTF-8, and were read as Windows-1252.
+    #[non_exhaustive]
     LegacyText {
         /// The first of them, counted from 1.
         line: usize,

@@ -6,7 +6,7 @@
 //! let file = dotenv::parse(b"# a comment\r\nexport TOKEN='pa$word'\r\nCITY=Z\xfcrich\r\n")?;
 //! assert_eq!(file.get("TOKEN"), Some("pa$word"));
 //! assert_eq!(file.get("CITY"), Some("Zürich"));
-//! assert_eq!(file.warnings(), [dotenv::Warning::LegacyText { line: 3 }]);
+//! assert!(matches!(file.warnings(), [dotenv::Warning::LegacyText { line: 3, .. }]));
 //!
 //! let error = dotenv::parse(b"A=1\nTOKEN='hunter2\n").unwrap_err();
 //! assert_eq!(error.to_string(), "line 2: the quote that opens here is never closed");

@@ -12,13 +12,10 @@ const MAX_NODES: usize = 20_000;
 const MAX_ALIASES: usize = 200;
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Value, String> {
+    // Decoding refuses a NUL, which the parser would take for the end of the file.
     let text = dotenv::decode(bytes).map_err(|e| e.to_string())?.text;
     if text.is_empty() {
         return Ok(Value::Null);
-    }
-    // The parser takes a NUL for the end of the file, which would drop the settings after it.
-    if text.contains('\0') {
-        return Err("it holds a NUL character, so it is not a text file".to_owned());
     }
     let mut options = options! {
         with_snippet: false,

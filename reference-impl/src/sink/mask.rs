@@ -1,4 +1,4 @@
-//! The filter that all text passes through: escapes out, then known secrets, then token shapes.
+//! The filter that all text passes through: known secrets and escapes out, then token shapes.
 
 use std::{
     fmt, mem,
@@ -100,28 +100,36 @@ impl Known {
     }
 }
 
-pub(crate) struct Mask {
+/// Masks the secrets of a list that may still grow.
+struct Exact {
     secrets: Secrets,
-    escapes: Escapes,
     /// Made at the first chunk, since most commands print nothing.
     redactor: Option<Redactor>,
     /// How many of `secrets` the redactor knows.
     registered: usize,
-    pattern: Pattern,
-    /// The first bytes of a character whose rest has not come.
-    partial: Vec<u8>,
 }
 
-impl Mask {
-    pub(crate) fn new(secrets: Secrets) -> Self {
+impl Exact {
+    fn new(secrets: Secrets) -> Self {
         Self {
             secrets,
-            escapes: Escapes::default(),
             redactor: None,
             registered: 0,
-            pattern: Pattern::default(),
-            partial: Vec::new(),
         }
+    }
+
+    fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
+        let mut masked = Vec::new();
+        self.redactor().push(chunk, &mut masked);
+        masked
+    }
+
+    fn finish(&mut self) -> Vec<u8> {
+        let mut masked = Vec::new();
+        if let Some(redactor) = &mut self.redactor {
+            redactor.finish(&mut masked);
+        }
+        masked
     }
 
     fn redactor(&mut self) -> &mut Redactor {
@@ -137,12 +145,32 @@ impl Mask {
     }
 }
 
+pub(crate) struct Mask {
+    /// A stray escape would swallow the first bytes of a secret, and leave the rest unknown.
+    raw: Exact,
+    escapes: Escapes,
+    /// For a secret that had escapes inside it.
+    plain: Exact,
+    pattern: Pattern,
+    /// The first bytes of a character whose rest has not come.
+    partial: Vec<u8>,
+}
+
+impl Mask {
+    pub(crate) fn new(secrets: Secrets) -> Self {
+        Self {
+            raw: Exact::new(secrets.clone()),
+            escapes: Escapes::default(),
+            plain: Exact::new(secrets),
+            pattern: Pattern::default(),
+            partial: Vec::new(),
+        }
+    }
+}
+
 impl Filter for Mask {
     fn write(&mut self, chunk: &[u8]) -> String {
-        let plain = self.escapes.strip(chunk);
-        let mut masked = Vec::new();
-        self.redactor().push(&plain, &mut masked);
-
+        let masked = self.plain.push(&self.escapes.strip(&self.raw.push(chunk)));
         let mut ready = mem::take(&mut self.partial);
         self.pattern.write(&masked, &mut ready);
         let last = ready.utf8_chunks().last().map_or(&[][..], |c| c.invalid());
@@ -153,10 +181,12 @@ impl Filter for Mask {
     }
 
     fn close(&mut self) -> String {
+        let held = self.raw.finish();
         let mut masked = Vec::new();
-        if let Some(redactor) = &mut self.redactor {
-            redactor.finish(&mut masked);
+        if !held.is_empty() {
+            masked = self.plain.push(&self.escapes.strip(&held));
         }
+        masked.extend(self.plain.finish());
         let mut rest = mem::take(&mut self.partial);
         self.pattern.write(&masked, &mut rest);
         self.pattern.close(&mut rest);
@@ -167,4 +197,27 @@ impl Filter for Mask {
 fn sounds_secret(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stray_escape_does_not_expose_a_secret() {
+        for text in [
+            "\x1bmade-up-secret",
+            "\x1b[made-up-secret",
+            "made-up\x1b[1m-secret",
+        ] {
+            let secrets = Secrets::default();
+            secrets.add("made-up-secret");
+            let mut mask = Mask::new(secrets);
+            let shown = mask.write(text.as_bytes()) + &mask.close();
+            assert!(
+                shown.contains("ASKED]") && !shown.contains("secret"),
+                "{shown:?}"
+            );
+        }
+    }
 }

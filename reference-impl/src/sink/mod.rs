@@ -59,6 +59,7 @@ pub enum Sink {
 
 impl Sink {
     /// The pieces in which this sink shows `text`: split into messages, cut short, or whole.
+    #[doc(hidden)]
     pub fn fit(self, text: &str) -> Vec<String> {
         /// What chat platforms commonly allow in a message, in characters.
         const MESSAGE: usize = 2000;
