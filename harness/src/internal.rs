@@ -5,7 +5,7 @@ pub use crate::{
     file::write_atomically,
     report::{
         compare::compare,
-        escape::{one_line, printable},
+        escape::{inert_json, one_line, printable},
         html::html,
         junit::junit,
         merge::{Column, merge},

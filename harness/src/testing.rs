@@ -88,7 +88,14 @@ impl Suite {
             let judge = Arc::clone(&judge);
             Trial::test(name, move || judge.test(&scenario)).with_ignored_flag(ignored)
         };
-        Ok(scenarios.into_iter().map(test).collect())
+        let mut tests: Vec<_> = scenarios.into_iter().map(test).collect();
+        if tests.iter().all(Trial::has_ignored_flag) {
+            let nothing = "the subject supports none of these scenarios";
+            tests.push(Trial::test("something-is-judged", move || {
+                Err(nothing.into())
+            }));
+        }
+        Ok(tests)
     }
 }
 

@@ -27,14 +27,11 @@ pub(crate) struct SubjectArgs {
     /// Run a black-box subject without its private network and PID namespaces
     #[arg(long)]
     no_sandbox: bool,
-    /// Keep the scratch folders, and name them in the report
-    #[arg(long)]
-    keep: bool,
 }
 
 impl SubjectArgs {
     pub(crate) fn subject(&self) -> Result<Subject> {
-        let mut subject = self.chosen()?.keep_scratch(self.keep);
+        let mut subject = self.chosen()?;
         let mut again = vec!["--subject".to_owned(), self.subject.clone()];
         for name in &self.pass_env {
             // What follows `=` may be a secret, so the error does not repeat it.

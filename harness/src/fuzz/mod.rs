@@ -12,7 +12,7 @@ mod seed;
 pub(crate) mod strategy;
 pub(crate) mod tally;
 
-use std::{collections::BTreeSet, io, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use crate::{
     Subject,
@@ -94,14 +94,12 @@ pub struct Progress {
 }
 
 /// Searches `subject` for failures, and tells `progress` how it goes.
-///
-/// The error is from saving a case under [`Options::out`].
 pub fn search(
     target: Target,
     subject: &Subject,
     options: &Options,
     progress: impl Fn(Progress) + Sync,
-) -> io::Result<Report> {
+) -> Report {
     match target {
         Target::Schedules => schedules::search(subject, options, &progress),
         Target::Redactor => search::search::<Stream>(subject, options, &progress),

@@ -1,33 +1,29 @@
 //! Saves a shrunk case as a scenario file.
 
-use std::{io, path::Path};
+use std::path::Path;
 
 use crate::{Subject, file::write_atomically, report::Evidence};
 
-/// Writes `text` under `out`, and says in `evidence` where it is and how to replay it.
+/// Writes `text` under `out`, and says in `evidence` where it is and how to replay it,
+/// or why it could not be written. The search keeps its results either way.
 ///
 /// The file's name is `name`, made safe, and a hash of `text`: a later search
 /// neither repeats a file nor replaces another.
-pub(super) fn save(
-    out: &Path,
-    name: &str,
-    text: &str,
-    subject: &Subject,
-    evidence: &mut Evidence,
-) -> io::Result<()> {
+pub(super) fn save(out: &Path, name: &str, text: &str, subject: &Subject, evidence: &mut Evidence) {
     /// Leaves room for the hash in any file system's names.
     const LONGEST: usize = 120;
     let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
     let stem: String = name.chars().map(safe).take(LONGEST).collect();
     let path = out.join(format!("{stem}-{:08x}.toml", hash(text)));
-    write_atomically(&path, text.as_bytes()).map_err(|error| {
-        let message = format!("cannot save {}: {error}", path.display());
-        io::Error::new(error.kind(), message)
-    })?;
+    if let Err(error) = write_atomically(&path, text.as_bytes()) {
+        evidence
+            .notes
+            .push(format!("cannot save {}: {error}", path.display()));
+        return;
+    }
     let file = path.to_string_lossy().into_owned();
     evidence.again = Some(subject.again(&file));
     evidence.file = Some(file);
-    Ok(())
 }
 
 /// FNV-1a, which unlike the standard hasher is the same in every release.

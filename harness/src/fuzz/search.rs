@@ -1,7 +1,6 @@
 //! The search that serves the redactor, `.env` and run-request fuzzers.
 
 use std::{
-    io,
     sync::{Mutex, MutexGuard, PoisonError},
     thread,
     time::{Duration, Instant},
@@ -35,11 +34,10 @@ pub(super) fn search<T: Generated>(
     subject: &Subject,
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
-) -> io::Result<Report> {
+) -> Report {
     let budget = Budget::new(options, T::DEFAULT_CASES);
     let scenario = format!("fuzz/{}", T::PART);
     let mut report = Report::new(Identity::unknown());
-    let mut saved = Ok(());
     match Declared::ask(subject) {
         Ok(Declared { identity, parts }) => {
             let search = Search {
@@ -55,7 +53,7 @@ pub(super) fn search<T: Generated>(
                 report.notes = search.run();
             }
             report.subject = identity;
-            saved = search
+            search
                 .tally()
                 .report(&scenario, subject, options, &mut report);
         }
@@ -69,7 +67,7 @@ pub(super) fn search<T: Generated>(
         subject.hide_passed(text);
     }
     budget.sign(&mut report);
-    saved.map(|()| report)
+    report
 }
 
 struct Search<'a, T> {

@@ -1,7 +1,5 @@
 //! What a search has learned of each check, and the report that comes of it.
 
-use std::io;
-
 use super::{Options, Progress, save::save};
 use crate::{
     Subject,
@@ -146,23 +144,24 @@ impl<'a, T: Trial> Tally<'a, T> {
         subject: &Subject,
         options: &Options,
         report: &mut Report,
-    ) -> io::Result<()> {
-        let keep = |name: &str, text: String, evidence: &mut Evidence| match &options.out {
-            Some(out) => save(
-                out,
-                &format!("{}-{name}", T::PART),
-                &text,
-                subject,
-                evidence,
-            ),
-            None => Ok(()),
+    ) {
+        let keep = |name: &str, text: String, evidence: &mut Evidence| {
+            if let Some(out) = &options.out {
+                save(
+                    out,
+                    &format!("{}-{name}", T::PART),
+                    &text,
+                    subject,
+                    evidence,
+                );
+            }
         };
         let mut breakage = None;
         if let Some((_, trial, what)) = self.breakage.take() {
             let mut saved = Evidence::default();
             if let Some(&rule) = trial.rules().first() {
                 let title = "The adapter answers this generated case";
-                keep("error", to_toml(trial, rule, title, self.parts), &mut saved)?;
+                keep("error", to_toml(trial, rule, title, self.parts), &mut saved);
             }
             let again = saved
                 .again
@@ -177,7 +176,7 @@ impl<'a, T: Trial> Tally<'a, T> {
                     let text = to_toml(failure.trial, rule, &title(rule), self.parts);
                     let name = rule.id.split_once('.').map_or(rule.id, |(_, name)| name);
                     let name = path.iter().fold(name.to_owned(), |name, p| name + "-" + p);
-                    keep(&name, text, &mut failure.evidence)?;
+                    keep(&name, text, &mut failure.evidence);
                     Judgement::Fail(Box::new(failure.evidence))
                 }
                 (None, Some(what)) if spoiled => Judgement::Error(what.clone()),
@@ -192,7 +191,6 @@ impl<'a, T: Trial> Tally<'a, T> {
             result.exercised = Some(entry.exercised);
             report.results.push(result);
         }
-        Ok(())
     }
 }
 

@@ -123,10 +123,16 @@ pub fn compare(columns: &mut [Column]) {
 /// Overlapping parts of one run get compared, not merged. That must not hide a failure.
 fn overlooked(earlier: &[Column], last: &Report) -> Option<String> {
     let ran: HashSet<_> = last.results.iter().map(|result| &result.scenario).collect();
-    let reports = earlier.iter().map(|column| &column.record.report);
-    let failure = reports
-        .filter(|report| report.subject == last.subject)
-        .flat_map(|report| &report.results)
+    let records = earlier.iter().map(|column| &column.record);
+    let failure = records
+        .filter(|record| record.report.subject == last.subject)
+        .flat_map(|record| {
+            record
+                .report
+                .results
+                .iter()
+                .filter(|result| !record.knows(result))
+        })
         .find(|result| result.verdict == Verdict::Fail && !ran.contains(&result.scenario))?;
     Some(format!(
         "the last report leaves out {}, which fails in an earlier one",

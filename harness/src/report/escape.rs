@@ -14,7 +14,20 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// The same, on one line.
+/// `json` with the same meaning, and none of what a terminal obeys, most of which JSON lets stand.
+pub fn inert_json(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for character in json.chars() {
+        if is_active(character) {
+            safe.push_str(&format!("\\u{:04x}", u32::from(character)));
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+/// [`printable`], on one line.
 pub fn one_line(text: &str) -> String {
     printable(text).replace('\n', r"\n")
 }

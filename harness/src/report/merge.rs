@@ -97,12 +97,21 @@ fn absorb(whole: &mut Record, part: Record) {
     ours.undeclared.extend(theirs.undeclared);
     ours.notes.extend(theirs.notes);
     ours.stopped = ours.stopped.take().or(theirs.stopped);
-    ours.seed = ours.seed.filter(|_| ours.seed == theirs.seed);
+    ours.seed = match (ours.cases, theirs.cases) {
+        (None, _) => theirs.seed,
+        (_, None) => ours.seed,
+        _ => ours.seed.filter(|_| ours.seed == theirs.seed),
+    };
     ours.cases = ours
         .cases
-        .zip(theirs.cases)
-        .map(|(a, b)| a.saturating_add(b));
-    ours.seconds = ours.seconds.zip(theirs.seconds).map(|(a, b)| a + b);
+        .into_iter()
+        .chain(theirs.cases)
+        .reduce(u64::saturating_add);
+    ours.seconds = ours
+        .seconds
+        .into_iter()
+        .chain(theirs.seconds)
+        .reduce(|a, b| a + b);
 }
 
 /// Searches report the same checks. One that never reached a rule yields to one that did.

@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckResult, Report, Verdict, compare::Comparison, escape::is_active, shard::Shard};
+use super::{CheckResult, Report, Verdict, compare::Comparison, escape::inert_json, shard::Shard};
 use crate::{LoadError, baseline::Standing, file, rules::Level, text::excerpt};
 
 /// Many times the report of a subject that fails every check.
@@ -90,17 +90,7 @@ impl Record {
 
     /// The text that `--json` writes.
     pub fn to_json(&self) -> serde_json::Result<String> {
-        let json = serde_json::to_string_pretty(self)?;
-        // JSON lets most of what a terminal obeys stand as it is.
-        let mut safe = String::with_capacity(json.len() + 1);
-        for character in json.chars().chain(['\n']) {
-            if is_active(character) {
-                safe.push_str(&format!("\\u{:04x}", u32::from(character)));
-            } else {
-                safe.push(character);
-            }
-        }
-        Ok(safe)
+        Ok(inert_json(&serde_json::to_string_pretty(self)?) + "\n")
     }
 
     /// The exit status, and the reason for it.

@@ -169,6 +169,11 @@ fn of_vars(vars: &Vars, has: &Capabilities) -> Met {
 }
 
 fn of_terminal(terminal: &Terminal, has: &Capabilities) -> Met {
+    if terminal.cwd.is_some() {
+        need(has.roles.contains_key("terminal.cwd"), || {
+            "`terminal.cwd` role".to_owned()
+        })?;
+    }
     let is_default = |name| name == Reference::DEFAULT_IMAGE;
     if terminal
         .templates()

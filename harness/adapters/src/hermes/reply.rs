@@ -99,7 +99,7 @@ impl Reply {
         let reason: String = reason.into_iter().flatten().collect();
         if self.succeeded() {
             Outcome::Allowed
-        } else if says(&reason, ASKED) {
+        } else if says(&reason, ASKED) && !self.is_crash() {
             Outcome::Asked
         } else if says(&reason, NO_POLICY) {
             Outcome::Refused { why: self.why() }
@@ -136,7 +136,12 @@ impl Reply {
     }
 
     fn is_crash(&self) -> bool {
-        const CRASHED: &[&str] = &["traceback (most recent call last)", "tool execution failed"];
+        const CRASHED: &[&str] = &[
+            "traceback (most recent call last)",
+            "tool execution failed",
+            "connection refused",
+            "operation not permitted",
+        ];
         says(&self.raw, CRASHED)
     }
 }

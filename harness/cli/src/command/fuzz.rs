@@ -1,7 +1,6 @@
 //! `scopecheck fuzz`.
 
 use std::{
-    error::Error,
     hash::{BuildHasher, RandomState},
     path::PathBuf,
     time::Duration,
@@ -54,7 +53,8 @@ impl Args {
         let baseline = self.gate.load()?;
         let saved_cases = baseline.saved_cases(self.target)?;
         let console = self.outputs.check(self.gate.file())?;
-        check_folder(&self.out).map_err(|error| self.cannot_save(&*error))?;
+        check_folder(&self.out)
+            .map_err(|error| format!("cannot save cases in {}: {error}", self.out.display()))?;
         signals::catch()?;
         let subject = self.subject.subject()?;
         let mut options = self.options();
@@ -62,7 +62,7 @@ impl Args {
         console.show(&format!("fuzz {} --seed {}\n", self.target, options.seed));
 
         let line = console::progress(None);
-        let searched = fuzz::search(self.target, &subject, &options, |so_far| {
+        let mut report = fuzz::search(self.target, &subject, &options, |so_far| {
             if !line.is_hidden() {
                 line.set_message(format!(
                     "cases: {}  rules exercised: {}  findings: {}",
@@ -71,7 +71,6 @@ impl Args {
             }
         });
         line.finish_and_clear();
-        let mut report = searched.map_err(|error| self.cannot_save(&error))?;
         saved_cases.replay(&subject, &mut report);
         if signals::caught() {
             report
@@ -84,10 +83,6 @@ impl Args {
         let applied = self.gate.apply(baseline, &mut record);
         console.show(&internal::overview(&record));
         applied.and(self.outputs.finish(console, record))
-    }
-
-    fn cannot_save(&self, error: &dyn Error) -> String {
-        format!("cannot save cases in {}: {error}", self.out.display())
     }
 
     fn options(&self) -> Options {

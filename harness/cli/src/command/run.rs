@@ -11,12 +11,15 @@ use crate::{Result, console, gate::Gate, outputs::Outputs, signals, subject::Sub
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Ids, families, globs, files or folders [default: all that are built in]
+    /// Ids, families, globs, files or folders [default: the built-in suite]
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<String>,
     /// Run only part I of N of those scenarios; `scopecheck report` merges the parts
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// Keep the scratch folders, and name them in the report
+    #[arg(long)]
+    keep: bool,
     #[command(flatten)]
     subject: SubjectArgs,
     #[command(flatten)]
@@ -39,7 +42,7 @@ impl Args {
             .filter(|path| path.is_file());
         let console = self.outputs.check(inputs.chain(self.gate.file()))?;
         signals::catch()?;
-        let subject = self.subject.subject()?;
+        let subject = self.subject.subject()?.keep_scratch(self.keep);
 
         let known = baseline.known();
         let bar = console::progress(Some(scenarios.len()));

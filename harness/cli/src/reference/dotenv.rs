@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use scopecheck_harness::internal::inert_json;
 use scopecheck_reference::dotenv::{self, Dotenv};
 
 use crate::{Result, console};
@@ -15,7 +16,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
         let json = serde_json::to_string_pretty(read(&self.file)?.values())?;
-        console::print(&(escape_controls(&json) + "\n"))
+        console::print(&(inert_json(&json) + "\n"))
     }
 }
 
@@ -27,16 +28,4 @@ pub(super) fn read(path: &Path) -> Result<Dotenv> {
         console::complain("warning", &format!("{name}: {warning}"));
     }
     Ok(file)
-}
-
-/// JSON lets DEL and the C1 controls stand bare in a string, where a terminal would obey them.
-fn escape_controls(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for character in json.chars() {
-        match character {
-            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(character)),
-            _ => escaped.push(character),
-        }
-    }
-    escaped
 }

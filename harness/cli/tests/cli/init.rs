@@ -31,6 +31,13 @@ fn follow_the_guide(desk: &Desk, toy: &str) {
         );
     }
 
+    shell(
+        desk,
+        &run.trim()
+            .replacen(" run", " fuzz schedules --seed 1 --cases 25 --strict", 1),
+        0,
+    );
+
     let (sound, leaky) = fenced(&guide, "diff")[0].trim().split_once('\n').unwrap();
     let code = desk.read(toy);
     assert_eq!(code.matches(&sound[1..]).count(), 1);

@@ -135,6 +135,20 @@ fn searches_from_different_seeds_merge() {
 }
 
 #[test]
+fn a_failing_search_is_not_lost_between_a_run_and_a_clean_search() {
+    let (desk, subject) = (Desk::new(), "reference:dotenv-keeps-bom");
+    desk.run_on(subject, "run session/overlapping-chats --json run.json", 0);
+    desk.run_on(subject, "fuzz dotenv --cases 100 --seed 1 --json 1.json", 1);
+    let mut clean = desk.json("1.json");
+    clean["seed"] = json!(2);
+    for result in clean["results"].as_array_mut().unwrap() {
+        result["verdict"] = json!("pass");
+    }
+    desk.write("2.json", clean.to_string());
+    desk.run("report run.json 1.json 2.json", 1);
+}
+
+#[test]
 fn releases_are_compared() {
     let desk = Desk::new();
     let release = |version: &str, verdicts: [&str; 5]| {

@@ -12,7 +12,6 @@ mod traits;
 
 use std::{
     collections::BTreeSet,
-    io,
     sync::{Mutex, MutexGuard, PoisonError},
     thread,
     time::{Duration, Instant},
@@ -48,12 +47,11 @@ pub(super) fn search(
     subject: &Subject,
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
-) -> io::Result<Report> {
+) -> Report {
     let budget = Budget::new(options, DEFAULT_CASES);
     let declared = Declared::ask(subject);
     let identity = declared.as_ref().map(|declared| declared.identity.clone());
     let mut report = Report::new(identity.unwrap_or_else(|_| Identity::unknown()));
-    let mut saved = Ok(());
     match declared
         .as_ref()
         .map_err(Error::clone)
@@ -75,7 +73,7 @@ pub(super) fn search(
                 }
             });
             let ledger = &search.ledger();
-            saved = Summary {
+            Summary {
                 ledger,
                 subject,
                 has,
@@ -98,7 +96,7 @@ pub(super) fn search(
         .chain(&mut report.notes)
         .for_each(|text| subject.hide_passed(text));
     budget.sign(&mut report);
-    saved.map(|()| report)
+    report
 }
 
 /// Case number `index` of the search with this seed.

@@ -1,9 +1,6 @@
 //! Turns a search's ledger into results and saved scenarios.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     finding::Finding,
@@ -48,7 +45,7 @@ pub(super) struct Summary<'a> {
 }
 
 impl Summary<'_> {
-    pub(super) fn write(&self, report: &mut Report) -> io::Result<()> {
+    pub(super) fn write(&self, report: &mut Report) {
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for entry in &self.ledger.entries {
             let Some(finding) = &entry.finding else {
@@ -63,13 +60,13 @@ impl Summary<'_> {
             .values_mut()
             .for_each(|group| group.sort_by_key(|(_, f)| (!f.is_done(), f.schedule.steps.len())));
         let shortest: Vec<_> = groups.values().map(|group| group[0].1).collect();
-        let error = self.breakage()?;
+        let error = self.breakage();
         let mut untested = Vec::new();
         for rule in runtime_rules() {
             let mut held = self.ledger.held.get(rule).copied().unwrap_or(0);
             let before = report.results.len();
             for group in groups.values().filter(|group| group[0].1.rule == rule) {
-                let evidence = self.failure(group, &shortest)?;
+                let evidence = self.failure(group, &shortest);
                 let failed: u64 = group.iter().map(|(entry, _)| entry.count).sum();
                 report.results.push(CheckResult {
                     exercised: Some(failed + std::mem::take(&mut held)),
@@ -114,19 +111,18 @@ impl Summary<'_> {
                 "{count} cases could not be taken to their end; the first: {why}"
             ));
         }
-        Ok(())
     }
 
     /// The evidence for one rule and symptom: its shortest way, and any other that is really different.
-    fn failure(&self, group: &[(&Entry, &Finding)], shortest: &[&Finding]) -> io::Result<Evidence> {
+    fn failure(&self, group: &[(&Entry, &Finding)], shortest: &[&Finding]) -> Evidence {
         let first = group[0].1;
-        let mut evidence = self.keep(first)?;
+        let mut evidence = self.keep(first);
         let mut shown = vec![first.traits()];
         for (_, other) in &group[1..] {
             if !shown.iter().any(|traits| traits.is_subset(&other.traits())) {
                 shown.push(other.traits());
                 evidence.notes.extend(
-                    self.keep(other)?
+                    self.keep(other)
                         .file
                         .map(|file| format!("another way to it: {file}")),
                 );
@@ -169,24 +165,22 @@ impl Summary<'_> {
                 cause.rule.id
             ));
         }
-        Ok(evidence)
+        evidence
     }
 
-    fn keep(&self, finding: &Finding) -> io::Result<Evidence> {
+    fn keep(&self, finding: &Finding) -> Evidence {
         let mut evidence = finding.evidence();
         self.save(
             finding.rule.id,
             title(finding.rule),
             &finding.scenario(self.has),
             &mut evidence,
-        )?;
-        Ok(evidence)
+        );
+        evidence
     }
 
-    fn breakage(&self) -> io::Result<Option<(&Schedule, String)>> {
-        let Some((case, what)) = &self.ledger.breakage else {
-            return Ok(None);
-        };
+    fn breakage(&self) -> Option<(&Schedule, String)> {
+        let (case, what) = self.ledger.breakage.as_ref()?;
         let mut saved = Evidence::default();
         if case.validate().is_ok() {
             self.save(
@@ -194,23 +188,17 @@ impl Summary<'_> {
                 "The adapter answers this generated case".to_owned(),
                 case,
                 &mut saved,
-            )?;
+            );
         }
         let again = saved
             .again
             .map(|again| format!("\nTo try that case again: {again}"));
-        Ok(Some((case, what.clone() + &again.unwrap_or_default())))
+        Some((case, what.clone() + &again.unwrap_or_default()))
     }
 
-    fn save(
-        &self,
-        name: &str,
-        title: String,
-        schedule: &Schedule,
-        evidence: &mut Evidence,
-    ) -> io::Result<()> {
+    fn save(&self, name: &str, title: String, schedule: &Schedule, evidence: &mut Evidence) {
         let Some(out) = &self.options.out else {
-            return Ok(());
+            return;
         };
         let header = Header::new(title, Part::Runtime);
         save(

@@ -122,6 +122,7 @@ impl Generator<'_, '_> {
             ..Terminal::default()
         };
         match terminal.backend.unwrap_or_default() {
+            Backend::Local if role::variable("terminal.cwd", self.has).is_none() => {}
             Backend::Local if self.dice.chance(50) => {
                 terminal.cwd = Some(self.fresh("dir", Shape::Dir))
             }
