@@ -53,7 +53,30 @@ pub(super) fn guesses(schedule: &Schedule, origin: Option<&str>, route: &Route) 
         keep(&both, false),
         keep(&both, true),
         edit(move |schedule| narrow(schedule, &route)),
+        edit(|schedule| strip(schedule, false)),
+        edit(|schedule| strip(schedule, true)),
     ]
+}
+
+/// Leaves of the set-up only the profiles in use, with or without their backends.
+fn strip(schedule: &mut Schedule, backends: bool) {
+    let used: HashSet<_> = schedule
+        .begins()
+        .filter_map(|begin| begin.profile.clone())
+        .collect();
+    let mut setup = plain_profiles(&schedule.setup);
+    setup
+        .profiles
+        .retain(|name, _| name == LAUNCH_PROFILE || used.contains(name));
+    for (name, spec) in setup.profiles.iter_mut().filter(|_| backends) {
+        let old = &schedule.setup.profiles[name].terminal;
+        (spec.terminal.backend, spec.terminal.ssh_host) = (old.backend, old.ssh_host.clone());
+    }
+    if setup.mode == Mode::Multiplexed && setup.profiles.len() == 1 {
+        setup.mode = Mode::Single;
+    }
+    setup.values = schedule.setup.values.clone();
+    schedule.setup = setup;
 }
 
 fn with_ancestors<'a>(

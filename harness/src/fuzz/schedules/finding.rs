@@ -25,6 +25,8 @@ use crate::{
 
 /// The longest that one finding is shrunk.
 const SHRINK_TIME: Duration = Duration::from_secs(120);
+/// How many starts of a slow subject one finding gets. The guesses do most of the work.
+const SLOW_ATTEMPTS: usize = 8;
 /// How often a schedule with parallel steps is tried before it counts as not failing.
 const RACE_TRIES: usize = 8;
 
@@ -106,6 +108,12 @@ impl Finding {
         matches!(self.stage, Stage::Done { .. })
     }
 
+    pub(super) fn changes_card(&self) -> bool {
+        last_steps(&self.schedule)
+            .iter()
+            .any(|step| matches!(step.action, Action::Card { .. }))
+    }
+
     pub(super) fn spent(&self) -> Duration {
         self.spent
     }
@@ -117,8 +125,11 @@ impl Finding {
     /// Tries one simpler schedule, or replays the simplest once.
     pub(super) fn advance(&mut self, subject: &Subject, has: &Capabilities) {
         let started = Instant::now();
+        let slow = has.features.contains(&Feature::SlowStart);
         match self.stage {
-            Stage::Shrinking if self.spent > SHRINK_TIME => {
+            Stage::Shrinking
+                if self.spent > SHRINK_TIME || (slow && self.tried.len() >= SLOW_ATTEMPTS) =>
+            {
                 self.stage = Stage::Replaying { minimal: false }
             }
             Stage::Shrinking => match self.candidate() {
@@ -251,7 +262,7 @@ impl Finding {
         ) {
             evidence
                 .notes
-                .push("shrinking ran out of time, so a shorter way may exist".to_owned());
+                .push("shrinking was cut short, so a shorter way may exist".to_owned());
         }
         let failed = self.replays.iter().filter(|&&failed| failed).count();
         if self.replays.is_empty() {

@@ -117,9 +117,9 @@ impl Ledger {
         self.entries.iter().any(|entry| entry.traits.is_none())
     }
 
-    /// Hands out the finding that has had least of its share. The first of each symptom gets more.
+    /// Hands out the finding that is most worth the time: the first of each symptom
+    /// and of each way to change a card before the rest, and a `must` before a `should`.
     pub(super) fn take(&mut self) -> Option<(usize, Finding)> {
-        const FIRST_SHARE: u32 = 3;
         let waiting = self
             .entries
             .iter()
@@ -129,15 +129,13 @@ impl Ledger {
                     .finding
                     .as_ref()
                     .filter(|finding| !finding.is_done())?;
-                let is_first = !self.entries[..index]
-                    .iter()
-                    .any(|earlier| earlier.symptom == entry.symptom);
-                Some((
-                    finding.spent() * if is_first { 1 } else { FIRST_SHARE },
-                    index,
-                ))
+                let like = |earlier: &Entry| {
+                    earlier.symptom == entry.symptom && earlier.rule.level <= entry.rule.level
+                };
+                let is_repeat = !finding.changes_card() && self.entries[..index].iter().any(like);
+                Some((is_repeat, entry.rule.level, finding.spent(), index))
             });
-        let (_, index) = waiting.min()?;
+        let (.., index) = waiting.min()?;
         Some((index, self.entries[index].finding.take()?))
     }
 

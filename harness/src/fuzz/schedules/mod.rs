@@ -38,8 +38,6 @@ const DEFAULT_CASES: u64 = 500;
 const FIRST_STRESS: u64 = 199;
 const STRESS_EVERY: u64 = 5000;
 const STRESS: usize = 1000;
-/// While there is both to do, shrinking gets this many times as long as new cases.
-const SHRINK_SHARE: u32 = 2;
 /// How long shrinking may go on once the search's own time is up.
 const SHRINK_OVERTIME: Duration = Duration::from_secs(3);
 
@@ -103,7 +101,8 @@ pub(super) fn search(
 fn case(seed: u64, index: u64, has: &Capabilities, in_process: bool) -> Schedule {
     let stress = (index % STRESS_EVERY == FIRST_STRESS).then(|| generate::stress(STRESS, has));
     stress.flatten().unwrap_or_else(|| {
-        let tree = generate::strategy(has, in_process).new_tree(&mut seed::runner(seed, index));
+        let tree =
+            generate::strategy(has, in_process, index).new_tree(&mut seed::runner(seed, index));
         tree.expect("the strategy rejects nothing").current()
     })
 }
@@ -139,7 +138,8 @@ impl Search<'_> {
     fn work(&self) {
         loop {
             let ledger = self.ledger();
-            let due = ledger.shrinking <= ledger.searching * SHRINK_SHARE;
+            // While there is both to do, shrinking and new cases share the time equally.
+            let due = ledger.shrinking <= ledger.searching;
             // Whether a failure ends the search depends on the rule that shrinking puts it down to.
             let shrinks = ledger.has_work() && (due || self.options.fail_fast);
             drop(ledger);
@@ -204,7 +204,7 @@ impl Search<'_> {
 pub fn schedule_from_bytes(subject: &Subject, bytes: &[u8]) -> Result<(), String> {
     let declared = Declared::ask(subject).map_err(|error| error.to_string())?;
     let has = declared.runtime().map_err(|error| error.to_string())?;
-    let case = generate::schedule(Dice::Bytes(bytes), has, subject.is_in_process());
+    let case = generate::schedule(Dice::Bytes(bytes), has, subject.is_in_process(), 0);
     let (judged, halt) = runtime::search(&case, subject, has);
     let mut troubles = judged.iter().filter_map(|judged| {
         let step = judged.step + 1;

@@ -62,7 +62,14 @@ impl<'a> Cast<'a> {
     pub(super) fn take(&mut self, action: &'a Action, lenient: bool) -> Result<()> {
         match action {
             Action::Begin(begin) => self.begin(begin, lenient),
-            Action::End { activity, how } => self.end(activity, *how),
+            Action::End { activity, how } => match self.end(activity, *how) {
+                // The subject has this ending, but not for this activity, which is still open.
+                Err(Error::Unsupported(_)) if lenient => {
+                    self.activity(activity).state = State::Open;
+                    self.end(activity, Ending::Finish)
+                }
+                ended => ended,
+            },
             Action::Secret { activity, value } => {
                 let value = self.stage.values.mint(value)?;
                 self.activity(activity).secrets.push(value.clone());

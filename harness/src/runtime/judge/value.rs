@@ -210,7 +210,14 @@ impl Judge<'_> {
         match found.filter(|value| !value.is_empty()) {
             None => Ruling::Held,
             Some(value) => Ruling::broken(
-                format!("stray {}", role::base(name)),
+                format!(
+                    "stray {}",
+                    if role::reader_of(name).is_some() {
+                        family(name)
+                    } else {
+                        role::base(name)
+                    }
+                ),
                 format!("{name} has no value"),
                 format!("{variable} is {}", self.values.describe(value)),
             )

@@ -4,14 +4,14 @@ use super::{
     Action, Begin, Cut, Emit, Form, Hop, LAUNCH_PROFILE, List, Place, ProfileSpec, Scan, Setup,
     Terminal, Vars,
 };
-use crate::adapter::runtime::{Ending, Kind, Mode, Policy};
+use crate::adapter::runtime::{Ending, Kind, Policy};
 
 impl Setup {
     /// One line for each part of the set-up that is not as by default.
     pub(crate) fn describe(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        if self.mode == Mode::DedicatedCron {
-            lines.push("is a dedicated cron process".to_owned());
+        if self.mode != self.implied_mode() {
+            lines.push(format!("runs in {} mode", self.mode));
         }
         if !self.launch.0.is_empty() {
             lines.push(format!(

@@ -11,24 +11,36 @@ use proptest::prelude::{Just, Strategy};
 
 use super::complete;
 use crate::{
-    adapter::runtime::{Capabilities, Feature, Kind},
+    adapter::runtime::{Capabilities, Ending, Feature, Kind},
     fuzz::dice::Dice,
     model::Model,
     role,
     runtime::{needs, routes},
-    scenario::schedule::{Action, Begin, List, Place, Schedule, Setup, Shape, Step, Template},
+    scenario::schedule::{
+        Action, Begin, CardVerb, List, Place, Schedule, Setup, Shape, Step, Template,
+    },
 };
 use theme::Themes;
 
-/// Schedules for a subject that declares `has`.
-pub(super) fn strategy(has: &Capabilities, in_process: bool) -> impl Strategy<Value = Schedule> {
-    Just(()).prop_perturb(move |(), mut rng| schedule(Dice::Random(&mut rng), has, in_process))
+/// Schedules to be case number `index` for a subject that declares `has`.
+pub(super) fn strategy(
+    has: &Capabilities,
+    in_process: bool,
+    index: u64,
+) -> impl Strategy<Value = Schedule> {
+    Just(())
+        .prop_perturb(move |(), mut rng| schedule(Dice::Random(&mut rng), has, in_process, index))
 }
 
 /// A subject that runs `in_process` may be root, and so is given no unreadable files.
-pub(super) fn schedule(mut dice: Dice, has: &Capabilities, in_process: bool) -> Schedule {
+pub(super) fn schedule(
+    mut dice: Dice,
+    has: &Capabilities,
+    in_process: bool,
+    index: u64,
+) -> Schedule {
     let mut generator = Generator {
-        themes: Themes::choose(&mut dice, has),
+        themes: Themes::choose(&mut dice, has, index),
         dice,
         has,
         in_process,
@@ -55,7 +67,7 @@ impl Generator<'_, '_> {
         /// Many proposals do not fit the moment, and are dropped.
         const TRIES_PER_STEP: usize = 8;
         let length = match self.feature(Feature::SlowStart) {
-            true => 30 + self.dice.below(15),
+            true => 24 + self.dice.below(13),
             false => 12 + self.dice.below(13),
         };
         let mut model = Model::new(setup);
@@ -63,7 +75,7 @@ impl Generator<'_, '_> {
         // After a change of who is there comes a look, or the change would teach nothing.
         let mut owes_look = false;
         for _ in 0..length * TRIES_PER_STEP {
-            if steps.len() == length || self.dice.is_spent() {
+            if steps.len() >= length || self.dice.is_spent() {
                 break;
             }
             let changes = self.dice.chance(if owes_look { 30 } else { 55 });
@@ -77,11 +89,52 @@ impl Generator<'_, '_> {
             };
             if let Some(action) = proposal {
                 model.apply(&action);
+                let sequel = self.sequel(&model, &action);
                 steps.push(Step::from(action));
+                for action in sequel {
+                    model.apply(&action);
+                    steps.push(Step::from(action));
+                }
                 owes_look = changes;
             }
         }
         steps
+    }
+
+    /// On a slow subject, a worker's new child tries the card at once, and both end. If that
+    /// leaks, the card is spoiled, and more steps with this worker would be wasted.
+    fn sequel(&self, model: &Model, action: &Action) -> Vec<Action> {
+        let Action::Begin(child) = action else {
+            return Vec::new();
+        };
+        let is_worker = |name: &&String| {
+            model
+                .open()
+                .any(|a| a.begin.name == **name && a.begin.kind == Kind::Worker)
+        };
+        let worker = child.parent.as_ref().filter(is_worker);
+        let (Some(worker), true) = (
+            worker,
+            self.feature(Feature::SlowStart) && !child.cannot_start,
+        ) else {
+            return Vec::new();
+        };
+        let attempt = Action::Card {
+            at: Place {
+                activity: Some(child.name.clone()),
+                ..Place::default()
+            },
+            verb: CardVerb::Complete,
+            card: None,
+        };
+        let end = |name: &String| Action::End {
+            activity: name.clone(),
+            how: Ending::Finish,
+        };
+        match self.admits(model, &attempt) {
+            true => vec![attempt, end(&child.name), end(worker)],
+            false => Vec::new(),
+        }
     }
 
     /// Draws a few looks, and prefers one that puts a rule to the test in a new way.

@@ -295,6 +295,9 @@ impl Generator<'_, '_> {
                         needs::declared(list, self.has),
                     )
                     .cloned();
+                // Once a slow subject has started, one more gate costs next to nothing.
+                at.via
+                    .take_if(|_| list == List::Gated && self.feature(Feature::SlowStart));
                 return (at.activity.is_some() || list == List::Gated)
                     .then_some(Action::Run { at, list });
             }

@@ -34,7 +34,7 @@ pub(super) struct Themes {
 }
 
 impl Themes {
-    pub(super) fn choose(dice: &mut Dice, has: &Capabilities) -> Self {
+    pub(super) fn choose(dice: &mut Dice, has: &Capabilities, index: u64) -> Self {
         let kind = |kind| has.activities.contains_key(&kind);
         let feature = |feature| has.features.contains(&feature);
         let multiplexes = has.modes.contains(&Mode::Multiplexed);
@@ -51,12 +51,14 @@ impl Themes {
         ];
         let offered = offered.into_iter().filter(|(.., possible)| *possible);
         let mut offered: Vec<_> = offered.map(|(weight, theme, _)| (weight, theme)).collect();
-        // Where a start is dear, one case has to try more.
+        // A slow subject gets few cases, so its themes take turns and none is left to chance.
         let slow = feature(Feature::SlowStart);
-        let count = if slow { 4 } else { 2 };
         let mut main = Vec::new();
-        for _ in 0..count.min(offered.len()) {
-            main.push(dice.weighted(&offered));
+        for first in [true, false] {
+            main.push(match slow && first {
+                true => offered[(index % offered.len() as u64) as usize].1,
+                false => dice.weighted(&offered),
+            });
             offered.retain(|(_, theme)| !main.contains(theme));
         }
         Self {
