@@ -1,4 +1,4 @@
-//! The black-box driver, its Hermes recipe, and templates for new adapters. Outside the stable API.
+//! Drives unmodified runtimes such as Hermes Agent, and holds the `init` templates. Outside the stable API.
 
 mod driver;
 pub mod hermes;

@@ -20,8 +20,8 @@
 //! ```
 //!
 //! Each run of bytes that lie in a secret becomes one sentinel, however the
-//! secrets overlap and however the stream is cut. Only a suffix that could
-//! still become a secret is held back. Time is linear in the stream's length,
+//! secrets overlap and however the stream is cut. Only the possible start of a secret waits
+//! back. Time is linear in the stream's length,
 //! and memory does not depend on it.
 
 mod automaton;
