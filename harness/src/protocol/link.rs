@@ -14,6 +14,7 @@ use crate::{
     adapter::{Error, Result},
     interrupt,
     subject::process::Kept,
+    text::CUT,
 };
 
 /// How much of the adapter's stderr is kept for an error message.
@@ -182,10 +183,11 @@ impl Link {
             Some(Ok(count)) => {
                 self.tail.extend_from_slice(&self.chunk[..count]);
                 if self.tail.len() > TAIL_BYTES {
-                    // Drop whole lines: the rest of a cut secret could not be recognised and hidden.
+                    // Drop whole lines, or mark the cut, so that the rest of a secret can be hidden.
                     let excess = self.tail.len() - TAIL_BYTES;
                     let line_end = memchr::memchr(b'\n', &self.tail[excess..self.tail.len() - 1]);
-                    self.tail.drain(..excess + line_end.map_or(0, |at| at + 1));
+                    let (end, mark) = line_end.map_or((excess, CUT), |at| (excess + at + 1, ""));
+                    self.tail.splice(..end, mark.bytes());
                 }
             }
             Some(Err(_)) | None => {}

@@ -13,7 +13,7 @@ pub(crate) use scratch::Scratch;
 use crate::{
     adapter::{Adapter, Error, Result},
     protocol::Client,
-    text::shell_word,
+    text::{hide, shell_word},
 };
 
 /// Something to check, which the harness can start as often as it needs.
@@ -174,12 +174,8 @@ impl Subject {
 
     /// Replaces the values of passed-on variables in `text` with their names.
     pub(crate) fn hide_passed(&self, text: &mut String) {
-        /// A shorter value is no secret, and would match ordinary words.
-        const SHORTEST: usize = 6;
         for (name, value) in &self.passed {
-            if value.len() >= SHORTEST && text.contains(value) {
-                *text = text.replace(value, &format!("${name}"));
-            }
+            hide(text, value, &format!("${name}"));
         }
     }
 }
