@@ -25,16 +25,14 @@ impl From<Record> for Column {
 
 /// Joins each record, given with its file's name, to the first column of which it is a part.
 pub fn merge(files: Vec<(String, Record)>) -> Vec<Column> {
-    let mut joined: Vec<(String, Record)> = Vec::new();
-    for (file, record) in files {
-        match joined.iter_mut().find(|(_, whole)| is_part(&record, whole)) {
-            Some((_, whole)) => absorb(whole, record),
-            None => joined.push((file, record)),
-        }
+    // Shards are numbered within one selection, so each is checked for gaps before it meets another.
+    let mut selections = join(files, |part, whole| part.selection == whole.selection);
+    for (_, record) in &mut selections {
+        note_missing_shards(record);
     }
+    let joined = join(selections, |_, _| true);
     let titles: Vec<_> = joined.iter().map(|(_, record)| record.title()).collect();
     let column = |(file, mut record): (String, Record)| {
-        note_missing_shards(&mut record);
         record.comparisons.clear();
         let mut column = Column::from(record);
         if titles
@@ -50,12 +48,26 @@ pub fn merge(files: Vec<(String, Record)>) -> Vec<Column> {
     joined.into_iter().map(column).collect()
 }
 
+fn join(
+    files: Vec<(String, Record)>,
+    may_join: impl Fn(&Record, &Record) -> bool,
+) -> Vec<(String, Record)> {
+    let mut joined: Vec<(String, Record)> = Vec::new();
+    for (file, record) in files {
+        let mut wholes = joined.iter_mut().map(|(_, whole)| whole);
+        match wholes.find(|whole| may_join(&record, whole) && is_part(&record, whole)) {
+            Some(whole) => absorb(whole, record),
+            None => joined.push((file, record)),
+        }
+    }
+    joined
+}
+
 /// Parts of one run have one subject, and ran different scenarios or searched from different seeds.
 fn is_part(part: &Record, whole: &Record) -> bool {
     let (ours, theirs) = (&whole.report, &part.report);
-    let both_shards = !part.shards.is_empty() && !whole.shards.is_empty();
     let unnamed = never_started(&ours.subject) || never_started(&theirs.subject);
-    if ours.subject != theirs.subject && !(both_shards && unnamed) {
+    if ours.subject != theirs.subject && !unnamed {
         return false;
     }
     if ours.cases.is_some() && theirs.cases.is_some() && ours.seed != theirs.seed {
@@ -78,7 +90,11 @@ fn never_started(subject: &Identity) -> bool {
 
 fn absorb(whole: &mut Record, part: Record) {
     whole.strict |= part.strict;
-    whole.shards.extend(part.shards);
+    if whole.selection == part.selection {
+        whole.shards.extend(part.shards);
+    } else {
+        whole.shards.clear();
+    }
     if whole.selection.is_empty() || part.selection.is_empty() {
         whole.selection.clear();
     } else if whole.selection != part.selection {
@@ -125,9 +141,11 @@ fn absorb_results(ours: &mut Vec<CheckResult>, theirs: Vec<CheckResult>) {
         };
         let times = [earlier.exercised, result.exercised].into_iter().flatten();
         let exercised = times.reduce(u64::saturating_add);
+        let replayed = earlier.replayed || result.replayed;
         if weight(&result) > weight(earlier) {
             *earlier = result;
         }
+        earlier.replayed = replayed;
         earlier.exercised = exercised;
     }
     ours.sort_by(|a, b| a.scenario.cmp(&b.scenario));
@@ -136,6 +154,9 @@ fn absorb_results(ours: &mut Vec<CheckResult>, theirs: Vec<CheckResult>) {
 /// A job that never uploaded its report must not leave the rest looking complete.
 fn note_missing_shards(record: &mut Record) {
     const PREFIX: &str = "no report was given for shard ";
+    if record.shards.is_empty() {
+        return;
+    }
     let mut counts: Vec<_> = record.shards.iter().map(|shard| shard.count).collect();
     counts.sort_unstable();
     counts.dedup();

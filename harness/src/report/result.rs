@@ -104,6 +104,9 @@ pub struct CheckResult {
     /// For `fuzz`, how many times the rule was really put to the test.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exercised: Option<u64>,
+    /// For `fuzz`, the verdict comes from replaying the case that a baseline holds for this check.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
 }
 
 impl CheckResult {
@@ -133,6 +136,7 @@ impl CheckResult {
             evidence,
             kept: None,
             exercised: None,
+            replayed: false,
         }
     }
 

@@ -111,6 +111,25 @@ fn shards_merge_into_the_whole_run() {
 }
 
 #[test]
+fn a_shard_of_one_selection_does_not_stand_in_for_one_of_another() {
+    let desk = Desk::new();
+    for (family, shard) in [("dotenv", 1), ("dotenv", 2), ("cron", 2)] {
+        desk.run(
+            &format!("run {family} --shard {shard}/2 --json {family}-{shard}.json"),
+            0,
+        );
+    }
+    for files in [
+        "dotenv-1.json dotenv-2.json cron-2.json",
+        "dotenv-1.json cron-2.json",
+    ] {
+        desk.run(&format!("report {files} --json all.json"), 3)
+            .says("no report was given for shard");
+        desk.run("report all.json", 3);
+    }
+}
+
+#[test]
 fn overlapping_runs_do_not_hide_a_failure() {
     let desk = Desk::new();
     desk.run_on(
@@ -132,6 +151,11 @@ fn searches_from_different_seeds_merge() {
         );
     }
     desk.run("report 1.json 2.json", 0).says("200 cases");
+
+    let dead = meddler("exits", "initialize");
+    desk.run_on(&dead, "fuzz dotenv --seed 3 --json 3.json", 3);
+    desk.run("report 3.json 1.json 2.json", 3)
+        .says("the adapter broke");
 }
 
 #[test]
