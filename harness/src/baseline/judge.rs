@@ -84,9 +84,9 @@ impl Baseline {
         }
         let run = Run::new(record);
         for id in self.known.keys().chain(&self.passing) {
-            let news = match run.checks.get(id.as_str()).map(|check| check.verdict) {
-                Some(Verdict::Pass) => self.is_mended(id).then_some(NewsKind::Mended),
-                Some(Verdict::Unsupported) => Some(NewsKind::Unsupported),
+            let news = match run.checks.get(id.as_str()) {
+                Some(check) if self.is_mended(check) => Some(NewsKind::Mended),
+                Some(check) if check.verdict == Verdict::Unsupported => Some(NewsKind::Unsupported),
                 Some(_) => None,
                 None => run.absence(id),
             };
@@ -95,11 +95,12 @@ impl Baseline {
         standing
     }
 
-    /// Whether a pass of `id` disproves an entry. A search that missed a failure
+    /// Whether `check` disproves an entry. A search that missed a failure
     /// proves nothing, unless the entry's case was replayed too.
-    fn is_mended(&self, id: &str) -> bool {
-        let entry = self.known.get(id);
-        entry.is_some_and(|entry| entry.case.is_some() || !scenarios_of(id).any(is_search))
+    fn is_mended(&self, check: &CheckResult) -> bool {
+        check.verdict == Verdict::Pass
+            && self.known.contains_key(&check.id)
+            && (check.replayed || !is_search(&check.scenario))
     }
 }
 
@@ -156,9 +157,12 @@ impl<'a> Run<'a> {
         let names = &self.record.selection;
         let selects = |name: &String| {
             let folder = name.trim_start_matches("./").trim_end_matches('/');
-            let inside = id
-                .strip_prefix(folder)
-                .is_some_and(|rest| rest.starts_with('/'));
+            let inside = match folder {
+                "" | "." if !name.starts_with('/') => {
+                    !id.starts_with('/') && !id.starts_with("../")
+                }
+                _ => (id.strip_prefix(folder)).is_some_and(|rest| rest.starts_with('/')),
+            };
             inside || scenarios_of(id).any(|scenario| WildMatch::new(name).matches(scenario))
         };
         names.is_empty() || names.iter().any(selects)

@@ -96,6 +96,7 @@ impl SavedCase {
                 result = self.replay_once(runner)?;
             }
         }
+        result.replayed = true;
         result.id.clone_from(&self.id);
         result.scenario.clone_from(&self.search);
         if let Some(evidence) = &mut result.evidence {

@@ -95,6 +95,8 @@ fn a_scenario_that_is_gone_is_news_to_a_run_that_would_select_it() {
     for (selection, noticed) in [
         (&[][..], true),
         (&["./s/"], true),
+        (&["."], true),
+        (&["./"], true),
         (&["s/*"], true),
         (&["s/b"], false),
     ] {
@@ -119,10 +121,14 @@ fn a_new_failure_of_a_should_rule_counts_only_under_strict() {
 
 #[test]
 fn a_search_alone_does_not_mend_an_entry() {
-    let text = format!("[[known]]\ncheck = '{FUZZED}'");
-    let run = record(&[(FUZZED, Pass)]);
-    assert!(updated(&text, &run).contains(FUZZED));
-    assert_eq!(judged(&text, run), (Status::Clean, vec![]));
+    let mut run = record(&[(FUZZED, Pass)]);
+    let texts = ["", "case = 'saved'"].map(|case| format!("[[known]]\ncheck = '{FUZZED}'\n{case}"));
+    for text in &texts {
+        assert!(updated(text, &run).contains("[[known]]"));
+        assert_eq!(judged(text, run.clone()), (Status::Clean, vec![]));
+    }
+    run.report.results[0].replayed = true;
+    assert_eq!(judged(&texts[1], run).1, [(FUZZED.to_owned(), Mended)]);
 }
 
 #[test]
