@@ -33,10 +33,16 @@ fn follow_the_guide(desk: &Desk, toy: &str) {
 
     shell(
         desk,
-        &run.trim()
-            .replacen(" run", " fuzz schedules --seed 1 --cases 25 --strict", 1),
+        &run.trim().replacen(
+            " run",
+            " fuzz schedules --seed 1 --cases 25 --strict --json r.json",
+            1,
+        ),
         0,
     );
+    let of_terminal = |r: &serde_json::Value| r["rule"] == "terminal.own-policy";
+    let terminal = desk.results("r.json").into_iter().find(of_terminal);
+    assert_eq!(terminal.unwrap()["verdict"], "unsupported");
 
     let (sound, leaky) = fenced(&guide, "diff")[0].trim().split_once('\n').unwrap();
     let code = desk.read(toy);

@@ -82,9 +82,12 @@ impl Summary<'_> {
                 .filter(|(case, _)| case.rules().contains(&rule) || held == 0);
             let judgement = match (spoiled, &self.ledger.cut_short) {
                 _ if report.results.len() > before => continue,
-                _ if held == 0 && !self.reachable.contains(rule) => Judgement::Unsupported(
-                    "the subject declares nothing that would test it".to_owned(),
-                ),
+                _ if (held == 0 && !self.reachable.contains(rule)) || self.is_moot(rule) => {
+                    held = 0;
+                    Judgement::Unsupported(
+                        "the subject declares nothing that would test it".to_owned(),
+                    )
+                }
                 (Some((_, what)), _) => Judgement::Error(what.clone()),
                 _ if held > 0 => Judgement::Pass,
                 (_, Some((_, why))) if self.ledger.held.is_empty() => {
@@ -111,6 +114,13 @@ impl Summary<'_> {
                 "{count} cases could not be taken to their end; the first: {why}"
             ));
         }
+    }
+
+    /// A subject with no terminal settings runs each command on the host, which shows no policy at work.
+    fn is_moot(&self, rule: &Rule) -> bool {
+        [rules::OWN_POLICY, rules::COMPLETE, rules::LAYERS].contains(&rule)
+            && self.has.backends.is_empty()
+            && !(self.has.roles.keys()).any(|role| role.starts_with("terminal."))
     }
 
     /// The evidence for one rule and symptom: its shortest way, and any other that is really different.
