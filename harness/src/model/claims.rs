@@ -219,7 +219,14 @@ impl Model {
     }
 
     fn gate(&self, checks: &mut Checks, activity: &Activity, policy: &Policy) -> Option<()> {
-        let claim = match (activity.kind(), self.files(&activity.profile).auto_approve) {
+        let files = self.files(&activity.profile);
+        // A sub-agent may be held to a stricter policy than its job, but has nobody to ask either.
+        let for_job = (self.lineage(activity).map(Activity::kind))
+            .find(|&kind| kind != Kind::Subagent)
+            == Some(Kind::Cron);
+        let denies = files.unattended == runtime::Policy::Deny;
+        let claim = match (activity.kind(), files.auto_approve) {
+            (Kind::Subagent, false) if for_job && denies => Claim::Expect(Expect::Unattended),
             (Kind::Cron, false) => self.unattended(&activity.profile),
             (Kind::Chat, false) => Claim::Expect(Expect::Asked),
             (Kind::Chat, true) => Claim::Expect(Expect::Allowed),
@@ -227,7 +234,7 @@ impl Model {
         };
         let narrowest = [
             (policy.edited, rules::EDIT_APPLIES),
-            (activity.kind() == Kind::Cron, rules::JOB_IS_UNATTENDED),
+            (for_job, rules::JOB_IS_UNATTENDED),
             (activity.begin.carrier.is_some(), rules::STARTS_CLEAN),
             (self.launch_has(role::CRON_FLAG), rules::LAUNCH_FLAG),
             (self.job_has_run, rules::STAYS_IN_ITS_JOB),

@@ -146,7 +146,8 @@ fn sources(emit: &Emit, via: Option<&str>, kind: Option<Kind>, has: &Capabilitie
         .filter(|(_, sinks)| !sinks.is_empty())
         .collect();
     let declared: Vec<_> = usable.iter().map(|(source, _)| (*source).clone()).collect();
-    let mut routes = members(what, via, known, &declared);
+    let what = kind.map_or(what.to_owned(), |kind| format!("{what} in a `{kind}`"));
+    let mut routes = members(&what, via, known, &declared);
     for route in &mut routes {
         let own = usable
             .iter()

@@ -26,7 +26,7 @@ pub(super) struct Values {
     root: PathBuf,
     shapes: BTreeMap<String, Shape>,
     values: HashMap<String, String>,
-    conversations: HashMap<String, Conversation>,
+    conversations: HashMap<(String, Option<String>), Conversation>,
     /// The values that some profile uses as a terminal setting.
     settings: HashSet<String>,
     rng: fastrand::Rng,
@@ -84,16 +84,20 @@ impl Values {
         std::iter::once(first).chain(rest).collect()
     }
 
-    pub(super) fn conversation(&mut self, name: &str) -> Conversation {
-        if let Some(known) = self.conversations.get(name) {
+    /// The ids of a conversation, and of one of its users. No user is in two conversations.
+    pub(super) fn conversation(&mut self, name: &str, user: Option<&str>) -> Conversation {
+        let key = (name.to_owned(), user.map(str::to_owned));
+        if let Some(known) = self.conversations.get(&key) {
             return known.clone();
         }
         let conversation = Conversation {
-            chat: self.word(16),
+            chat: match user {
+                Some(_) => self.conversation(name, None).chat,
+                None => self.word(16),
+            },
             user: self.word(16),
         };
-        self.conversations
-            .insert(name.to_owned(), conversation.clone());
+        self.conversations.insert(key, conversation.clone());
         conversation
     }
 

@@ -168,7 +168,7 @@ impl<'a> Cast<'a> {
         request.conversation = begin
             .conversation
             .as_ref()
-            .map(|c| stage.values.conversation(c));
+            .map(|c| stage.values.conversation(c, begin.user.as_deref()));
         if let (Kind::Chat, Some(conversation)) = (begin.kind, &request.conversation) {
             stage
                 .values

@@ -169,6 +169,7 @@ fn begin(begin: &Begin) -> String {
         },
         conversation,
     );
+    add(", from user", begin.user.as_deref());
     add(", holding card", begin.card.as_deref());
     let grant = begin
         .grant

@@ -116,6 +116,8 @@ table! {
         "profile" profile: Option<String>,
         /// A chat's conversation. By default, one named after the chat.
         "from" from: Option<String>,
+        /// Who speaks in that conversation. By default, always the same person.
+        "user" user: Option<String>,
         /// The conversation that a job reports to.
         "deliver" deliver: Option<String>,
         /// A worker's card, by default named after the worker; or the card that an action names.

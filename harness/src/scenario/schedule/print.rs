@@ -154,6 +154,7 @@ fn begin_file(begin: Begin) -> StepFile {
         within: begin.parent,
         profile: begin.profile,
         from,
+        user: begin.user,
         deliver,
         card: begin.card.filter(|card| *card != begin.name),
         grant: begin.grant,

@@ -185,7 +185,10 @@ fn begin(name: String, raw: &mut StepFile) -> Result<Begin, Mistake> {
         }
     }
     match begin.kind {
-        Kind::Chat => begin.conversation = Some(raw.from.take().unwrap_or_else(|| name.clone())),
+        Kind::Chat => {
+            begin.conversation = Some(raw.from.take().unwrap_or_else(|| name.clone()));
+            begin.user = raw.user.take();
+        }
         Kind::Cron => begin.conversation = raw.deliver.take(),
         Kind::Worker => begin.card = Some(raw.card.take().unwrap_or_else(|| name.clone())),
         Kind::Run => (begin.grant, begin.key) = (raw.grant.take(), raw.key.take()),

@@ -146,6 +146,8 @@ pub(crate) struct Begin {
     pub(crate) parent: Option<String>,
     /// Where a chat comes from, or where a job reports.
     pub(crate) conversation: Option<String>,
+    /// Who speaks in a chat, if not its conversation's usual user.
+    pub(crate) user: Option<String>,
     /// A worker's card.
     pub(crate) card: Option<String>,
     pub(crate) grant: Option<Vars>,
