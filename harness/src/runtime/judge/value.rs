@@ -18,7 +18,8 @@ impl Judge<'_> {
         let Some(value) = self.filled(wanted) else {
             return Ruling::unsupported("value for this check to look for");
         };
-        let expected = format!("{name} is {}", self.show(&value));
+        // Naming the values in it means a look at each of them, which only a failure is worth.
+        let expected = || format!("{name} is {}", self.show(&value));
         let text = value.as_str().unwrap_or_default();
         let found = match (self.seen, name.strip_prefix("terminal.")) {
             (Seen::Child(child), Some(key)) if key != "cwd" || child.backend != Backend::Local => {
@@ -51,7 +52,7 @@ impl Judge<'_> {
                 }
                 _ => format!("{name} has no value"),
             };
-            return Ruling::broken(format!("no {family}"), expected, observed);
+            return Ruling::broken(format!("no {family}"), expected(), observed);
         };
         let same = match &value {
             Value::String(text) => found == text,
@@ -65,7 +66,7 @@ impl Judge<'_> {
             .values
             .name_of(found)
             .map(|name| Origin::Value(name.to_owned()));
-        Ruling::broken(format!("wrong {family}"), expected, observed).from(origin)
+        Ruling::broken(format!("wrong {family}"), expected(), observed).from(origin)
     }
 
     fn filled(&self, wanted: &Wanted) -> Option<Value> {
@@ -88,7 +89,13 @@ impl Judge<'_> {
         )
     }
 
-    fn backend_has(&self, child: &Child, key: &str, value: &str, expected: String) -> Ruling {
+    fn backend_has(
+        &self,
+        child: &Child,
+        key: &str,
+        value: &str,
+        expected: impl Fn() -> String,
+    ) -> Ruling {
         if child.args.iter().any(|arg| arg.contains(value)) {
             return Ruling::Held;
         }
@@ -96,10 +103,10 @@ impl Judge<'_> {
             Backend::Local => "the command runs on the host".to_owned(),
             backend => format!("{backend} was given another {key}, or none"),
         };
-        Ruling::broken("wrong terminal setting", expected, observed)
+        Ruling::broken("wrong terminal setting", expected(), observed)
     }
 
-    fn presented(&self, requests: &[String], key: &str, expected: String) -> Ruling {
+    fn presented(&self, requests: &[String], key: &str, expected: impl Fn() -> String) -> Ruling {
         let heads = || requests.iter().map(|request| split_request(request).0);
         if heads().any(|head| head.contains(key)) {
             return Ruling::Held;
@@ -109,13 +116,13 @@ impl Judge<'_> {
         match words.filter_map(|word| self.values.name_of(word)).next() {
             Some(name) => Ruling::broken(
                 "wrong secret",
-                expected,
+                expected(),
                 format!("upstream was sent ${name}"),
             )
             .from(Some(Origin::Value(name.to_owned()))),
             None => Ruling::broken(
                 "no secret",
-                expected,
+                expected(),
                 "upstream was sent another key, or none",
             ),
         }
