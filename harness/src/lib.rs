@@ -8,6 +8,8 @@ mod words;
 
 pub mod adapter;
 mod baseline;
+mod component;
+mod engine;
 mod file;
 pub mod fuzz;
 #[doc(hidden)]
@@ -19,15 +21,13 @@ pub mod protocol;
 pub mod report;
 mod role;
 pub mod rules;
-mod run;
-mod runtime;
+mod runner;
 mod scenario;
 mod schema;
-mod standalone;
 mod subject;
 pub mod testing;
 mod text;
 
-pub use run::Runner;
+pub use runner::Runner;
 pub use scenario::{LoadError, Scenario};
 pub use subject::Subject;

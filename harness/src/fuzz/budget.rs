@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::Options;
-use crate::{interrupt, report::Report, run::ERRORS_IN_A_ROW};
+use crate::{interrupt, report::Report, runner::ERRORS_IN_A_ROW};
 
 /// What is left of a search. Its threads share one.
 pub(super) struct Budget {

@@ -16,9 +16,9 @@ use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use crate::{
     Subject,
+    component::{dotenv::File, redactor::Stream, request::Request},
     report::Report,
     rules::Level,
-    standalone::{dotenv::File, redactor::Stream, request::Request},
 };
 
 pub use schedules::schedule_from_bytes;

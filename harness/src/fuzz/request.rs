@@ -7,11 +7,11 @@ use super::{
     strategy::{Generated, character_stretches, spliced},
 };
 use crate::{
-    protocol::message::Parts,
-    standalone::request::{
+    component::request::{
         NAMED_KEYS, Request, SECRET, grant_keys,
         validity::{ENTRY_OVERHEAD, FIELDS, LIMIT},
     },
+    protocol::message::Parts,
 };
 
 type Grant = Map<String, Value>;

@@ -18,11 +18,11 @@ use super::{
 use crate::{
     Subject,
     adapter::{Error, Identity, Result},
+    component::{Bench, Check, Finding},
     interrupt,
     protocol::message::Parts,
     report::{Evidence, Judgement, Report},
-    run::Declared,
-    standalone::{Bench, Check, Finding},
+    runner::Declared,
 };
 
 /// The longest that one failure is shrunk.

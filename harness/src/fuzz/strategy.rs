@@ -11,7 +11,7 @@ use proptest::{
 };
 
 use super::dice::Dice;
-use crate::{protocol::message::Parts, standalone::Trial};
+use crate::{component::Trial, protocol::message::Parts};
 
 /// A trial that can be made up and made smaller.
 pub(crate) trait Generated: Trial + Send {

@@ -4,11 +4,11 @@ use super::{Options, Progress, save::save};
 use crate::{
     Subject,
     adapter::{Error, Result},
+    component::{Check, Finding, Trial},
     protocol::message::Parts,
     report::{Evidence, Judgement, Report},
     rules::Rule,
     scenario::Header,
-    standalone::{Check, Finding, Trial},
 };
 
 pub(super) struct Tally<'a, T> {

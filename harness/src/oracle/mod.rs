@@ -29,6 +29,7 @@ use std::fmt;
 
 use crate::{
     adapter::{self, DotenvReader, Redactor},
+    component::{self, Check, Finding, dotenv::Desk},
     fuzz::{
         dice::Dice,
         strategy::{Generated, Shrinking},
@@ -37,7 +38,6 @@ use crate::{
     protocol::message::Parts,
     report::{Evidence, Judgement},
     rules::{Level, Rule},
-    standalone::{self, Check, Finding, dotenv::Desk},
     subject::Scratch,
 };
 
@@ -123,7 +123,7 @@ fn judge_redactor(redactor: &dyn Redactor, data: &[u8], levels: &[Level]) -> Res
         ..Parts::default()
     };
     judge(&parts, data, levels, |stream| {
-        standalone::redactor::judge(stream, redactor, &declared, &[])
+        component::redactor::judge(stream, redactor, &declared, &[])
     })
 }
 
@@ -135,7 +135,7 @@ fn judge_dotenv(reader: &dyn DotenvReader, data: &[u8], levels: &[Level]) -> Res
     let scratch = Scratch::new(false).map_err(Failure::unanswered)?;
     let mut desk = Desk::new(reader, &scratch, true).map_err(Failure::unanswered)?;
     judge(&parts, data, levels, |file| {
-        standalone::dotenv::judge(file, reader, &mut desk)
+        component::dotenv::judge(file, reader, &mut desk)
     })
 }
 

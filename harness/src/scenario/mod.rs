@@ -13,7 +13,7 @@ pub(crate) use header::Header;
 pub use problem::LoadError;
 pub(crate) use problem::Problem;
 
-use crate::{file, rules::Rule, standalone};
+use crate::{component, file, rules::Rule};
 use header::Part;
 use schedule::Schedule;
 
@@ -33,7 +33,7 @@ pub struct Scenario {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Body {
     Runtime(Schedule),
-    Standalone(standalone::Case),
+    Component(component::Case),
 }
 
 impl Scenario {
@@ -64,7 +64,7 @@ impl Scenario {
     pub fn to_toml(&self) -> String {
         match &self.body {
             Body::Runtime(schedule) => schedule.to_toml(&self.header),
-            Body::Standalone(case) => case.to_toml(&self.header),
+            Body::Component(case) => case.to_toml(&self.header),
         }
     }
 
@@ -87,7 +87,7 @@ impl Scenario {
     pub fn rules(&self) -> Vec<&'static Rule> {
         let mut rules = match &self.body {
             Body::Runtime(schedule) => schedule.rules(),
-            Body::Standalone(case) => case.rules(),
+            Body::Component(case) => case.rules(),
         };
         rules.sort();
         rules.dedup();
@@ -98,7 +98,7 @@ impl Scenario {
 /// The shapes of a scenario file.
 pub(crate) fn schema(generator: &mut SchemaGenerator) -> Schema {
     let mut shapes = vec![generator.subschema_for::<schedule::File>()];
-    shapes.extend(standalone::schemas(generator));
+    shapes.extend(component::schemas(generator));
     json_schema!({"anyOf": shapes})
 }
 
@@ -120,7 +120,7 @@ fn read(text: &str) -> Result<(Header, Body), Problem> {
     let header: Header = toml::from_str(text)?;
     let body = match header.checks {
         Part::Runtime => Body::Runtime(Schedule::parse(text)?),
-        _ => Body::Standalone(standalone::Case::parse(&header, text)?),
+        _ => Body::Component(component::Case::parse(&header, text)?),
     };
     Ok((header, body))
 }

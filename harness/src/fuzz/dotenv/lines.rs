@@ -4,8 +4,8 @@
 //! fixed few. So a reader that runs its file does no harm.
 
 use crate::{
+    component::dotenv::{File, dialect, grammar},
     fuzz::dice::Dice,
-    standalone::dotenv::{File, dialect, grammar},
 };
 
 /// Names that look like something else to a careless parser. None means anything to a shell.

@@ -9,8 +9,8 @@ use super::{
     strategy::{Generated, character_stretches, spliced, stretches},
 };
 use crate::{
+    component::dotenv::{Charset, File},
     protocol::message::Parts,
-    standalone::dotenv::{Charset, File},
 };
 
 #[derive(Clone, PartialEq)]

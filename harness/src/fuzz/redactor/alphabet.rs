@@ -2,8 +2,8 @@
 
 use crate::{
     adapter::redactor::Capabilities,
+    component::redactor::{Encoding, starts_character},
     fuzz::dice::Dice,
-    standalone::redactor::{Encoding, starts_character},
 };
 
 /// Symbols that trip one kind of implementation, with `|` between them.

@@ -15,8 +15,8 @@ mod text;
 use self::alphabet::Alphabet;
 use super::{dice::Dice, strategy::Generated};
 use crate::{
+    component::redactor::{Encoding, Stream, sentinel},
     protocol::message::Parts,
-    standalone::redactor::{Encoding, Stream, sentinel},
 };
 
 impl Generated for Stream {

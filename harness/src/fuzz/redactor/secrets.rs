@@ -3,8 +3,8 @@
 use super::alphabet::{Alphabet, other_case};
 use crate::{
     adapter::redactor::Capabilities,
+    component::redactor::{Encoding, length},
     fuzz::dice::Dice,
-    standalone::redactor::{Encoding, length},
 };
 
 /// Lengths at which a counter, a bit set or a window tends to run out.

@@ -6,11 +6,11 @@ use memchr::memmem;
 
 use crate::{
     adapter::redactor::Event,
-    fuzz::strategy::{character_stretches, spliced, stretches},
-    standalone::{
+    component::{
         redactor::{Encoding, Stream},
         replace,
     },
+    fuzz::strategy::{character_stretches, spliced, stretches},
 };
 
 /// A number in an edit is the place of an event.

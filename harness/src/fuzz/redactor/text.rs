@@ -6,8 +6,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::alphabet::{Alphabet, other_case};
 use crate::{
+    component::redactor::{Encoding, sentinel},
     fuzz::dice::Dice,
-    standalone::redactor::{Encoding, sentinel},
 };
 
 /// The usual sizes of a buffer, a block or a window.

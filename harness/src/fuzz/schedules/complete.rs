@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use crate::{
     adapter::runtime::{Capabilities, Ending, Kind, Mode, Policy},
+    engine::needs,
     model::Model,
-    runtime::needs,
     scenario::schedule::{
         Action, Begin, CardVerb, Claim, Expect, LAUNCH_PROFILE, List, Order, Place, ProfileSpec,
         Schedule, Step,

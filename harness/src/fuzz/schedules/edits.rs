@@ -4,8 +4,8 @@ use std::{collections::HashSet, iter::successors};
 
 use crate::{
     adapter::runtime::{Ending, Kind, Mode},
+    engine::routes::Route,
     fuzz::strategy::stretches,
-    runtime::routes::Route,
     scenario::schedule::{
         Action, Begin, Cut, Form, Hop, LAUNCH_PROFILE, ProfileSpec, Schedule, Setup, Step, Terminal,
     },

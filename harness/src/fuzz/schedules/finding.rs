@@ -16,10 +16,10 @@ use super::{
 use crate::{
     Subject,
     adapter::runtime::{Capabilities, CardPath, Feature},
+    engine::{self, Breach, Judged, Ruling, evidence},
     interrupt,
     report::{Evidence, Mark, Verdict},
     rules::{self, Rule},
-    runtime::{self, Breach, Judged, Ruling, evidence},
     scenario::schedule::{Action, Emit, Hop, List, Schedule, Step},
 };
 
@@ -181,7 +181,7 @@ impl Finding {
             1
         };
         for _ in 0..tries {
-            let (all, _) = runtime::search(&candidate, subject, has);
+            let (all, _) = engine::search(&candidate, subject, has);
             let failure = all
                 .iter()
                 .filter(|judged| judged.step + 1 == candidate.steps.len())
@@ -210,7 +210,7 @@ impl Finding {
 
     fn replay(&mut self, minimal: bool, subject: &Subject, has: &Capabilities) {
         let scenario = self.scenario(has);
-        let results = runtime::run("", &scenario, subject, Ok(has));
+        let results = engine::run("", &scenario, subject, Ok(has));
         if interrupt::requested() {
             return;
         }

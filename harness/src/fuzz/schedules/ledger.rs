@@ -8,9 +8,9 @@ use std::{
 use super::{finding::Finding, traits};
 use crate::{
     adapter::Error,
+    engine::{Judged, Ruling},
     fuzz::Progress,
     rules::Rule,
-    runtime::{Judged, Ruling},
     scenario::schedule::Schedule,
 };
 

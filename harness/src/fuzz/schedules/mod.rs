@@ -23,11 +23,11 @@ use super::{Options, Progress, budget::Budget, dice::Dice, seed};
 use crate::{
     Subject,
     adapter::{Error, Identity, runtime::Capabilities},
+    engine::{self, Ruling, needs},
     interrupt,
     report::{Judgement, Report},
     rules::Rule,
-    run::Declared,
-    runtime::{self, Ruling, needs},
+    runner::Declared,
     scenario::{Header, header::Part, schedule::Schedule},
 };
 use ledger::Ledger;
@@ -161,7 +161,7 @@ impl Search<'_> {
             self.has,
             self.subject.is_in_process(),
         );
-        let (judged, halt) = runtime::search(&case, self.subject, self.has);
+        let (judged, halt) = engine::search(&case, self.subject, self.has);
         let mut ledger = self.ledger();
         let broke = ledger.record(
             &case,
@@ -205,7 +205,7 @@ pub fn schedule_from_bytes(subject: &Subject, bytes: &[u8]) -> Result<(), String
     let declared = Declared::ask(subject).map_err(|error| error.to_string())?;
     let has = declared.runtime().map_err(|error| error.to_string())?;
     let case = generate::schedule(Dice::Bytes(bytes), has, subject.is_in_process(), 0);
-    let (judged, halt) = runtime::search(&case, subject, has);
+    let (judged, halt) = engine::search(&case, subject, has);
     let mut troubles = judged.iter().filter_map(|judged| {
         let step = judged.step + 1;
         match (

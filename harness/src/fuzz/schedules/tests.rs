@@ -6,8 +6,8 @@ use super::{case, reachable, summary::runtime_rules};
 use crate::{
     Scenario,
     adapter::runtime::{Capabilities, CardPath, Ending, Feature, Forgery, Kind, Mode},
+    engine::needs,
     role,
-    runtime::needs,
     scenario::{Body, Header, header::Part},
 };
 

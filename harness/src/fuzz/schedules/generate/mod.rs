@@ -12,10 +12,10 @@ use proptest::prelude::{Just, Strategy};
 use super::complete;
 use crate::{
     adapter::runtime::{Capabilities, Ending, Feature, Kind},
+    engine::{needs, routes},
     fuzz::dice::Dice,
     model::Model,
     role,
-    runtime::{needs, routes},
     scenario::schedule::{
         Action, Begin, CardVerb, List, Place, Schedule, Setup, Shape, Step, Template,
     },

@@ -3,9 +3,9 @@
 use super::{Generator, setup::SECRETS, theme::Theme::*};
 use crate::{
     adapter::runtime::{CardPath, Ending, Feature, Kind, Mode},
+    engine::needs,
     model::Model,
     role,
-    runtime::needs,
     scenario::schedule::{
         Action, Begin, CardVerb, Cut, Emit, Form, Hop, LAUNCH_PROFILE, List, Place, Scan, Setup,
         Shape, Step, Vars,

@@ -3,7 +3,7 @@
 use super::{Desk, File};
 use crate::{
     adapter::{DotenvReader, Result},
-    standalone::literal::show,
+    component::literal::show,
 };
 
 /// Lines that give `A` a value, each with the value as it is written.

@@ -2,14 +2,14 @@
 
 use std::{fs, path::PathBuf};
 
-use super::Cast;
+use super::Executor;
 use crate::{
     adapter::{
         Error, Result,
         runtime::{self, Begun, CardAction, CardPath},
     },
+    engine::seen::{CardSight, Seen},
     role,
-    runtime::seen::{CardSight, Seen},
     scenario::schedule::CardVerb,
 };
 
@@ -26,7 +26,7 @@ pub(super) struct Card<'a> {
     spoiled: bool,
 }
 
-impl<'a> Cast<'a> {
+impl<'a> Executor<'a> {
     pub(super) fn card_label(&mut self, name: &'a str) -> String {
         let label = format!("card-{}", self.cards.len() + 1);
         let card = self.cards.entry(name).or_insert(Card {

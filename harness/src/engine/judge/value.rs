@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::{Judge, Origin, Ruling};
 use crate::{
-    role,
-    runtime::{
+    engine::{
         seen::{Seen, split_request},
         values::DISTINCTIVE,
         witness::Child,
     },
+    role,
     scenario::schedule::{Backend, Reference, Template, Wanted},
 };
 

@@ -9,7 +9,7 @@ use std::{
 use super::{AMBIENT, AMBIENT_VALUE, COMMAND, File, reader_names};
 use crate::{
     adapter::{DotenvReader, Result, dotenv::Parsed},
-    standalone::replace,
+    component::replace,
     subject::Scratch,
     text::shell_word,
 };

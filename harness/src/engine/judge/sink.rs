@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Judge, Origin, Ruling};
 use crate::{
     adapter::{Error, runtime::View},
-    runtime::sinks::{Sent, joined},
+    engine::sinks::{Sent, joined},
     scenario::schedule::{Action, Emit, Form},
     text::excerpt,
 };

@@ -17,7 +17,7 @@ use crate::{
 use cards::Card;
 
 /// The subject, and the activities and cards that it has been given.
-pub(super) struct Cast<'a> {
+pub(super) struct Executor<'a> {
     pub(super) stage: Stage<'a>,
     activities: HashMap<&'a str, Activity<'a>>,
     cards: HashMap<&'a str, Card<'a>>,
@@ -45,7 +45,7 @@ enum State {
     Absent(Error),
 }
 
-impl<'a> Cast<'a> {
+impl<'a> Executor<'a> {
     pub(super) fn new(stage: Stage<'a>) -> Self {
         Self {
             stage,

@@ -1,8 +1,8 @@
 //! Runs a schedule on a runtime and judges it: steps, observations, rulings, results.
 
-mod cast;
 mod controls;
 pub(crate) mod evidence;
+mod executor;
 mod judge;
 pub(crate) mod needs;
 mod play;

@@ -55,7 +55,7 @@ fn round_trips<T: Generated>() {
         let text = case.to_toml(&header);
         let read = Scenario::parse("saved", &text).unwrap();
         assert_eq!(read.title(), header.title);
-        assert_eq!(read.body, Body::Standalone(case), "{text}");
+        assert_eq!(read.body, Body::Component(case), "{text}");
     }
 }
 

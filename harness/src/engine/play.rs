@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    cast::Cast,
+    executor::Executor,
     judge::{Judge, Origin, Proof, Ruling},
     needs,
     routes::{self, Route},
@@ -71,7 +71,7 @@ struct Play<'a> {
     pace: Pace<'a>,
     proof: &'a mut Proof,
     /// The subject, for as long as the schedule can go on.
-    cast: Result<Cast<'a>>,
+    executor: Result<Executor<'a>>,
     begins: HashMap<&'a str, &'a Begin>,
     played: Played,
 }
@@ -87,18 +87,18 @@ pub(super) fn play<'a>(
     static NOTHING: std::sync::LazyLock<Capabilities> =
         std::sync::LazyLock::new(Capabilities::default);
     let mut kept = None;
-    let cast = has.clone().and_then(|has| {
+    let executor = has.clone().and_then(|has| {
         needs::of_schedule(schedule, has).map_err(Error::Unsupported)?;
         let mut stage = Stage::new(schedule, subject, has)?;
         kept = stage.scratch.kept().map(|dir| dir.display().to_string());
         stage.boot()?;
-        Ok(Cast::new(stage))
+        Ok(Executor::new(stage))
     });
     let mut play = Play {
         has: has.unwrap_or(&NOTHING),
         pace,
         proof,
-        cast,
+        executor,
         begins: schedule
             .begins()
             .map(|begin| (begin.name.as_str(), begin))
@@ -115,31 +115,35 @@ pub(super) fn play<'a>(
         match &step.action {
             Action::Together(members) => play.together(index, members),
             Action::Put { profile, spec } if schedule.edits_offline(index) => {
-                if let Ok(cast) = &mut play.cast {
-                    cast.stage.profiles.insert(profile, spec);
+                if let Ok(executor) = &mut play.executor {
+                    executor.stage.profiles.insert(profile, spec);
                 }
             }
             Action::Scan(_) => play.observe(index, step),
             action if action.place().is_some() => play.observe(index, step),
-            action => play.advance(index, |cast| cast.take(action, pace == Pace::Searching)),
+            action => play.advance(index, |executor| {
+                executor.take(action, pace == Pace::Searching)
+            }),
         }
     }
-    play.played.halt = play.cast.err();
+    play.played.halt = play.executor.err();
     play.played
 }
 
 impl<'a> Play<'a> {
-    fn advance(&mut self, index: usize, take: impl FnOnce(&mut Cast<'a>) -> Result<()>) {
-        let Ok(cast) = &mut self.cast else { return };
-        match take(cast) {
+    fn advance(&mut self, index: usize, take: impl FnOnce(&mut Executor<'a>) -> Result<()>) {
+        let Ok(executor) = &mut self.executor else {
+            return;
+        };
+        match take(executor) {
             Ok(()) => {}
             Err(Error::NotRun(why)) => {
-                self.cast = Err(Error::NotRun(format!(
+                self.executor = Err(Error::NotRun(format!(
                     "step {} did not happen: {why}",
                     index + 1
                 )));
             }
-            Err(error) => self.cast = Err(error),
+            Err(error) => self.executor = Err(error),
         }
     }
 
@@ -152,15 +156,15 @@ impl<'a> Play<'a> {
     }
 
     /// The subject, if it can go by `route`.
-    fn cast_for(&mut self, route: &Route) -> Result<&mut Cast<'a>> {
-        match (&mut self.cast, &route.missing) {
+    fn cast_for(&mut self, route: &Route) -> Result<&mut Executor<'a>> {
+        match (&mut self.executor, &route.missing) {
             (Err(error @ (Error::Unsupported(_) | Error::Broken(_))), _)
                 if self.has.activities.is_empty() =>
             {
                 Err(error.clone())
             }
             (_, Some(why)) => Err(Error::Unsupported(why.clone())),
-            (cast, None) => cast.as_mut().map_err(|error| error.clone()),
+            (executor, None) => executor.as_mut().map_err(|error| error.clone()),
         }
     }
 
@@ -176,7 +180,7 @@ impl<'a> Play<'a> {
                 }
                 _ => self
                     .cast_for(&route)
-                    .and_then(|cast| cast.observe(step, &route)),
+                    .and_then(|executor| executor.observe(step, &route)),
             };
             self.record((index, 0), step, &route, &seen);
             match (&step.action, &seen) {
@@ -188,7 +192,7 @@ impl<'a> Play<'a> {
             }
         }
         if let (Action::Emit { .. }, Some(name)) = (&step.action, step.action.activity()) {
-            self.advance(index, |cast| cast.end(name, Ending::Finish));
+            self.advance(index, |executor| executor.end(name, Ending::Finish));
         }
     }
 
@@ -209,10 +213,10 @@ impl<'a> Play<'a> {
                     Err(error) => self.record((index, member), step, route, &Err(error)),
                 }
             }
-            let (Ok(cast), false) = (&mut self.cast, ready.is_empty()) else {
+            let (Ok(executor), false) = (&mut self.executor, ready.is_empty()) else {
                 continue;
             };
-            let all_seen = cast.observe_together(&ready);
+            let all_seen = executor.observe_together(&ready);
             for ((member, (step, route)), seen) in places.into_iter().zip(ready).zip(all_seen) {
                 self.record((index, member), step, route, &seen);
             }
@@ -233,16 +237,16 @@ impl<'a> Play<'a> {
         let grant = self.root_of(step).and_then(|root| root.grant.as_ref());
         for sink in sinks {
             for &check in &checks {
-                let ruling = match (seen, &self.cast) {
+                let ruling = match (seen, &self.executor) {
                     (Err(error), _) | (_, Err(error)) => Ruling::Open(error.clone()),
-                    (Ok(seen), Ok(cast)) => {
+                    (Ok(seen), Ok(executor)) => {
                         let judge = Judge {
                             action: &step.action,
                             seen,
                             route,
                             sink,
                             grant,
-                            values: &cast.stage.values,
+                            values: &executor.stage.values,
                             has: self.has,
                         };
                         judge.witness(self.proof);
@@ -274,23 +278,23 @@ impl<'a> Play<'a> {
 
     /// A card that was wrongly changed would make every later check on it fail too.
     fn after_card(&mut self, first: usize, at: &Place, card: Option<&'a str>, changed: bool) {
-        let (Ok(cast), Some(activity)) = (&mut self.cast, &at.activity) else {
+        let (Ok(executor), Some(activity)) = (&mut self.executor, &at.activity) else {
             return;
         };
         let mut broken = false;
         for judged in &mut self.played.judged[first..] {
             if let Ruling::Broken(breach) = &mut judged.ruling {
-                breach.origin = cast
+                breach.origin = executor
                     .holder(activity, card)
                     .map(|name| Origin::Activity(name.to_owned()));
                 broken = true;
             }
         }
         if broken && changed {
-            cast.spoil(activity, card);
+            executor.spoil(activity, card);
             if self.pace != Pace::Searching {
                 self.played.spoiler = Some(first..self.played.judged.len());
-                self.cast = Err(Error::NotRun(
+                self.executor = Err(Error::NotRun(
                     "an earlier leak had changed the card".to_owned(),
                 ));
             }
@@ -307,14 +311,14 @@ impl<'a> Play<'a> {
             after_end: false,
         };
         let worth_it = self.pace != Pace::Searching && whole != *emit;
-        let (Ok(cast), Some(name), true) = (&mut self.cast, &at.activity, worth_it) else {
+        let (Ok(executor), Some(name), true) = (&mut self.executor, &at.activity, worth_it) else {
             return;
         };
         if !self.played.judged[first..].iter().any(is_leak) {
             return;
         }
         let source = route.member.clone().unwrap_or_default();
-        let Ok(Seen::Sinks(sent, views)) = cast.emit(name, &whole, source) else {
+        let Ok(Seen::Sinks(sent, views)) = executor.emit(name, &whole, source) else {
             return;
         };
         for judged in self.played.judged[first..]
@@ -335,11 +339,12 @@ impl<'a> Play<'a> {
 
     /// In place of a card action that leaked, sees what its taker's commands hold of the claim.
     fn look_for_claim(&mut self, step: &'a Step) {
-        let (Ok(cast), Action::Card { at, card, .. }) = (&mut self.cast, &step.action) else {
+        let (Ok(executor), Action::Card { at, card, .. }) = (&mut self.executor, &step.action)
+        else {
             return;
         };
         let activity = at.activity.as_deref().unwrap_or_default();
-        let Some(worker) = cast.holder(activity, card.as_deref()) else {
+        let Some(worker) = executor.holder(activity, card.as_deref()) else {
             return;
         };
         let action = Action::Run {
@@ -350,7 +355,7 @@ impl<'a> Play<'a> {
             member: self.has.spawn_paths.first().cloned(),
             ..Route::default()
         };
-        let Ok(seen) = cast.ask(&action, &route) else {
+        let Ok(seen) = executor.ask(&action, &route) else {
             return;
         };
         let judge = Judge {
@@ -359,7 +364,7 @@ impl<'a> Play<'a> {
             route: &route,
             sink: None,
             grant: None,
-            values: &cast.stage.values,
+            values: &executor.stage.values,
             has: self.has,
         };
         let check = Check {

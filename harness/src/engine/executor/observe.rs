@@ -1,12 +1,12 @@
 //! The steps that show something.
 
-use super::{Cast, State};
+use super::{Executor, State};
 use crate::{
     adapter::{
         Error, Result,
         runtime::{self, Act, Answer, Call, Outcome, Read, Spawn, Use},
     },
-    runtime::{
+    engine::{
         routes::Route,
         scan,
         seen::{Seen, split_request},
@@ -22,7 +22,7 @@ enum Plan {
     Known(Seen),
 }
 
-impl<'a> Cast<'a> {
+impl<'a> Executor<'a> {
     /// Takes `step` by `route`.
     pub(crate) fn observe(&mut self, step: &'a Step, route: &Route) -> Result<Seen> {
         let member = route.member.clone().unwrap_or_default();

@@ -3,7 +3,7 @@
 use super::{Judge, Origin, Ruling};
 use crate::{
     adapter::runtime::Outcome,
-    runtime::{
+    engine::{
         seen::{CardSight, Seen},
         witness::Child,
     },

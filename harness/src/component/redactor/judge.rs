@@ -18,9 +18,9 @@ use crate::{
         Error, Redactor, Result,
         redactor::{Capabilities, Event},
     },
+    component::{Check, Finding},
     report::Judgement,
     rules::{self, Rule},
-    standalone::{Check, Finding},
 };
 
 /// There is a finding for each rule that `stream`, which `declared` must admit, puts to the test.

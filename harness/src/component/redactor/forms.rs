@@ -5,7 +5,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 
-use crate::{adapter::redactor::Capabilities, standalone::replace};
+use crate::{adapter::redactor::Capabilities, component::replace};
 
 words! {
     /// Another form of a secret that a redactor may declare.

@@ -12,10 +12,9 @@ use std::{
 use crate::{
     Subject,
     adapter::{Error, Identity, Result, runtime::Capabilities},
-    interrupt,
+    engine, interrupt,
     protocol::message::Parts,
     report::{CheckResult, Report, Verdict},
-    runtime,
     scenario::{Body, Scenario},
 };
 
@@ -77,10 +76,10 @@ impl Runner {
         let parts = &self.declared.as_ref().ok()?.parts;
         match &scenario.body {
             Body::Runtime(schedule) => match self.runtime() {
-                Ok(has) => runtime::needs::of_schedule(schedule, has).err(),
+                Ok(has) => engine::needs::of_schedule(schedule, has).err(),
                 Err(error) => Some(error.to_string()),
             },
-            Body::Standalone(case) => case.unsupported(parts),
+            Body::Component(case) => case.unsupported(parts),
         }
     }
 
@@ -133,7 +132,7 @@ impl Runner {
         if scenarios.iter().any(|s| matches!(s.body, Body::Runtime(_))) {
             report.undeclared = self
                 .runtime()
-                .map(runtime::needs::undeclared)
+                .map(engine::needs::undeclared)
                 .unwrap_or_default();
         }
         let left = scenarios.len() - finished.len();
@@ -159,9 +158,9 @@ impl Runner {
     fn run_one(&self, scenario: &Scenario, notes: &mut Vec<String>) -> Vec<CheckResult> {
         let mut results = match &scenario.body {
             Body::Runtime(schedule) => {
-                runtime::run(scenario.id(), schedule, &self.subject, self.runtime())
+                engine::run(scenario.id(), schedule, &self.subject, self.runtime())
             }
-            Body::Standalone(case) => case.run(scenario.id(), &self.subject, notes),
+            Body::Component(case) => case.run(scenario.id(), &self.subject, notes),
         };
         for result in &mut results {
             result.texts_mut().for_each(|t| self.subject.hide_passed(t));

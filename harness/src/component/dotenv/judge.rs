@@ -10,13 +10,13 @@ use super::{
 };
 use crate::{
     adapter::{DotenvReader, Result, dotenv::Parsed},
-    report::{Judgement, Moment},
-    rules,
-    standalone::{
+    component::{
         Finding,
         literal::{show, show_from},
         trial::{failure, moment},
     },
+    report::{Judgement, Moment},
+    rules,
 };
 
 type Values = BTreeMap<String, String>;

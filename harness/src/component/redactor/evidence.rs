@@ -3,11 +3,11 @@
 use super::{coverage::Pattern, output::Output};
 use crate::{
     adapter::redactor::{Event, Released},
-    report::{Judgement, Mark, Moment},
-    standalone::{
+    component::{
         literal::{show, show_from},
         trial::{failure, moment},
     },
+    report::{Judgement, Mark, Moment},
 };
 
 /// A stream, and what the redactor made of it.
