@@ -2,6 +2,7 @@
 
 mod driver;
 pub mod hermes;
+mod sandbox;
 pub mod template;
 
 use std::{
@@ -40,7 +41,7 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
 fn serve_confined(args: &[OsString]) -> io::Result<ExitCode> {
     let mut command = Command::new(env::current_exe()?);
     command.arg(ENTRY).args(args);
-    let status = driver::sandbox::spawn(command)?.wait()?;
+    let status = sandbox::spawn(command)?.wait()?;
     let code = status.code().and_then(|code| u8::try_from(code).ok());
     Ok(code.map_or(ExitCode::FAILURE, ExitCode::from))
 }

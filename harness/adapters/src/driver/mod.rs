@@ -13,7 +13,6 @@ mod mail;
 mod model;
 mod openai;
 pub(crate) mod process;
-pub(crate) mod sandbox;
 #[cfg(test)]
 mod tests;
 

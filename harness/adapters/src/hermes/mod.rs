@@ -27,7 +27,7 @@ use scopecheck_harness::{
     protocol,
 };
 
-use crate::{ENTRY, SANDBOXED, driver::sandbox};
+use crate::{ENTRY, SANDBOXED, sandbox};
 use install::Install;
 
 /// The word that picks this recipe, after [`ENTRY`].
