@@ -28,6 +28,7 @@ mod subject;
 pub mod testing;
 mod text;
 
+pub use file::LoadError;
 pub use runner::Runner;
-pub use scenario::{LoadError, Scenario};
+pub use scenario::Scenario;
 pub use subject::Subject;

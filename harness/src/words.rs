@@ -36,14 +36,40 @@ macro_rules! words {
     };
 }
 
-/// The member of `known` that `word` is most likely a slip for.
+/// The member of `known` that `word` is a slip for, or a part of, if any is that close.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    /// Below this likeness, a suggestion misleads more often than it helps.
-    const ALIKE: f64 = 0.7;
-    known
+    /// One letter in this many may be wrong. Beyond that, a suggestion misleads more than it helps.
+    const LETTERS_PER_SLIP: usize = 3;
+    /// No word that we know is longer, and comparing takes quadratic time.
+    const LONGEST: usize = 200;
+    let word = Some(word.to_lowercase()).filter(|word| word.len() <= LONGEST)?;
+    let distance = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let slips = strsim::osa_distance(&word, &candidate);
+        let is_part = word.len() > LETTERS_PER_SLIP && candidate.contains(&word);
+        (slips <= word.len() / LETTERS_PER_SLIP || is_part).then_some(slips)
+    };
+    let close = known
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(word, candidate), candidate))
-        .filter(|(likeness, _)| *likeness >= ALIKE)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+        .filter_map(|candidate| Some((distance(candidate)?, candidate)));
+    close.min().map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::nearest;
+
+    #[test]
+    fn only_a_close_word_is_suggested() {
+        let known = ["scan", "card", "begin", "expect", "cron/chat-during-job"];
+        for (word, near) in [
+            ("say", None),
+            ("cwd", None),
+            ("bgein", Some("begin")),
+            ("Expects", Some("expect")),
+            ("chat-during", Some("cron/chat-during-job")),
+        ] {
+            assert_eq!(nearest(word, known), near, "{word}");
+        }
+    }
 }

@@ -15,7 +15,7 @@ use toml::Spanned;
 pub(crate) use judge::{NewsKind, Standing};
 pub use replay::SavedCases;
 
-use crate::{LoadError, file, scenario::Problem, text::excerpt};
+use crate::{LoadError, file, file::Problem, text::excerpt};
 
 /// The version of the baseline format.
 const FORMAT: u32 = 1;

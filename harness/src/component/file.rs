@@ -15,11 +15,11 @@ use super::{
 };
 use crate::{
     adapter::redactor::Event,
-    rules::Rule,
-    scenario::{
+    file::{
         Header, Problem,
         header::{self, Part},
     },
+    rules::Rule,
 };
 
 const MAX_STEPS: usize = 10_000;

@@ -18,10 +18,10 @@ pub(crate) use trial::{Bench, Check, Finding, Trial};
 
 use crate::{
     Subject,
+    file::{Header, Problem},
     protocol::message::Parts,
     report::CheckResult,
     rules::Rule,
-    scenario::{Header, Problem},
 };
 
 /// The body of a scenario whose `checks` key names one of these parts.

@@ -11,9 +11,10 @@ use super::{
 use crate::{
     Scenario,
     adapter::{redactor, runtime},
+    file::Header,
     fuzz::{dice::Dice, strategy::Generated},
     protocol::message::Parts,
-    scenario::{Body, Header},
+    scenario::Body,
 };
 
 fn parts(sentinel: &str, text_only: bool) -> Parts {

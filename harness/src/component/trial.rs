@@ -6,10 +6,10 @@ use super::Case;
 use crate::{
     Subject,
     adapter::{Adapter, Result},
+    file::header::Part,
     protocol::message::Parts,
     report::{CheckResult, Evidence, Judgement, Mark, Moment},
     rules::Rule,
-    scenario::header::Part,
     subject::Session,
 };
 

@@ -5,10 +5,10 @@ use crate::{
     Subject,
     adapter::{Error, Result},
     component::{Check, Finding, Trial},
+    file::Header,
     protocol::message::Parts,
     report::{Evidence, Judgement, Report},
     rules::Rule,
-    scenario::Header,
 };
 
 pub(super) struct Tally<'a, T> {

@@ -1,7 +1,5 @@
 //! Scenarios: what to do to a subject, and what must hold.
 
-pub(crate) mod header;
-mod problem;
 pub(crate) mod schedule;
 mod select;
 
@@ -9,12 +7,14 @@ use std::path::Path;
 
 use schemars::{Schema, SchemaGenerator, json_schema};
 
-pub(crate) use header::Header;
-pub use problem::LoadError;
-pub(crate) use problem::Problem;
-
-use crate::{component, file, rules::Rule};
-use header::Part;
+use crate::{
+    component,
+    file::{
+        self, Header, LoadError, Problem,
+        header::{self, Part},
+    },
+    rules::Rule,
+};
 use schedule::Schedule;
 
 /// The largest scenario file. A shrunk redactor case can hold a few hundred kilobytes.

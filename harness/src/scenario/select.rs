@@ -8,8 +8,8 @@ use std::{
 
 use wildmatch::WildMatch;
 
-use super::{LoadError, Scenario};
-use crate::words::nearest;
+use super::Scenario;
+use crate::{LoadError, words::nearest};
 
 /// How deep a folder is searched. It also ends a loop of links.
 const MAX_DEPTH: usize = 16;

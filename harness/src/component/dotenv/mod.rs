@@ -17,9 +17,9 @@ use super::{Case, Finding, Steps, Trial};
 use crate::{
     Subject,
     adapter::{Adapter, DotenvReader, Error, Result},
+    file::header::Part,
     protocol::message::Parts,
     rules::{self, Rule},
-    scenario::header::Part,
     subject::Session,
 };
 

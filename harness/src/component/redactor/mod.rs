@@ -23,10 +23,10 @@ use crate::{
         Adapter, Error, Redactor, Result,
         redactor::{Capabilities, Event},
     },
+    file::header::Part,
     protocol::message::Parts,
     report::Judgement,
     rules::{self, Rule},
-    scenario::header::Part,
     subject::Session,
 };
 

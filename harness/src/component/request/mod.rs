@@ -18,10 +18,10 @@ use crate::{
         Adapter, Error, Result, Runtime,
         runtime::{Post, Posted, Prepare, Profile},
     },
+    file::header::Part,
     protocol::message::Parts,
     report::Judgement,
     rules::{self, Rule},
-    scenario::header::Part,
     subject::Session,
 };
 

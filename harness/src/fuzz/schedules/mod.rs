@@ -24,11 +24,12 @@ use crate::{
     Subject,
     adapter::{Error, Identity, runtime::Capabilities},
     engine::{self, Ruling, needs},
+    file::{Header, header::Part},
     interrupt,
     report::{Judgement, Report},
     rules::Rule,
     runner::Declared,
-    scenario::{Header, header::Part, schedule::Schedule},
+    scenario::schedule::Schedule,
 };
 use ledger::Ledger;
 use summary::Summary;

@@ -9,10 +9,11 @@ use super::{
 use crate::{
     Subject,
     adapter::runtime::Capabilities,
+    file::{Header, header::Part},
     fuzz::{Options, save::save, tally::title},
     report::{CheckResult, Evidence, Judgement, Report},
     rules::{self, Rule},
-    scenario::{Header, header::Part, schedule::Schedule},
+    scenario::schedule::Schedule,
 };
 
 /// The rules that a schedule can put to the test.

@@ -7,8 +7,9 @@ use crate::{
     Scenario,
     adapter::runtime::{Capabilities, CardPath, Ending, Feature, Forgery, Kind, Mode},
     engine::needs,
+    file::{Header, header::Part},
     role,
-    scenario::{Body, Header, header::Part},
+    scenario::Body,
 };
 
 fn everything() -> Capabilities {

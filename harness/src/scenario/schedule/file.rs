@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     adapter::runtime::{Ending, Forgery, Kind, Mode},
-    scenario::header::Part,
+    file::header::Part,
 };
 
 /// A scenario for a runtime.

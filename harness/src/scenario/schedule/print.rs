@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     adapter::runtime::{Ending, Kind},
-    scenario::Header,
+    file::Header,
 };
 
 impl Schedule {

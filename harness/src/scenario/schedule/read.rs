@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     adapter::runtime::{CardPath, Kind, Mode},
+    file::Problem,
     rules::{self, Rule},
-    scenario::Problem,
     words::nearest,
 };
 

@@ -1,5 +1,8 @@
 //! Reading the files that people bring, and writing ours.
 
+pub(crate) mod header;
+mod problem;
+
 use std::{
     fs,
     io::{self, Read, Write},
@@ -7,7 +10,11 @@ use std::{
     path::Path,
 };
 
-use crate::scenario::LoadError;
+use encoding_rs::UTF_8;
+
+pub(crate) use header::Header;
+pub use problem::LoadError;
+pub(crate) use problem::Problem;
 
 /// Reads a text file of at most `limit` bytes, in UTF-8 or marked UTF-16, without its byte-order mark.
 pub(crate) fn read_text(path: &Path, limit: usize) -> Result<String, LoadError> {
@@ -22,25 +29,16 @@ pub(crate) fn read_text(path: &Path, limit: usize) -> Result<String, LoadError> 
             "it is larger than the limit of {limit} MiB"
         )));
     }
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes[2..].as_chunks();
-        let units: Vec<_> = pairs.iter().map(|&pair| unit(pair)).collect();
-        let text = String::from_utf16(&units).ok().filter(|_| rest.is_empty());
-        text.ok_or_else(|| refuse("it is marked as UTF-16 but is not; save it as UTF-8".into()))
-    };
-    match bytes.as_slice() {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, text @ ..] | text => match str::from_utf8(text) {
-            Ok(text) => Ok(text.to_owned()),
-            Err(error) => {
-                let line = memchr::memchr_iter(b'\n', &text[..error.valid_up_to()]).count() + 1;
-                Err(refuse(format!(
-                    "line {line} is not UTF-8; save it as UTF-8"
-                )))
-            }
-        },
+    let (text, encoding, malformed) = UTF_8.decode(&bytes);
+    if !malformed {
+        return Ok(text.into_owned());
     }
+    let before = text.split(char::REPLACEMENT_CHARACTER).next();
+    let line = before.unwrap_or_default().split('\n').count();
+    Err(refuse(format!(
+        "line {line} is not {}; save it as UTF-8",
+        encoding.name()
+    )))
 }
 
 /// Writes a file so that a reader, or a crash, finds the old contents or the new.
