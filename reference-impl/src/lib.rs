@@ -25,41 +25,69 @@
 //! ```
 //!
 //! [`redact`], [`dotenv`], [`policy`] and [`api::RunRequest`] work without a runtime.
+//! With `default-features = false` the crate is only the first two, and needs no SQLite, tokio
+//! or HTTP. The feature `tokio` adds [`redact::AsyncWriter`] to them.
 
 #![cfg_attr(
     not(feature = "unstable-seams"),
     allow(unreachable_pub, reason = "the seams export these items")
 )]
 
-mod activity;
-pub mod api;
-mod approval;
-pub mod board;
-mod child;
-mod context;
 pub mod dotenv;
-mod error;
-mod launch;
-pub mod names;
-pub mod policy;
-mod profile;
 pub mod redact;
+
+#[cfg(feature = "runtime")]
+mod activity;
+#[cfg(feature = "runtime")]
+pub mod api;
+#[cfg(feature = "runtime")]
+mod approval;
+#[cfg(feature = "runtime")]
+pub mod board;
+#[cfg(feature = "runtime")]
+mod child;
+#[cfg(feature = "runtime")]
+mod context;
+#[cfg(feature = "runtime")]
+mod error;
+#[cfg(feature = "runtime")]
+mod launch;
+#[cfg(feature = "runtime")]
+pub mod names;
+#[cfg(feature = "runtime")]
+pub mod policy;
+#[cfg(feature = "runtime")]
+mod profile;
+#[cfg(feature = "runtime")]
 mod runtime;
+#[cfg(feature = "runtime")]
 mod scope;
 #[cfg(feature = "unstable-seams")]
 pub mod seams;
-#[cfg(not(feature = "unstable-seams"))]
+#[cfg(all(feature = "runtime", not(feature = "unstable-seams")))]
 mod seams;
+#[cfg(feature = "runtime")]
 pub mod sink;
+#[cfg(feature = "runtime")]
 mod system;
+#[cfg(feature = "runtime")]
 mod upstream;
+#[cfg(feature = "runtime")]
 mod variables;
 
+#[cfg(feature = "runtime")]
 pub use activity::{Activity, Conversation, Opening};
+#[cfg(feature = "runtime")]
 pub use approval::Approval;
+#[cfg(feature = "runtime")]
 pub use child::{Exit, Job, Process};
+#[cfg(feature = "runtime")]
 pub use context::Hop;
+#[cfg(feature = "runtime")]
 pub use error::{Error, Result};
+#[cfg(feature = "runtime")]
 pub use launch::Launch;
+#[cfg(feature = "runtime")]
 pub use runtime::Runtime;
+#[cfg(feature = "runtime")]
 pub use variables::Variables;

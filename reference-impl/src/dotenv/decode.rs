@@ -1,6 +1,8 @@
 //! Turns a text file, as some editor saved it, into a string.
 
-use super::{Error, Problem, Warning, error::line_after, windows_1252};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+use super::{Error, Problem, Warning, error::line_after};
 
 /// A file's text, with no byte-order mark and no NUL, and with LF for every line end.
 pub(crate) struct Decoded {
@@ -10,13 +12,13 @@ pub(crate) struct Decoded {
 
 /// Reads UTF-8, UTF-16 or Windows-1252. The only error is [`Error::Malformed`].
 pub(crate) fn decode(bytes: &[u8]) -> Result<Decoded, Error> {
-    // Without a mark, UTF-16 shows by the zero half of its first character, which is ASCII.
-    let decoded = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [1..0x80, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0, 1..0x80, ..] => utf16(bytes, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => eight_bit(rest),
+    let decoded = match (Encoding::for_bom(bytes), bytes) {
+        (Some((encoding, mark)), _) if encoding == UTF_8 => eight_bit(&bytes[mark..]),
+        (Some((encoding, mark)), _) => utf16(encoding, &bytes[mark..])?,
+        // Without a mark, UTF-16 shows by the zero half of its first character, which is ASCII.
+        (None, [1..0x80, 0, ..]) => utf16(UTF_16LE, bytes)?,
+        (None, [0, 1..0x80, ..]) => utf16(UTF_16BE, bytes)?,
+        (None, _) => eight_bit(bytes),
     };
     match decoded.text.split_once('\0') {
         Some((before, _)) => Err(Error::after(before, Problem::Nul)),
@@ -24,20 +26,16 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Decoded, Error> {
     }
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Decoded, Error> {
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let broken = |before: &str| Error::after(&unify_line_ends(before), Problem::BrokenUtf16);
-    let mut text = String::with_capacity(pairs.len());
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(character.map_err(|_| broken(&text))?);
+fn utf16(encoding: &'static Encoding, bytes: &[u8]) -> Result<Decoded, Error> {
+    let (text, damaged) = encoding.decode_without_bom_handling(bytes);
+    let text = unify_line_ends(&text);
+    match text.split_once(char::REPLACEMENT_CHARACTER) {
+        Some((before, _)) if damaged => Err(Error::after(before, Problem::BrokenUtf16)),
+        _ => Ok(Decoded {
+            text,
+            warning: None,
+        }),
     }
-    if !odd_byte.is_empty() {
-        return Err(broken(&text));
-    }
-    Ok(Decoded {
-        text: unify_line_ends(&text),
-        warning: None,
-    })
 }
 
 /// Goes line by line, so that one line from an old editor does not garble the UTF-8 of the others.
@@ -52,7 +50,7 @@ fn eight_bit(bytes: &[u8]) -> Decoded {
         warning.get_or_insert_with(|| Warning::LegacyText {
             line: line_after(&unify_line_ends(&text)),
         });
-        text.extend(line.iter().copied().map(windows_1252::decode));
+        text.push_str(&WINDOWS_1252.decode_without_bom_handling(line).0);
     }
     Decoded {
         text: unify_line_ends(&text),

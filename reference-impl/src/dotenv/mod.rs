@@ -28,7 +28,6 @@
 mod decode;
 mod error;
 mod syntax;
-pub(crate) mod windows_1252;
 
 use std::{collections::BTreeMap, fmt, fs::File, io::Read, path::Path};
 

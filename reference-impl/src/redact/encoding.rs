@@ -6,8 +6,7 @@ use base64::{
     Engine,
     engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD},
 };
-
-use crate::dotenv::windows_1252;
+use encoding_rs::WINDOWS_1252;
 
 /// A shorter secret's base64 is a few letters, which ordinary text is full of.
 const SHORTEST_IN_BASE64: usize = 4;
@@ -88,7 +87,10 @@ impl Encoding {
                 let lines: Vec<_> = secret.split(|&byte| byte == b'\n').collect();
                 vec![lines.join(&b"\r\n"[..])]
             }
-            Self::Windows1252 => Vec::from_iter(text.and_then(windows_1252::encode)),
+            Self::Windows1252 => match text.map(|text| WINDOWS_1252.encode(text)) {
+                Some((form, _, false)) => vec![form.into_owned()],
+                Some((_, _, true)) | None => Vec::new(),
+            },
         }
     }
 }

@@ -24,6 +24,8 @@
 //! back. Time is linear in the stream's length,
 //! and memory does not depend on it.
 
+#[cfg(feature = "tokio")]
+mod async_writer;
 mod automaton;
 mod cover;
 mod encoding;
@@ -34,8 +36,10 @@ mod stream;
 mod table;
 mod writer;
 
+#[cfg(feature = "tokio")]
+pub use async_writer::AsyncWriter;
 pub use encoding::{Encoding, UnknownEncoding};
 pub use secrets::{Builder, Secrets};
 pub use sentinel::SENTINEL;
 pub use stream::Redactor;
-pub use writer::{AsyncWriter, Writer};
+pub use writer::Writer;

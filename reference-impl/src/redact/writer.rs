@@ -1,13 +1,9 @@
-//! Writers that mask what passes through them.
+//! A writer that masks what passes through it.
 
 use std::{
     fmt,
     io::{self, ErrorKind, Write},
-    pin::Pin,
-    task::{Context, Poll, ready},
 };
-
-use tokio::io::AsyncWrite;
 
 use super::{Redactor, Secrets};
 
@@ -98,101 +94,18 @@ impl<W: Write> Drop for Writer<W> {
     }
 }
 
-/// [`Writer`], for tokio.
-///
-/// Shutting it down ends the stream and releases what was held back. Dropping it does not.
-///
-/// ```
-/// use scopecheck_reference::redact::{AsyncWriter, Secrets};
-/// use tokio::io::AsyncWriteExt;
-///
-/// # tokio::runtime::Runtime::new().unwrap().block_on(async {
-/// let mut log = AsyncWriter::new(Vec::new(), Secrets::new(["hunter2"]));
-/// log.write_all(b"hunt").await?;
-/// log.write_all(b"er2 went hunt").await?;
-/// log.shutdown().await?;
-/// assert_eq!(log.into_inner(), b"[MASKED] went hunt");
-/// # Ok::<(), std::io::Error>(())
-/// # }).unwrap();
-/// ```
-#[derive(Debug)]
-pub struct AsyncWriter<W> {
-    inner: W,
-    outbox: Outbox,
-}
-
-impl<W: AsyncWrite + Unpin> AsyncWriter<W> {
-    /// Wraps `inner`. Use `Box::pin` on a writer that is not `Unpin`.
-    pub fn new(inner: W, secrets: Secrets) -> Self {
-        Self {
-            inner,
-            outbox: Outbox::new(secrets),
-        }
-    }
-
-    /// See [`Redactor::add_secret`].
-    pub fn add_secret(&mut self, secret: impl AsRef<[u8]>) {
-        self.outbox.redactor.add_secret(secret);
-    }
-
-    /// The wrapped writer.
-    pub fn get_ref(&self) -> &W {
-        &self.inner
-    }
-
-    /// Returns the wrapped writer. Shut down first, or what was held back is lost.
-    pub fn into_inner(self) -> W {
-        self.inner
-    }
-
-    fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.outbox.check()?;
-        while let Some(unsent) = self.outbox.unsent() {
-            let outcome = ready!(Pin::new(&mut self.inner).poll_write(cx, unsent));
-            self.outbox.record(outcome)?;
-        }
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl<W: AsyncWrite + Unpin> AsyncWrite for AsyncWriter<W> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        input: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        ready!(self.poll_send(cx))?;
-        let taken = self.outbox.take(input);
-        if let Poll::Ready(Err(error)) = self.poll_send(cx) {
-            self.outbox.late_error = Some(error);
-        }
-        Poll::Ready(Ok(taken))
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_send(cx))?;
-        Pin::new(&mut self.inner).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.outbox.close();
-        ready!(self.poll_send(cx))?;
-        Pin::new(&mut self.inner).poll_shutdown(cx)
-    }
-}
-
 /// A redactor, and the part of its output that the wrapped writer has yet to take.
-struct Outbox {
-    redactor: Redactor,
+pub(super) struct Outbox {
+    pub(super) redactor: Redactor,
     masked: Vec<u8>,
     sent: usize,
     /// Met after the input was taken, when it could no longer be returned: an
     /// error from `write` promises that nothing was written.
-    late_error: Option<io::Error>,
+    pub(super) late_error: Option<io::Error>,
 }
 
 impl Outbox {
-    fn new(secrets: Secrets) -> Self {
+    pub(super) fn new(secrets: Secrets) -> Self {
         Self {
             redactor: Redactor::new(secrets),
             masked: Vec::new(),
@@ -202,27 +115,27 @@ impl Outbox {
     }
 
     /// Returns how much of `input` it took.
-    fn take(&mut self, input: &[u8]) -> usize {
+    pub(super) fn take(&mut self, input: &[u8]) -> usize {
         let taken = input.len().min(LARGEST_WRITE);
         self.redactor.push(&input[..taken], &mut self.masked);
         taken
     }
 
-    fn close(&mut self) {
+    pub(super) fn close(&mut self) {
         self.redactor.finish(&mut self.masked);
     }
 
     /// Returns the error that the last write could not.
-    fn check(&mut self) -> io::Result<()> {
+    pub(super) fn check(&mut self) -> io::Result<()> {
         self.late_error.take().map_or(Ok(()), Err)
     }
 
-    fn unsent(&self) -> Option<&[u8]> {
+    pub(super) fn unsent(&self) -> Option<&[u8]> {
         Some(&self.masked[self.sent..]).filter(|unsent| !unsent.is_empty())
     }
 
     /// Notes what came of writing `unsent`.
-    fn record(&mut self, outcome: io::Result<usize>) -> io::Result<()> {
+    pub(super) fn record(&mut self, outcome: io::Result<usize>) -> io::Result<()> {
         match outcome {
             Ok(0) => return Err(ErrorKind::WriteZero.into()),
             Ok(count) => self.sent += count,
