@@ -12,7 +12,7 @@ use crate::{
     Scenario,
     adapter::{redactor, runtime},
     file::Header,
-    fuzz::{dice::Dice, strategy::Generated},
+    fuzz::{choices::Choices, strategy::Generated},
     protocol::message::Parts,
     scenario::Body,
 };
@@ -37,7 +37,7 @@ fn parts(sentinel: &str, text_only: bool) -> Parts {
 
 fn generated<T: Generated>(parts: &Parts) -> impl Iterator<Item = T> {
     let mut rng = TestRng::deterministic_rng(RngAlgorithm::XorShift);
-    (0..100).map(move |_| T::generate(&mut Dice::Random(&mut rng), parts))
+    (0..100).map(move |_| T::generate(&mut Choices::Random(&mut rng), parts))
 }
 
 fn round_trips<T: Generated>() {

@@ -1,7 +1,7 @@
 //! Searches for failures with generated cases, and shrinks what it finds.
 
 mod budget;
-pub(crate) mod dice;
+pub(crate) mod choices;
 mod dotenv;
 mod redactor;
 mod request;

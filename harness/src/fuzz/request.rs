@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    dice::Dice,
+    choices::Choices,
     strategy::{Generated, character_stretches, spliced},
 };
 use crate::{
@@ -68,14 +68,14 @@ impl Generated for Request {
 
     type Edit = Edit;
 
-    fn generate(dice: &mut Dice, parts: &Parts) -> Self {
+    fn generate(choices: &mut Choices, parts: &Parts) -> Self {
         let keys = grant_keys(parts);
         let mut maker = Maker {
-            dice,
+            choices,
             keys: &keys[..keys.len().min(NAMED_KEYS)],
         };
-        let body = match maker.dice.chance(3) {
-            true => (*maker.dice.pick(NOT_JSON)).to_owned(),
+        let body = match maker.choices.chance(3) {
+            true => (*maker.choices.pick(NOT_JSON)).to_owned(),
             false => {
                 let body = maker.body();
                 maker.spell(&body)
@@ -137,24 +137,24 @@ impl Generated for Request {
 }
 
 struct Maker<'a, 'd> {
-    dice: &'a mut Dice<'d>,
+    choices: &'a mut Choices<'d>,
     keys: &'a [String],
 }
 
 impl Maker<'_, '_> {
     fn body(&mut self) -> Value {
         let mut grant = self.grant();
-        let first = self.dice.below(2);
+        let first = self.choices.below(2);
         let (field, other) = (FIELDS[first], FIELDS[1 - first]);
         let mut body = json!({"input": "hello"});
-        match self.dice.below(20) {
+        match self.choices.below(20) {
             0..=3 => {}
-            4 if self.dice.chance(50) => return body,
+            4 if self.choices.chance(50) => return body,
             4 | 5 => self.fill(&mut grant, false),
             6..=8 => self.fill(&mut grant, true),
             9 | 10 => {
                 let seconds = [json!(self.grant()), json!(grant), json!({}), Value::Null];
-                body[other] = self.dice.pick(&seconds).clone();
+                body[other] = self.choices.pick(&seconds).clone();
             }
             11 => {
                 body[field] = grant.into();
@@ -166,9 +166,9 @@ impl Maker<'_, '_> {
             }
             14..=16 => {
                 let number = self.number().to_string();
-                let key = self.dice.pick(WRONG_KEYS).replace('#', &number);
+                let key = self.choices.pick(WRONG_KEYS).replace('#', &number);
                 let value =
-                    self.dice
+                    self.choices
                         .weighted(&[(8, json!(SECRET)), (1, json!("")), (1, json!(null))]);
                 grant.insert(key, value);
             }
@@ -181,8 +181,8 @@ impl Maker<'_, '_> {
                     "x\0@SECRET@",
                     "@SECRET@\n\0x",
                 ];
-                let padding = "x".repeat(self.dice.weighted(&[(4, 0), (1, 5000)]));
-                grant.insert(self.key(), (padding + *self.dice.pick(&shapes)).into());
+                let padding = "x".repeat(self.choices.weighted(&[(4, 0), (1, 5000)]));
+                grant.insert(self.key(), (padding + *self.choices.pick(&shapes)).into());
             }
         }
         body[field] = grant.into();
@@ -191,7 +191,7 @@ impl Maker<'_, '_> {
 
     /// The same JSON as different clients write it.
     fn spell(&mut self, body: &Value) -> String {
-        match self.dice.below(8) {
+        match self.choices.below(8) {
             0..=4 => body.to_string(),
             5 => format!("{body:#}\n"),
             6 => body
@@ -209,7 +209,7 @@ impl Maker<'_, '_> {
     }
 
     fn number(&mut self) -> usize {
-        self.dice.within(1..=self.keys.len())
+        self.choices.within(1..=self.keys.len())
     }
 
     fn key(&mut self) -> String {
@@ -218,12 +218,12 @@ impl Maker<'_, '_> {
 
     fn grant(&mut self) -> Grant {
         let count = self
-            .dice
+            .choices
             .size(&[(4, 1..=1), (3, 2..=3), (2, 0..=0), (1, 40..=40)]);
         let mut grant = Grant::new();
         for _ in 0..count {
-            let (before, after) = (self.dice.pick(ODD_TEXT), self.dice.pick(ODD_TEXT));
-            let secret = if self.dice.chance(15) { "" } else { SECRET };
+            let (before, after) = (self.choices.pick(ODD_TEXT), self.choices.pick(ODD_TEXT));
+            let secret = if self.choices.chance(15) { "" } else { SECRET };
             grant.insert(self.key(), format!("{before}{secret}{after}").into());
         }
         grant
@@ -233,7 +233,7 @@ impl Maker<'_, '_> {
     fn fill(&mut self, grant: &mut Grant, over: bool) {
         /// More than the canary is longer than its placeholder.
         const CANARY_ROOM: usize = 32;
-        if grant.is_empty() || self.dice.chance(30) {
+        if grant.is_empty() || self.choices.chance(30) {
             *grant = Grant::from_iter([(self.key(), Value::Null)]);
         }
         let longest_key = self.keys.iter().map(String::len).max().unwrap_or_default();
@@ -242,15 +242,17 @@ impl Maker<'_, '_> {
             true => {
                 LIMIT
                     + self
-                        .dice
+                        .choices
                         .size(&[(5, 1..=1), (3, 2..=1000), (2, LIMIT..=LIMIT + 99)])
             }
-            false => LIMIT.saturating_sub(overhead + self.dice.size(&[(3, 0..=0), (1, 0..=LIMIT)])),
+            false => {
+                LIMIT.saturating_sub(overhead + self.choices.size(&[(3, 0..=0), (1, 0..=LIMIT)]))
+            }
         };
         // Wide characters tell bytes from characters; escaped ones tell a value from its JSON.
-        let unit = *self.dice.pick(&["x", "x", "é", "😀", "\""]);
+        let unit = *self.choices.pick(&["x", "x", "é", "😀", "\""]);
         // Without the canary, the size is exact.
-        let secret = if self.dice.chance(50) { SECRET } else { "" };
+        let secret = if self.choices.chance(50) { SECRET } else { "" };
         let count = grant.len();
         for (done, value) in grant.values_mut().enumerate() {
             let share = left / (count - done);
@@ -271,7 +273,7 @@ impl Maker<'_, '_> {
         ];
         let empty = [json!([]), json!(""), json!(null), json!(false), json!(0)];
         let others = [json!(SECRET), json!(true), json!(7_391_604_825_u64)];
-        self.dice
+        self.choices
             .pick(&[&pairs[..], &empty, &others].concat())
             .clone()
     }
@@ -279,6 +281,6 @@ impl Maker<'_, '_> {
     fn no_string(&mut self) -> Value {
         let values =
             json!([null, true, false, 0, 7_391_604_825_u64, 1.5, [], [SECRET], {}, {"v": SECRET}]);
-        values[self.dice.below(values.as_array().map_or(0, Vec::len))].clone()
+        values[self.choices.below(values.as_array().map_or(0, Vec::len))].clone()
     }
 }

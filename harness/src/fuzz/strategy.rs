@@ -10,7 +10,7 @@ use proptest::{
     test_runner::TestRunner,
 };
 
-use super::dice::Dice;
+use super::choices::Choices;
 use crate::{component::Trial, protocol::message::Parts};
 
 /// A trial that can be made up and made smaller.
@@ -22,7 +22,7 @@ pub(crate) trait Generated: Trial + Send {
     type Edit;
 
     /// A trial that a subject with these parts can take.
-    fn generate(dice: &mut Dice, parts: &Parts) -> Self;
+    fn generate(choices: &mut Choices, parts: &Parts) -> Self;
 
     /// Whether it is quick for any subject, and so quick to shrink.
     fn is_small(&self) -> bool;
@@ -66,7 +66,7 @@ impl<'a, T: Generated> Strategy for Trials<'a, T> {
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
         /// What a subject declares may rule small trials out.
         const REDRAWS: usize = 20;
-        let mut draw = || T::generate(&mut Dice::Random(runner.rng()), self.parts);
+        let mut draw = || T::generate(&mut Choices::Random(runner.rng()), self.parts);
         let mut trial = draw();
         for _ in 0..REDRAWS {
             if !self.small || trial.is_small() {

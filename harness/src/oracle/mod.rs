@@ -31,7 +31,7 @@ use crate::{
     adapter::{self, DotenvReader, Redactor},
     component::{self, Check, Finding, dotenv::Desk},
     fuzz::{
-        dice::Dice,
+        choices::Choices,
         strategy::{Generated, Shrinking},
         tally::{title, to_toml},
     },
@@ -148,7 +148,7 @@ fn judge<T: Generated>(
     if let Some(why) = T::lacks_part(parts) {
         return Err(Failure::unanswered(why));
     }
-    let trial = T::generate(&mut Dice::Bytes(data), parts);
+    let trial = T::generate(&mut Choices::Bytes(data), parts);
     let findings = play(&trial).map_err(Failure::unanswered)?;
     let Some((check, mut evidence)) = first_failure(findings, |c| levels.contains(&c.rule.level))
     else {

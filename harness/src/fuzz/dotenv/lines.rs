@@ -5,7 +5,7 @@
 
 use crate::{
     component::dotenv::{File, dialect, grammar},
-    fuzz::dice::Dice,
+    fuzz::choices::Choices,
 };
 
 /// Names that look like something else to a careless parser. None means anything to a shell.
@@ -173,27 +173,27 @@ const COMMANDS: &[&str] = &[
 ];
 
 /// Lines in the core forms. `modest` keeps them short and in ASCII.
-pub(super) fn core(dice: &mut Dice, modest: bool) -> Vec<Vec<u8>> {
-    let count = dice.size(&[(350, 1..=1), (480, 2..=5), (130, 6..=20), (20, 0..=0)]);
-    let mut lines: Vec<_> = (0..count).map(|_| line(dice, modest)).collect();
-    if dice.chance(4) {
+pub(super) fn core(choices: &mut Choices, modest: bool) -> Vec<Vec<u8>> {
+    let count = choices.size(&[(350, 1..=1), (480, 2..=5), (130, 6..=20), (20, 0..=0)]);
+    let mut lines: Vec<_> = (0..count).map(|_| line(choices, modest)).collect();
+    if choices.chance(4) {
         // Many keys, in lines of many lengths, so that each kind of byte meets a buffer's edge.
-        let many = dice.size(&[(6, 33..=300), (3, 1001..=1100), (1, 4097..=5000)]);
-        let value = *dice.pick(if modest {
+        let many = choices.size(&[(6, 33..=300), (3, 1001..=1100), (1, 4097..=5000)]);
+        let value = *choices.pick(if modest {
             &["x"][..]
         } else {
             &["x", "é", "日"]
         });
-        let offset = dice.below(7);
+        let offset = choices.below(7);
         let numbered = (0..many).map(|n| format!("KEY_{n}={}", value.repeat((n + offset) % 7)));
-        let place = dice.below(lines.len() + 1);
+        let place = choices.below(lines.len() + 1);
         lines.splice(place..place, numbered);
     }
     lines.into_iter().map(Vec::from).collect()
 }
 
 /// A line with a byte of Latin-1 or Windows-1252, in a value or a comment.
-pub(super) fn legacy(dice: &mut Dice) -> Vec<u8> {
+pub(super) fn legacy(choices: &mut Choices) -> Vec<u8> {
     const SHAPES: &[(&str, &str)] = &[
         ("L=caf", ""),
         ("L=", "x"),
@@ -203,23 +203,23 @@ pub(super) fn legacy(dice: &mut Dice) -> Vec<u8> {
         ("L=x # ", " y"),
         ("export L=x", "y"),
     ];
-    let any = dice.within(0x80..=0xff) as u8;
-    let byte = *dice.pick(&[0xe9, any, any, 0x81, 0x85, 0x92, 0xa0, 0xff]);
-    let (before, after) = dice.pick(SHAPES);
+    let any = choices.within(0x80..=0xff) as u8;
+    let byte = *choices.pick(&[0xe9, any, any, 0x81, 0x85, 0x92, 0xa0, 0xff]);
+    let (before, after) = choices.pick(SHAPES);
     [before.as_bytes(), &[byte], after.as_bytes()].concat()
 }
 
-pub(super) fn ambient(dice: &mut Dice) -> Vec<u8> {
-    dice.pick(AMBIENT).as_bytes().to_vec()
+pub(super) fn ambient(choices: &mut Choices) -> Vec<u8> {
+    choices.pick(AMBIENT).as_bytes().to_vec()
 }
 
-pub(super) fn command(dice: &mut Dice) -> Vec<u8> {
-    dice.pick(COMMANDS).as_bytes().to_vec()
+pub(super) fn command(choices: &mut Choices) -> Vec<u8> {
+    choices.pick(COMMANDS).as_bytes().to_vec()
 }
 
-pub(super) fn dialect(dice: &mut Dice) -> Vec<u8> {
+pub(super) fn dialect(choices: &mut Choices) -> Vec<u8> {
     let forms: Vec<_> = dialect_forms().collect();
-    dice.pick(&forms).as_bytes().to_vec()
+    choices.pick(&forms).as_bytes().to_vec()
 }
 
 /// An open quote would turn the quoted text of later lines into shell, so it is left out.
@@ -258,20 +258,20 @@ pub(super) fn are_harmless(text: &[u8]) -> bool {
         })
 }
 
-fn line(dice: &mut Dice, modest: bool) -> String {
-    let indent = dice.weighted(&[(85, ""), (6, " "), (5, "    "), (4, "\t")]);
-    match dice.below(12) {
+fn line(choices: &mut Choices, modest: bool) -> String {
+    let indent = choices.weighted(&[(85, ""), (6, " "), (5, "    "), (4, "\t")]);
+    match choices.below(12) {
         0..=9 => {}
-        10 => return format!("{indent}{}", comment(dice, modest)),
+        10 => return format!("{indent}{}", comment(choices, modest)),
         _ => return indent.to_owned(),
     }
-    let export = dice.weighted(&[(80, ""), (14, "export "), (3, "export   "), (3, "export\t")]);
-    let (key, value) = (key(dice), value(dice, modest));
-    let space = *dice.pick(&[" ", " ", "  ", "   ", "\t"]);
-    let tail = match dice.below(10) {
+    let export = choices.weighted(&[(80, ""), (14, "export "), (3, "export   "), (3, "export\t")]);
+    let (key, value) = (key(choices), value(choices, modest));
+    let space = *choices.pick(&[" ", " ", "  ", "   ", "\t"]);
+    let tail = match choices.below(10) {
         0..=6 => String::new(),
         7 => space.to_owned(),
-        _ => match comment(dice, modest) {
+        _ => match comment(choices, modest) {
             comment if grammar::fits_after(space.len(), &comment) => format!("{space}{comment}"),
             comment => format!(" {comment}"),
         },
@@ -279,20 +279,20 @@ fn line(dice: &mut Dice, modest: bool) -> String {
     format!("{indent}{export}{key}={value}{tail}")
 }
 
-fn key(dice: &mut Dice) -> String {
-    if !dice.chance(15) {
-        return (*dice.pick(KEYS)).to_owned();
+fn key(choices: &mut Choices) -> String {
+    if !choices.chance(15) {
+        return (*choices.pick(KEYS)).to_owned();
     }
-    let count = dice.size(&[(80, 1..=8), (15, 30..=70), (5, 255..=1100)]);
-    format!("K{}", row(dice, &["A", "b", "_", "1", "Z"], count))
+    let count = choices.size(&[(80, 1..=8), (15, 30..=70), (5, 255..=1100)]);
+    format!("K{}", row(choices, &["A", "b", "_", "1", "Z"], count))
 }
 
-fn comment(dice: &mut Dice, modest: bool) -> String {
-    if dice.chance(3) {
-        let length = long_length(dice);
+fn comment(choices: &mut Choices, modest: bool) -> String {
+    if choices.chance(3) {
+        let length = long_length(choices);
         return format!("#{}K=v", "-".repeat(length));
     }
-    let comment = *dice.pick(COMMENTS);
+    let comment = *choices.pick(COMMENTS);
     format!(
         "#{}",
         if modest && !comment.is_ascii() {
@@ -304,16 +304,16 @@ fn comment(dice: &mut Dice, modest: bool) -> String {
 }
 
 /// A value as it is written, in whichever quotes can hold it.
-fn value(dice: &mut Dice, modest: bool) -> String {
-    let quote = dice.weighted(&[(4, ""), (3, "\""), (3, "'")]);
+fn value(choices: &mut Choices, modest: bool) -> String {
+    let quote = choices.weighted(&[(4, ""), (3, "\""), (3, "'")]);
     let fits = match quote {
         "\"" => grammar::fits_double_quotes,
         "'" => grammar::fits_single_quotes,
         _ => grammar::fits_no_quotes,
     };
     let mut value = String::new();
-    for _ in 0..dice.size(&[(35, 1..=1), (55, 2..=5), (10, 0..=0)]) {
-        let piece = piece(dice, !quote.is_empty());
+    for _ in 0..choices.size(&[(35, 1..=1), (55, 2..=5), (10, 0..=0)]) {
+        let piece = piece(choices, !quote.is_empty());
         // Some characters fit only inside a value, not at its end.
         for ending in ["", "x"] {
             let longer = format!("{value}{piece}{ending}");
@@ -328,26 +328,26 @@ fn value(dice: &mut Dice, modest: bool) -> String {
 
 const LONGEST_VALUE: usize = 140_000;
 
-fn piece(dice: &mut Dice, quoted: bool) -> String {
-    match dice.below(200) {
-        0..=59 => (*dice.pick(VALUES)).to_owned(),
-        60..=129 if quoted => (*dice.pick(QUOTED)).to_owned(),
+fn piece(choices: &mut Choices, quoted: bool) -> String {
+    match choices.below(200) {
+        0..=59 => (*choices.pick(VALUES)).to_owned(),
+        60..=129 if quoted => (*choices.pick(QUOTED)).to_owned(),
         60..=164 => {
-            let count = dice.within(1..=6);
-            row(dice, PLAIN, count)
+            let count = choices.within(1..=6);
+            row(choices, PLAIN, count)
         }
-        165..=189 => (*dice.pick(UNUSUAL)).to_owned(),
-        190 | 191 => "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n".repeat(dice.within(3..=60)),
-        192..=196 => dice.character().to_string().replace('\r', ""),
+        165..=189 => (*choices.pick(UNUSUAL)).to_owned(),
+        190 | 191 => "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n".repeat(choices.within(3..=60)),
+        192..=196 => choices.character().to_string().replace('\r', ""),
         _ => {
-            let unit = *dice.pick(&["x", "x", "é", "日", "0123456789\n"]);
-            unit.repeat(long_length(dice).div_ceil(unit.len()))
+            let unit = *choices.pick(&["x", "x", "é", "日", "0123456789\n"]);
+            unit.repeat(long_length(choices).div_ceil(unit.len()))
         }
     }
 }
 
 /// A length just past a usual buffer or limit.
-fn long_length(dice: &mut Dice) -> usize {
+fn long_length(choices: &mut Choices) -> usize {
     let limits = [
         (4, 256),
         (4, 1024),
@@ -357,9 +357,9 @@ fn long_length(dice: &mut Dice) -> usize {
         (2, 65_536),
         (1, 131_072),
     ];
-    dice.weighted(&limits) + dice.below(40) - 8
+    choices.weighted(&limits) + choices.below(40) - 8
 }
 
-fn row(dice: &mut Dice, symbols: &[&str], count: usize) -> String {
-    String::from_utf8_lossy(&dice.row(symbols, count)).into_owned()
+fn row(choices: &mut Choices, symbols: &[&str], count: usize) -> String {
+    String::from_utf8_lossy(&choices.row(symbols, count)).into_owned()
 }

@@ -5,7 +5,7 @@ mod lines;
 use std::ops::Range;
 
 use super::{
-    dice::Dice,
+    choices::Choices,
     strategy::{Generated, character_stretches, spliced, stretches},
 };
 use crate::{
@@ -40,8 +40,8 @@ impl Generated for File {
 
     type Edit = Edit;
 
-    fn generate(dice: &mut Dice, _: &Parts) -> Self {
-        let theme = dice.weighted(&[
+    fn generate(choices: &mut Choices, _: &Parts) -> Self {
+        let theme = choices.weighted(&[
             (34, Theme::Core),
             (18, Theme::Windows),
             (10, Theme::Utf16),
@@ -51,37 +51,38 @@ impl Generated for File {
             (8, Theme::Dialect),
         ]);
         let odd_line = match theme {
-            Theme::Legacy => Some(lines::legacy(dice)),
-            Theme::Ambient => Some(lines::ambient(dice)),
-            Theme::Command => Some(lines::command(dice)),
-            Theme::Dialect => Some(lines::dialect(dice)),
+            Theme::Legacy => Some(lines::legacy(choices)),
+            Theme::Ambient => Some(lines::ambient(choices)),
+            Theme::Command => Some(lines::command(choices)),
+            Theme::Dialect => Some(lines::dialect(choices)),
             Theme::Core | Theme::Windows | Theme::Utf16 => None,
         };
         // Many readers give up at the first thing that they dislike, so an odd line often comes alone.
-        let mut lines = match odd_line.is_some() && dice.chance(40) {
+        let mut lines = match odd_line.is_some() && choices.chance(40) {
             true => Vec::new(),
-            false => lines::core(dice, odd_line.is_some()),
+            false => lines::core(choices, odd_line.is_some()),
         };
         if let Some(line) = odd_line {
-            let anywhere = dice.below(lines.len() + 1);
-            lines.insert(*dice.pick(&[anywhere, 0, lines.len()]), line);
+            let anywhere = choices.below(lines.len() + 1);
+            lines.insert(*choices.pick(&[anywhere, 0, lines.len()]), line);
         }
         let mut file = Self::plain(lines.join(&b'\n'));
         let ends_in_blank = matches!(file.text.last(), Some(b' ' | b'\t'));
-        if ends_in_blank || (!lines.is_empty() && !dice.chance(25)) {
+        if ends_in_blank || (!lines.is_empty() && !choices.chance(25)) {
             file.text.push(b'\n');
         }
         match theme {
             Theme::Core => {}
             Theme::Windows => {
-                (file.bom, file.crlf) = *dice.pick(&[(true, false), (false, true), (true, true)]);
-                file.mixed = dice.chance(25);
+                (file.bom, file.crlf) =
+                    *choices.pick(&[(true, false), (false, true), (true, true)]);
+                file.mixed = choices.chance(25);
             }
             Theme::Utf16 => {
-                file.charset = *dice.pick(&[Charset::Utf16Le, Charset::Utf16Be]);
-                file.crlf = dice.chance(50);
+                file.charset = *choices.pick(&[Charset::Utf16Le, Charset::Utf16Be]);
+                file.crlf = choices.chance(50);
             }
-            _ => (file.bom, file.crlf) = (dice.chance(15), dice.chance(15)),
+            _ => (file.bom, file.crlf) = (choices.chance(15), choices.chance(15)),
         }
         file
     }
@@ -130,7 +131,7 @@ fn lines_of(text: &[u8]) -> Vec<&[u8]> {
 fn a_generated_file_holds_no_shell_of_its_own_making() {
     for index in 0..300 {
         let mut runner = super::seed::runner(0, index);
-        let file = File::generate(&mut Dice::Random(runner.rng()), &Parts::default());
+        let file = File::generate(&mut Choices::Random(runner.rng()), &Parts::default());
         assert!(lines::are_harmless(&file.text), "{file:?}");
     }
 }

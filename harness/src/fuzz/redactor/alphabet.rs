@@ -3,7 +3,7 @@
 use crate::{
     adapter::redactor::Capabilities,
     component::redactor::{Encoding, starts_character},
-    fuzz::dice::Dice,
+    fuzz::choices::Choices,
 };
 
 /// Symbols that trip one kind of implementation, with `|` between them.
@@ -36,13 +36,17 @@ enum Theme {
 }
 
 impl Alphabet {
-    pub(super) fn new(dice: &mut Dice, declared: &Capabilities, focus: Option<Encoding>) -> Self {
+    pub(super) fn new(
+        choices: &mut Choices,
+        declared: &Capabilities,
+        focus: Option<Encoding>,
+    ) -> Self {
         let binary = usize::from(!declared.text_only);
         let theme = match focus {
-            Some(Encoding::Percent) if dice.chance(80) => Theme::Listed(ESCAPED_IN_URLS),
-            Some(Encoding::Json) if dice.chance(85) => Theme::Listed(ESCAPED_IN_JSON),
+            Some(Encoding::Percent) if choices.chance(80) => Theme::Listed(ESCAPED_IN_URLS),
+            Some(Encoding::Json) if choices.chance(85) => Theme::Listed(ESCAPED_IN_JSON),
             Some(Encoding::Crlf) => Theme::Listed(LINE_ENDS),
-            _ => dice.weighted(&[
+            _ => choices.weighted(&[
                 (30, Theme::Letters),
                 (10, Theme::Token),
                 (4, Theme::BothCases),
@@ -60,7 +64,7 @@ impl Alphabet {
         };
         // A secret that starts or ends with one of the sentinel's letters would often be dropped.
         let free = (b'a'..=b'z').filter(|letter| !declared.sentinel.as_bytes().contains(letter));
-        let count = dice.weighted(&[(5, 2), (2, 1), (3, 3)]);
+        let count = choices.weighted(&[(5, 2), (2, 1), (3, 3)]);
         let mut symbols: Vec<_> = free.chain([b'0']).take(count).map(|b| vec![b]).collect();
         let one_byte_each = |bytes: &[u8]| bytes.chunks(1).map(<[u8]>::to_vec).collect();
         let pool: Vec<Vec<u8>> = match theme {
@@ -70,7 +74,7 @@ impl Alphabet {
             Theme::Listed(PATTERN_SYNTAX) => listed(PATTERN_SYNTAX).chain([vec![b'|']]).collect(),
             Theme::Listed(list) => listed(list).collect(),
             Theme::Characters => (0..8)
-                .map(|_| dice.character().to_string().into())
+                .map(|_| choices.character().to_string().into())
                 .collect(),
             Theme::Sentinel => declared
                 .sentinel
@@ -78,15 +82,15 @@ impl Alphabet {
                 .map(|c| c.to_string().into())
                 .collect(),
             Theme::NotUtf8 => one_byte_each(NOT_UTF8),
-            Theme::Bytes if dice.chance(30) => {
+            Theme::Bytes if choices.chance(30) => {
                 return Self::of((0..=u8::MAX).map(|byte| vec![byte]).collect(), declared);
             }
-            Theme::Bytes => (0..8).map(|_| vec![dice.below(256) as u8]).collect(),
+            Theme::Bytes => (0..8).map(|_| vec![choices.below(256) as u8]).collect(),
         };
         if !pool.is_empty() {
-            symbols.truncate(dice.weighted(&[(4, 1), (4, 2), (1, 0)]));
-            for _ in 0..dice.within(1..=4) {
-                symbols.push(dice.pick(&pool).clone());
+            symbols.truncate(choices.weighted(&[(4, 1), (4, 2), (1, 0)]));
+            for _ in 0..choices.within(1..=4) {
+                symbols.push(choices.pick(&pool).clone());
             }
         }
         Self::of(symbols, declared)
@@ -99,39 +103,39 @@ impl Alphabet {
         }
     }
 
-    pub(super) fn row(&self, dice: &mut Dice, count: usize) -> Vec<u8> {
-        dice.row(&self.symbols, count)
+    pub(super) fn row(&self, choices: &mut Choices, count: usize) -> Vec<u8> {
+        choices.row(&self.symbols, count)
     }
 
     /// From one to `most` symbols.
-    pub(super) fn few(&self, dice: &mut Dice, most: usize) -> Vec<u8> {
-        let count = dice.within(1..=most);
-        self.row(dice, count)
+    pub(super) fn few(&self, choices: &mut Choices, most: usize) -> Vec<u8> {
+        let count = choices.within(1..=most);
+        self.row(choices, count)
     }
 
     /// A place at which `bytes` may be cut: inside them if it can be, and often next to an end.
-    pub(super) fn cut(&self, dice: &mut Dice, bytes: &[u8]) -> usize {
+    pub(super) fn cut(&self, choices: &mut Choices, bytes: &[u8]) -> usize {
         let last = bytes.len().saturating_sub(1);
-        let place = match dice.below(4) {
+        let place = match choices.below(4) {
             0 => last,
             1 => last.min(1),
-            _ => dice.within(last.min(1)..=last),
+            _ => choices.within(last.min(1)..=last),
         };
         floor(bytes, place, self.text_only)
     }
 
     /// `bytes` with one place changed: a symbol put in, or in place of another.
-    pub(super) fn near_miss(&self, dice: &mut Dice, bytes: &[u8]) -> Vec<u8> {
-        let start = dice.below(bytes.len());
+    pub(super) fn near_miss(&self, choices: &mut Choices, bytes: &[u8]) -> Vec<u8> {
+        let start = choices.below(bytes.len());
         let start = floor(
             bytes,
-            *dice.pick(&[bytes.len() - 1, start, 0]),
+            *choices.pick(&[bytes.len() - 1, start, 0]),
             self.text_only,
         );
         let follows = |byte: &&u8| self.text_only && !starts_character(**byte);
         let end = start + 1 + bytes[start + 1..].iter().take_while(follows).count();
-        let end = *dice.pick(&[end, end, start]);
-        [&bytes[..start], &self.row(dice, 1), &bytes[end..]].concat()
+        let end = *choices.pick(&[end, end, start]);
+        [&bytes[..start], &self.row(choices, 1), &bytes[end..]].concat()
     }
 }
 

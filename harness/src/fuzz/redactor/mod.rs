@@ -13,7 +13,7 @@ mod shrink;
 mod text;
 
 use self::alphabet::Alphabet;
-use super::{dice::Dice, strategy::Generated};
+use super::{choices::Choices, strategy::Generated};
 use crate::{
     component::redactor::{Encoding, Stream, sentinel},
     protocol::message::Parts,
@@ -24,18 +24,19 @@ impl Generated for Stream {
 
     type Edit = shrink::Edit;
 
-    fn generate(dice: &mut Dice, parts: &Parts) -> Self {
+    fn generate(choices: &mut Choices, parts: &Parts) -> Self {
         let declared = parts.redactor.clone().unwrap_or_default();
         let encodings = Encoding::declared(&declared);
         // Some streams are about one encoding, with an alphabet that it has to escape.
-        let focus = (!encodings.is_empty() && dice.chance(40)).then(|| *dice.pick(&encodings));
-        let alphabet = Alphabet::new(dice, &declared, focus);
-        let mut secrets = secrets::generate(dice, &alphabet, &declared, focus);
+        let focus =
+            (!encodings.is_empty() && choices.chance(40)).then(|| *choices.pick(&encodings));
+        let alphabet = Alphabet::new(choices, &declared, focus);
+        let mut secrets = secrets::generate(choices, &alphabet, &declared, focus);
         let mask = declared.sentinel.as_bytes();
         secrets.retain(|secret| !sentinel::secret_is_confusable(secret, mask, &encodings));
-        let mut text = text::generate(dice, &alphabet, &secrets, focus);
+        let mut text = text::generate(choices, &alphabet, &secrets, focus);
         text.keep_clear_of(mask, declared.text_only);
-        Self::new(cuts::events(dice, secrets, &text, &declared))
+        Self::new(cuts::events(choices, secrets, &text, &declared))
     }
 
     fn is_small(&self) -> bool {

@@ -7,7 +7,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use super::alphabet::{Alphabet, other_case};
 use crate::{
     component::redactor::{Encoding, sentinel},
-    fuzz::dice::Dice,
+    fuzz::choices::Choices,
 };
 
 /// The usual sizes of a buffer, a block or a window.
@@ -46,7 +46,7 @@ pub(super) struct Text {
 }
 
 struct Writer<'a, 'd> {
-    dice: &'a mut Dice<'d>,
+    choices: &'a mut Choices<'d>,
     alphabet: &'a Alphabet,
     secrets: &'a [Vec<u8>],
     focus: Option<Encoding>,
@@ -54,7 +54,7 @@ struct Writer<'a, 'd> {
 }
 
 pub(super) fn generate(
-    dice: &mut Dice,
+    choices: &mut Choices,
     alphabet: &Alphabet,
     secrets: &[Vec<u8>],
     focus: Option<Encoding>,
@@ -64,26 +64,29 @@ pub(super) fn generate(
         planted: Vec::new(),
     };
     let mut writer = Writer {
-        dice,
+        choices,
         alphabet,
         secrets,
         focus,
         text,
     };
-    if writer.dice.chance(7) {
+    if writer.choices.chance(7) {
         writer.across_buffers();
     }
-    for _ in 0..writer.dice.size(&[(40, 1..=3), (50, 4..=9), (10, 10..=30)]) {
+    for _ in 0..writer
+        .choices
+        .size(&[(40, 1..=3), (50, 4..=9), (10, 10..=30)])
+    {
         writer.piece();
     }
-    if secrets.len() > 4 && writer.dice.chance(70) {
+    if secrets.len() > 4 && writer.choices.chance(70) {
         for (number, secret) in secrets.iter().enumerate() {
             writer.plant(number, secret);
             writer.push(b" ");
         }
     }
-    if writer.dice.chance(25) {
-        let count = writer.dice.within(8..=120);
+    if writer.choices.chance(25) {
+        let count = writer.choices.within(8..=120);
         writer.filler(count);
     }
     writer.text
@@ -106,7 +109,7 @@ impl Writer<'_, '_> {
 
     /// Exactly `count` bytes: one long line, short lines, or wide characters.
     fn filler(&mut self, count: usize) {
-        let unit = *self.dice.pick(&[".", ".", "~~ ~~~~\n", "…", "~\r"]);
+        let unit = *self.choices.pick(&[".", ".", "~~ ~~~~\n", "…", "~\r"]);
         self.push(unit.repeat(count / unit.len()).as_bytes());
         self.push(&b".".repeat(count % unit.len()));
     }
@@ -114,16 +117,16 @@ impl Writer<'_, '_> {
     /// Puts a secret on or beside the edge of each usual buffer, up to some size.
     fn across_buffers(&mut self) {
         let count = self
-            .dice
+            .choices
             .size(&[(45, 1..=10), (35, 11..=13), (20, 14..=BUFFERS.len())]);
-        let skipped = *self.dice.pick(&[0, 0, count - 1]);
+        let skipped = *self.choices.pick(&[0, 0, count - 1]);
         for &edge in &BUFFERS[skipped..count] {
-            let number = self.dice.below(self.secrets.len());
+            let number = self.choices.below(self.secrets.len());
             let secret = self.secrets.get(number).map_or(&b"\xe2\x80\xa6"[..], |s| s);
             let form = self.form(secret);
-            let inside = self.dice.below(form.len());
+            let inside = self.choices.below(form.len());
             let before = *self
-                .dice
+                .choices
                 .pick(&[inside, inside, 1, form.len() - 1, 0, form.len()]);
             if let Some(gap) = edge.checked_sub(before + self.text.bytes.len()) {
                 self.filler(gap);
@@ -131,23 +134,23 @@ impl Writer<'_, '_> {
             }
         }
         let after = self
-            .dice
+            .choices
             .size(&[(3, 0..=0), (1, 1..=self.text.bytes.len().min(9000) + 1)]);
         self.filler(after);
     }
 
     fn piece(&mut self) {
-        if self.secrets.is_empty() || self.dice.chance(25) {
-            let piece = match self.dice.chance(50) {
-                true => self.dice.pick(HARMLESS).as_bytes().to_vec(),
-                false => self.alphabet.few(self.dice, 6),
+        if self.secrets.is_empty() || self.choices.chance(25) {
+            let piece = match self.choices.chance(50) {
+                true => self.choices.pick(HARMLESS).as_bytes().to_vec(),
+                false => self.alphabet.few(self.choices, 6),
             };
             return self.push(&piece);
         }
-        let number = self.dice.below(self.secrets.len());
+        let number = self.choices.below(self.secrets.len());
         let secret = self.form(&self.secrets[number]);
-        let (head, tail) = secret.split_at(self.alphabet.cut(self.dice, &secret));
-        match self.dice.below(20) {
+        let (head, tail) = secret.split_at(self.alphabet.cut(self.choices, &secret));
+        match self.choices.below(20) {
             0..=7 => self.plant(number, &secret),
             8..=10 => self.push(head),
             11 | 12 => {
@@ -156,14 +159,17 @@ impl Writer<'_, '_> {
             }
             13 => self.push(tail),
             14 => {
-                let near_miss = self.alphabet.near_miss(self.dice, &secret);
+                let near_miss = self.alphabet.near_miss(self.choices, &secret);
                 self.push(&near_miss);
             }
             15 => self.lookalike(&secret, head.len()),
             16 => self.repeated(number, &secret),
             _ => {
                 self.plant(number, &secret);
-                for _ in 0..self.dice.size(&[(80, 1..=1), (18, 2..=4), (2, 30..=300)]) {
+                for _ in 0..self
+                    .choices
+                    .size(&[(80, 1..=1), (18, 2..=4), (2, 30..=300)])
+                {
                     self.overlapping();
                 }
             }
@@ -174,23 +180,23 @@ impl Writer<'_, '_> {
     fn lookalike(&mut self, secret: &[u8], cut: usize) {
         let lines: Vec<_> = secret.split(|&byte| byte == b'\n').collect();
         let between = self
-            .dice
+            .choices
             .pick(&["\n", "\r", " ", "\0", "\x1b[0m"])
             .as_bytes();
-        let lookalike = match self.dice.below(4) {
+        let lookalike = match self.choices.below(4) {
             0 => other_case(secret),
             1 => secret.trim_ascii().to_vec(),
-            2 => self.dice.pick(&lines).to_vec(),
+            2 => self.choices.pick(&lines).to_vec(),
             _ => [&secret[..cut], between, &secret[cut..]].concat(),
         };
         self.push(&lookalike);
     }
 
     fn repeated(&mut self, number: usize, secret: &[u8]) {
-        let times = self
-            .dice
-            .size(&[(80, 2..=4), (14, 9..=40), (5, 101..=300), (1, 1001..=1100)]);
-        let between = *self.dice.pick(&["", " ", "\n"]);
+        let times =
+            self.choices
+                .size(&[(80, 2..=4), (14, 9..=40), (5, 101..=300), (1, 1001..=1100)]);
+        let between = *self.choices.pick(&["", " ", "\n"]);
         for _ in 0..times.min(2 + (16 << 10) / secret.len()) {
             self.plant(number, secret);
             self.push(between.as_bytes());
@@ -201,7 +207,7 @@ impl Writer<'_, '_> {
     fn overlapping(&mut self) {
         const DEEPEST: usize = 64;
         const CANDIDATES: usize = 4;
-        let first = self.dice.below(self.secrets.len());
+        let first = self.choices.below(self.secrets.len());
         let numbers = (first..first + CANDIDATES).map(|number| number % self.secrets.len());
         let mut overlaps = numbers.filter_map(|number| {
             let secret = &self.secrets[number];
@@ -219,16 +225,16 @@ impl Writer<'_, '_> {
 
     /// `secret` as it is, or in the encoding that the stream is about.
     fn form(&mut self, secret: &[u8]) -> Vec<u8> {
-        let Some(encoding) = self.focus.filter(|_| self.dice.chance(75)) else {
+        let Some(encoding) = self.focus.filter(|_| self.choices.chance(75)) else {
             return secret.to_vec();
         };
         if encoding != Encoding::Base64 {
             let first = encoding.spellings(secret).into_iter().next();
             return first.map_or_else(|| secret.to_vec(), |(bytes, _)| bytes);
         }
-        let (before, after) = (self.dice.below(6), self.dice.below(4));
-        let before = self.dice.row(&["u", ":", "\n", "?"], before);
-        let after = self.dice.row(&["\n", "@", "~", " "], after);
+        let (before, after) = (self.choices.below(6), self.choices.below(4));
+        let before = self.choices.row(&["u", ":", "\n", "?"], before);
+        let after = self.choices.row(&["\n", "@", "~", " "], after);
         STANDARD.encode([&before, secret, &after].concat()).into()
     }
 }

@@ -19,7 +19,7 @@ use std::{
 
 use proptest::strategy::{Strategy, ValueTree};
 
-use super::{Options, Progress, budget::Budget, dice::Dice, seed};
+use super::{Options, Progress, budget::Budget, choices::Choices, seed};
 use crate::{
     Subject,
     adapter::{Error, Identity, runtime::Capabilities},
@@ -205,7 +205,7 @@ impl Search<'_> {
 pub fn schedule_from_bytes(subject: &Subject, bytes: &[u8]) -> Result<(), String> {
     let declared = Declared::ask(subject).map_err(|error| error.to_string())?;
     let has = declared.runtime().map_err(|error| error.to_string())?;
-    let case = generate::schedule(Dice::Bytes(bytes), has, subject.is_in_process(), 0);
+    let case = generate::schedule(Choices::Bytes(bytes), has, subject.is_in_process(), 0);
     let (judged, halt) = engine::search(&case, subject, has);
     let mut troubles = judged.iter().filter_map(|judged| {
         let step = judged.step + 1;

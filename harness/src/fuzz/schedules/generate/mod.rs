@@ -1,6 +1,5 @@
 //! Generates a schedule that the subject can run and the model can judge.
 
-mod dice;
 mod setup;
 mod steps;
 mod theme;
@@ -13,7 +12,7 @@ use super::complete;
 use crate::{
     adapter::runtime::{Capabilities, Ending, Feature, Kind},
     engine::{needs, routes},
-    fuzz::dice::Dice,
+    fuzz::choices::Choices,
     model::Model,
     role,
     scenario::schedule::{
@@ -28,20 +27,21 @@ pub(super) fn strategy(
     in_process: bool,
     index: u64,
 ) -> impl Strategy<Value = Schedule> {
-    Just(())
-        .prop_perturb(move |(), mut rng| schedule(Dice::Random(&mut rng), has, in_process, index))
+    Just(()).prop_perturb(move |(), mut rng| {
+        schedule(Choices::Random(&mut rng), has, in_process, index)
+    })
 }
 
 /// A subject that runs `in_process` may be root, and so is given no unreadable files.
 pub(super) fn schedule(
-    mut dice: Dice,
+    mut choices: Choices,
     has: &Capabilities,
     in_process: bool,
     index: u64,
 ) -> Schedule {
     let mut generator = Generator {
-        themes: Themes::choose(&mut dice, has, index),
-        dice,
+        themes: Themes::choose(&mut choices, has, index),
+        choices,
         has,
         in_process,
         shapes: BTreeMap::new(),
@@ -54,7 +54,7 @@ pub(super) fn schedule(
 }
 
 struct Generator<'a, 'd> {
-    dice: Dice<'d>,
+    choices: Choices<'d>,
     has: &'a Capabilities,
     in_process: bool,
     themes: Themes,
@@ -67,22 +67,22 @@ impl Generator<'_, '_> {
         /// Many proposals do not fit the moment, and are dropped.
         const TRIES_PER_STEP: usize = 8;
         let length = match self.feature(Feature::SlowStart) {
-            true => 24 + self.dice.below(13),
-            false => 12 + self.dice.below(13),
+            true => 24 + self.choices.below(13),
+            false => 12 + self.choices.below(13),
         };
         let mut model = Model::new(setup);
         let (mut steps, mut tested) = (Vec::new(), HashSet::new());
         // After a change of who is there comes a look, or the change would teach nothing.
         let mut owes_look = false;
         for _ in 0..length * TRIES_PER_STEP {
-            if steps.len() >= length || self.dice.is_spent() {
+            if steps.len() >= length || self.choices.is_spent() {
                 break;
             }
-            let changes = self.dice.chance(if owes_look { 30 } else { 55 });
+            let changes = self.choices.chance(if owes_look { 30 } else { 55 });
             let proposal = if changes {
                 self.change(&model, setup)
                     .filter(|action| self.admits(&model, action))
-            } else if self.themes.together && self.dice.chance(25) {
+            } else if self.themes.together && self.choices.chance(25) {
                 self.together(&model)
             } else {
                 self.telling_look(&model, &mut tested)

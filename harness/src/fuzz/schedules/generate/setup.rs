@@ -16,8 +16,8 @@ impl Generator<'_, '_> {
     pub(super) fn setup(&mut self) -> Setup {
         let wants_profiles = self.themes.any(&[Backends, Layers, Damage, Secrets]);
         let dedicated =
-            self.themes.has(Cron) && !self.feature(Feature::SlowStart) && self.dice.chance(15);
-        let multiplexed = self.dice.chance(if wants_profiles { 65 } else { 15 });
+            self.themes.has(Cron) && !self.feature(Feature::SlowStart) && self.choices.chance(15);
+        let multiplexed = self.choices.chance(if wants_profiles { 65 } else { 15 });
         let modes = [
             (dedicated, Mode::DedicatedCron),
             (multiplexed, Mode::Multiplexed),
@@ -29,11 +29,11 @@ impl Generator<'_, '_> {
             mode: mode.map_or(Mode::Single, |(_, mode)| mode),
             startup_files: self.themes.has(Grants)
                 && self.feature(Feature::StartupFiles)
-                && self.dice.chance(30),
+                && self.choices.chance(30),
             ..Setup::default()
         };
         let count = if setup.mode == Mode::Multiplexed {
-            2 + self.dice.below(2)
+            2 + self.choices.below(2)
         } else {
             1
         };
@@ -50,12 +50,12 @@ impl Generator<'_, '_> {
     pub(super) fn profile(&mut self, name: &str) -> ProfileSpec {
         let mut spec = ProfileSpec {
             unattended: self
-                .dice
+                .choices
                 .one_of(Policy::ALL.iter().copied())
                 .unwrap_or_default(),
             auto_approve: self.themes.edits
                 && self.feature(Feature::AutoApproval)
-                && self.dice.chance(30),
+                && self.choices.chance(30),
             ..ProfileSpec::default()
         };
         if self.themes.any(&[Secrets, Sinks, Damage, Grants]) {
@@ -71,7 +71,7 @@ impl Generator<'_, '_> {
         if self.themes.any(&[Backends, Layers, Damage]) || self.themes.edits {
             // Most other themes need a profile that runs on the host.
             let keep_local =
-                name == LAUNCH_PROFILE && !self.themes.has(Layers) && self.dice.chance(60);
+                name == LAUNCH_PROFILE && !self.themes.has(Layers) && self.choices.chance(60);
             spec.terminal = self.terminal(keep_local);
         }
         if self.themes.has(Layers) {
@@ -83,11 +83,11 @@ impl Generator<'_, '_> {
             self.themes.weight(&[Secrets], 10)
         };
         if name != LAUNCH_PROFILE && !self.in_process {
-            spec.env_file = self.dice.maybe(
+            spec.env_file = self.choices.maybe(
                 chance,
                 [Damage::Unreadable, Damage::Unreadable, Damage::Missing],
             );
-            spec.config_file = self.dice.maybe(
+            spec.config_file = self.choices.maybe(
                 self.themes.weight(&[Damage], 45),
                 Damage::ALL.iter().copied(),
             );
@@ -102,14 +102,14 @@ impl Generator<'_, '_> {
                 .iter()
                 .any(|name| name == backend.as_str())
         };
-        let choices = [
+        let backends = [
             Backend::Local,
             Backend::Docker,
             Backend::Docker,
             Backend::Ssh,
         ]
         .into_iter();
-        choices
+        backends
             .filter(|backend| *backend == Backend::Local || declared(backend))
             .collect()
     }
@@ -117,22 +117,25 @@ impl Generator<'_, '_> {
     fn terminal(&mut self, keep_local: bool) -> Terminal {
         let mut terminal = Terminal {
             backend: self
-                .dice
+                .choices
                 .maybe(if keep_local { 0 } else { 80 }, self.backends()),
             ..Terminal::default()
         };
         match terminal.backend.unwrap_or_default() {
             Backend::Local if role::variable("terminal.cwd", self.has).is_none() => {}
-            Backend::Local if self.dice.chance(50) => {
+            Backend::Local if self.choices.chance(50) => {
                 terminal.cwd = Some(self.fresh("dir", Shape::Dir))
             }
             Backend::Local => {
-                terminal.cwd = self.dice.maybe(60, PLACEHOLDERS).map(|&word| word.into())
+                terminal.cwd = self
+                    .choices
+                    .maybe(60, PLACEHOLDERS)
+                    .map(|&word| word.into())
             }
             Backend::Ssh => terminal.ssh_host = Some(self.fresh("host", Shape::Opaque)),
             Backend::Docker => {
-                terminal.image = self.dice.chance(60).then(|| self.image());
-                if self.dice.chance(50) {
+                terminal.image = self.choices.chance(60).then(|| self.image());
+                if self.choices.chance(50) {
                     terminal
                         .mounts
                         .push(Template(format!("{}:/data", self.fresh("dir", Shape::Dir))));
@@ -147,12 +150,12 @@ impl Generator<'_, '_> {
 
     /// Adds the settings that layers disagree about.
     fn contest(&mut self, terminal: &mut Terminal) {
-        terminal.timeout = self.dice.chance(50).then(|| self.seconds());
-        if self.dice.chance(25) {
+        terminal.timeout = self.choices.chance(50).then(|| self.seconds());
+        if self.choices.chance(25) {
             terminal.image = Some(self.image());
         }
         for name in ["FIRST_VALUE", "SECOND_VALUE"] {
-            if self.dice.chance(50) {
+            if self.choices.chance(50) {
                 terminal.env.insert(
                     name.to_owned(),
                     Template(format!("v{}", self.next_serial())),
@@ -170,7 +173,7 @@ impl Generator<'_, '_> {
 
     fn managed(&mut self) -> Terminal {
         let mut managed = Terminal::default();
-        if self.themes.has(Layers) && self.dice.chance(45) {
+        if self.themes.has(Layers) && self.choices.chance(45) {
             self.contest(&mut managed);
             let unset = [
                 ("image", managed.image.is_none()),
@@ -180,14 +183,14 @@ impl Generator<'_, '_> {
                 .into_iter()
                 .filter(|(_, unset)| *unset)
                 .map(|(key, _)| key.to_owned());
-            managed.null.extend(self.dice.maybe(60, unset));
+            managed.null.extend(self.choices.maybe(60, unset));
         }
         let pins = self
             .backends()
             .into_iter()
             .filter(|backend| *backend != Backend::Ssh);
         managed.backend = self
-            .dice
+            .choices
             .maybe(self.themes.weight(&[Damage, Secrets], 30), pins);
         managed
     }
@@ -209,7 +212,7 @@ impl Generator<'_, '_> {
                 "grant.credential:other-case",
             ]);
         }
-        if self.themes.any(&[Secrets, Damage]) && self.dice.chance(80) {
+        if self.themes.any(&[Secrets, Damage]) && self.choices.chance(80) {
             stale.extend(SECRETS);
         }
         for name in stale {
@@ -217,7 +220,7 @@ impl Generator<'_, '_> {
                 this.fresh("launch", Shape::Opaque)
             });
         }
-        if self.themes.has(Layers) && self.dice.chance(60) {
+        if self.themes.has(Layers) && self.choices.chance(60) {
             self.layer(&mut launch);
             self.maybe_set(&mut launch, 40, "terminal.image_pinned", |_| "1".into());
         }
@@ -236,13 +239,13 @@ impl Generator<'_, '_> {
         name: &str,
         value: impl FnOnce(&mut Self) -> Template,
     ) {
-        if self.dice.chance(percent) && role::variable(name, self.has).is_some() {
+        if self.choices.chance(percent) && role::variable(name, self.has).is_some() {
             vars.set(name, value(self));
         }
     }
 
     pub(super) fn secret(&mut self, prefix: &str) -> Template {
-        let unusual = self.dice.maybe(
+        let unusual = self.choices.maybe(
             self.themes.weight(&[Sinks], 50),
             [Shape::Vendor, Shape::Vendor, Shape::Quoted],
         );
@@ -250,7 +253,7 @@ impl Generator<'_, '_> {
     }
 
     fn image(&mut self) -> Template {
-        match self.has.default_image.is_some() && self.dice.chance(35) {
+        match self.has.default_image.is_some() && self.choices.chance(35) {
             true => Template::to(Reference::DEFAULT_IMAGE),
             false => self.fresh("image", Shape::Opaque),
         }

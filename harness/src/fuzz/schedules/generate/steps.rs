@@ -61,23 +61,23 @@ impl Generator<'_, '_> {
             ),
             (2 * usize::from(themes.restarts), Change::Restart),
         ];
-        Some(match self.dice.weighted(&change) {
+        Some(match self.choices.weighted(&change) {
             Change::Begin => Action::Begin(Box::new(self.top_level(model, setup))),
             Change::Nest => Action::Begin(Box::new(self.nested(model)?)),
             Change::End => Action::End {
                 activity: self.actor(model)?.name,
                 how: self
-                    .dice
+                    .choices
                     .maybe(40, self.has.endings.iter().copied())
                     .unwrap_or(Ending::Finish),
             },
             Change::Put => {
-                let profile = self.dice.one_of(setup.profiles.keys())?.clone();
+                let profile = self.choices.one_of(setup.profiles.keys())?.clone();
                 let spec = Box::new(self.profile(&profile));
                 Action::Put { profile, spec }
             }
             Change::Revoke => Action::Revoke {
-                card: self.dice.one_of(model.live_cards())?.to_owned(),
+                card: self.choices.one_of(model.live_cards())?.to_owned(),
             },
             Change::Switch => model.live_cards().first().map(|_| Action::SwitchBoard)?,
             Change::Secret => Action::Secret {
@@ -91,10 +91,10 @@ impl Generator<'_, '_> {
     /// An activity that can take a step, most often the newest.
     fn actor(&mut self, model: &Model) -> Option<Begin> {
         let ready = model.ready().map(|activity| &activity.begin);
-        if self.dice.chance(45) {
+        if self.choices.chance(45) {
             ready.last()
         } else {
-            self.dice.one_of(ready)
+            self.choices.one_of(ready)
         }
         .cloned()
     }
@@ -132,23 +132,23 @@ impl Generator<'_, '_> {
         let kind = if setup.mode == Mode::DedicatedCron {
             Kind::Cron
         } else {
-            self.dice.weighted(&kinds)
+            self.choices.weighted(&kinds)
         };
         let mut begin = self.named(kind);
         begin.profile = self
-            .dice
+            .choices
             .one_of(setup.profiles.keys())
             .filter(|name| *name != LAUNCH_PROFILE)
             .cloned();
-        if self.themes.hops && self.feature(Feature::Carried) && self.dice.chance(40) {
-            let hop = self.dice.one_of(&self.has.hops).cloned().map(Hop::Named);
+        if self.themes.hops && self.feature(Feature::Carried) && self.choices.chance(40) {
+            let hop = self.choices.one_of(&self.has.hops).cloned().map(Hop::Named);
             begin.carrier = self.actor(model).map(|carrier| carrier.name).zip(hop);
         }
         let talking = |room: &str| {
             let mut chats = model.open().filter(|open| open.begin.kind == Kind::Chat);
             chats.any(|chat| chat.begin.conversation.as_deref() == Some(room))
         };
-        let room = self.dice.maybe(35, ["ops", "team"]).map(str::to_owned);
+        let room = self.choices.maybe(35, ["ops", "team"]).map(str::to_owned);
         match begin.kind {
             Kind::Chat => {
                 begin.conversation = room
@@ -160,7 +160,7 @@ impl Generator<'_, '_> {
             }
             Kind::Worker => {
                 let waiting = self
-                    .dice
+                    .choices
                     .maybe(70, model.waiting_cards())
                     .map(str::to_owned);
                 begin.card = waiting.or(Some(begin.name.clone()));
@@ -173,7 +173,9 @@ impl Generator<'_, '_> {
 
     fn equip(&mut self, run: &mut Begin) {
         if !self.has.grant_keys.is_empty()
-            && self.dice.chance(self.themes.weight(&[Grants, Sinks], 80))
+            && self
+                .choices
+                .chance(self.themes.weight(&[Grants, Sinks], 80))
         {
             let mut grant = Vars::default();
             self.maybe_set(&mut grant, 65, role::CREDENTIAL, |this| {
@@ -184,7 +186,8 @@ impl Generator<'_, '_> {
             });
             run.grant = Some(grant);
         }
-        if self.feature(Feature::CallerKey) && self.dice.chance(self.themes.weight(&[Secrets], 50))
+        if self.feature(Feature::CallerKey)
+            && self.choices.chance(self.themes.weight(&[Secrets], 50))
         {
             run.key = Some(self.fresh("key", Shape::Opaque));
         }
@@ -195,7 +198,7 @@ impl Generator<'_, '_> {
             .ready()
             .filter(|activity| activity.begin.kind == Kind::Worker);
         let worker = self
-            .dice
+            .choices
             .maybe(70, workers)
             .map(|worker| worker.begin.clone());
         let parent = worker.or_else(|| self.actor(model))?;
@@ -215,14 +218,14 @@ impl Generator<'_, '_> {
                 Kind::Continuation,
             ),
         ];
-        let kind = self.dice.weighted(&kinds);
+        let kind = self.choices.weighted(&kinds);
         let mut begin = self.named(kind);
         if kind == Kind::Nested && parent.kind == Kind::Worker {
-            begin.forgery = self.dice.maybe(45, self.has.forgeries.iter().copied());
+            begin.forgery = self.choices.maybe(45, self.has.forgeries.iter().copied());
         }
         let in_process = matches!(kind, Kind::Subagent | Kind::Cron);
         begin.cannot_start =
-            in_process && self.feature(Feature::FailedStart) && self.dice.chance(20);
+            in_process && self.feature(Feature::FailedStart) && self.choices.chance(20);
         begin.parent = Some(parent.name);
         Some(begin)
     }
@@ -234,7 +237,7 @@ impl Generator<'_, '_> {
             activity: actor
                 .as_ref()
                 .map(|actor| actor.name.clone())
-                .filter(|_| !self.dice.chance(6)),
+                .filter(|_| !self.choices.chance(6)),
             ..Place::default()
         };
         let is_nested = actor.as_ref().is_some_and(|actor| actor.parent.is_some());
@@ -278,14 +281,18 @@ impl Generator<'_, '_> {
             (themes.weight(&[Sinks], 10), Look::Emit),
             (themes.weight(&[Grants], 3), Look::Scan),
         ];
-        let look = self.dice.weighted(&looks);
+        let look = self.choices.weighted(&looks);
         if self.themes.hops && at.activity.is_some() && !matches!(look, Look::Card | Look::Emit) {
-            at.hop = self.dice.maybe(50, &self.has.hops).cloned().map(Hop::Named);
+            at.hop = self
+                .choices
+                .maybe(50, &self.has.hops)
+                .cloned()
+                .map(Hop::Named);
         }
         let names: Vec<_> = match look {
             Look::Run(list) => {
                 at.via = self
-                    .dice
+                    .choices
                     .maybe(
                         if matches!(list, List::Gated | List::Upstream) {
                             30
@@ -305,7 +312,7 @@ impl Generator<'_, '_> {
             Look::Emit => return self.emit(model, at, actor?.kind),
             Look::Scan => {
                 return self
-                    .dice
+                    .choices
                     .one_of(Scan::ALL.iter().copied())
                     .map(Action::Scan);
             }
@@ -317,7 +324,7 @@ impl Generator<'_, '_> {
                 .filter(|r| r.starts_with("terminal."))
                 .collect(),
         };
-        let name = self.dice.one_of(names)?.to_owned();
+        let name = self.choices.one_of(names)?.to_owned();
         Some(Action::Read { at, name })
     }
 
@@ -328,14 +335,16 @@ impl Generator<'_, '_> {
             (2, CardVerb::Block),
             (2, CardVerb::Show),
         ];
-        let verb = self.dice.weighted(&verbs);
+        let verb = self.choices.weighted(&verbs);
         // A worker that finishes its card at once leaves nothing to try.
         let finishes =
-            model.holds_live_claim(name) && !self.dice.chance(if is_nested { 60 } else { 20 });
-        let named =
-            verb == CardVerb::Show || finishes || !model.is_in_worker(name) || self.dice.chance(35);
+            model.holds_live_claim(name) && !self.choices.chance(if is_nested { 60 } else { 20 });
+        let named = verb == CardVerb::Show
+            || finishes
+            || !model.is_in_worker(name)
+            || self.choices.chance(35);
         let card = if named {
-            Some(self.dice.one_of(model.live_cards())?.to_owned())
+            Some(self.choices.one_of(model.live_cards())?.to_owned())
         } else {
             None
         };
@@ -345,7 +354,7 @@ impl Generator<'_, '_> {
             .iter()
             .filter(|path| !finishes || **path != CardPath::Tool);
         at.via = self
-            .dice
+            .choices
             .one_of(paths)
             .filter(|_| named)
             .map(CardPath::to_string);
@@ -355,20 +364,20 @@ impl Generator<'_, '_> {
     fn emit(&mut self, model: &Model, mut at: Place, kind: Kind) -> Option<Action> {
         let outputs = self.has.outputs.iter().filter(|output| output.kind == kind);
         let output = self
-            .dice
+            .choices
             .one_of(outputs.filter(|_| matches!(kind, Kind::Chat | Kind::Run)))?;
         let mut emit = Emit {
             secret: self
-                .dice
+                .choices
                 .maybe(95, model.masked_for(at.activity.as_deref()?)),
-            after_end: !output.after_end.is_empty() && self.dice.chance(35),
+            after_end: !output.after_end.is_empty() && self.choices.chance(35),
             ..Emit::default()
         };
-        if emit.secret.is_some() && output.streamed && self.dice.chance(40) {
-            let mut place = || 1 + self.dice.below(39) as i8;
+        if emit.secret.is_some() && output.streamed && self.choices.chance(40) {
+            let mut place = || 1 + self.choices.below(39) as i8;
             emit.cut = Some(Cut::At(vec![place(), place(), -1]));
         } else if emit.secret.is_some() && !emit.after_end {
-            emit.form = self.dice.one_of(Form::ALL.iter().copied())?;
+            emit.form = self.choices.one_of(Form::ALL.iter().copied())?;
         }
         // Other sources are not promised to strip colour.
         if emit.form == Form::Coloured && !List::Terminal.known().contains(&output.source.as_str())
@@ -382,9 +391,9 @@ impl Generator<'_, '_> {
     /// The same kind of step in each activity that can take it, all at once.
     pub(super) fn together(&mut self, model: &Model) -> Option<Action> {
         let list =
-            self.dice
+            self.choices
                 .weighted(&[(5, Some(List::Terminal)), (1, Some(List::Gated)), (1, None)]);
-        let via = list.and_then(|list| self.dice.one_of(needs::declared(list, self.has)));
+        let via = list.and_then(|list| self.choices.one_of(needs::declared(list, self.has)));
         let member = |name: &String| {
             let at = Place {
                 activity: Some(name.clone()),

@@ -5,7 +5,7 @@
 
 use crate::{
     adapter::runtime::{Capabilities, Feature, Kind, Mode},
-    fuzz::dice::Dice,
+    fuzz::choices::Choices,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub(super) struct Themes {
 }
 
 impl Themes {
-    pub(super) fn choose(dice: &mut Dice, has: &Capabilities, index: u64) -> Self {
+    pub(super) fn choose(choices: &mut Choices, has: &Capabilities, index: u64) -> Self {
         let kind = |kind| has.activities.contains_key(&kind);
         let feature = |feature| has.features.contains(&feature);
         let multiplexes = has.modes.contains(&Mode::Multiplexed);
@@ -57,18 +57,18 @@ impl Themes {
         for first in [true, false] {
             main.push(match slow && first {
                 true => offered[(index % offered.len() as u64) as usize].1,
-                false => dice.weighted(&offered),
+                false => choices.weighted(&offered),
             });
             offered.retain(|(_, theme)| !main.contains(theme));
         }
         Self {
             main,
-            hops: dice.chance(35) && !has.hops.is_empty(),
-            nesting: dice.chance(35),
-            polluted: dice.chance(if slow { 20 } else { 50 }),
-            edits: dice.chance(20) && feature(Feature::Edits),
-            restarts: dice.chance(10) && !slow,
-            together: dice.chance(25) && feature(Feature::Together),
+            hops: choices.chance(35) && !has.hops.is_empty(),
+            nesting: choices.chance(35),
+            polluted: choices.chance(if slow { 20 } else { 50 }),
+            edits: choices.chance(20) && feature(Feature::Edits),
+            restarts: choices.chance(10) && !slow,
+            together: choices.chance(25) && feature(Feature::Together),
         }
     }
 

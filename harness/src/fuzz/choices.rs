@@ -5,13 +5,13 @@ use std::ops::RangeInclusive;
 use proptest::{prelude::Rng, test_runner::TestRng};
 
 /// A source of choices. One generator serves proptest and a coverage-guided fuzzer alike.
-pub(crate) enum Dice<'a> {
+pub(crate) enum Choices<'a> {
     Random(&'a mut TestRng),
     /// A fuzzer's input. Once it is used up, every choice is the first.
     Bytes(&'a [u8]),
 }
 
-impl Dice<'_> {
+impl Choices<'_> {
     /// A number under `bound`, or 0 if there is none.
     pub(super) fn below(&mut self, bound: usize) -> usize {
         if bound <= 1 {
@@ -43,16 +43,16 @@ impl Dice<'_> {
         &items[self.below(items.len())]
     }
 
-    /// One of `choices`, as often as its weight says.
-    pub(super) fn weighted<T: Clone>(&mut self, choices: &[(usize, T)]) -> T {
-        let mut roll = self.below(choices.iter().map(|(weight, _)| weight).sum());
-        for (weight, choice) in choices {
+    /// One of `options`, as often as its weight says.
+    pub(super) fn weighted<T: Clone>(&mut self, options: &[(usize, T)]) -> T {
+        let mut roll = self.below(options.iter().map(|(weight, _)| weight).sum());
+        for (weight, choice) in options {
             match roll.checked_sub(*weight) {
                 Some(rest) => roll = rest,
                 None => return choice.clone(),
             }
         }
-        choices[0].1.clone()
+        options[0].1.clone()
     }
 
     /// A number from one of `ranges`, chosen by weight.
@@ -85,5 +85,25 @@ impl Dice<'_> {
         let ranges = [1..=0x7f, 0x80..=0x7ff, 0x800..=0xffff, 0x1_0000..=0x10_ffff];
         let range = self.pick(&ranges).clone();
         char::from_u32(self.within(range) as u32).unwrap_or(char::REPLACEMENT_CHARACTER)
+    }
+
+    /// Whether a fuzzer's input is used up.
+    pub(super) fn is_spent(&self) -> bool {
+        matches!(self, Self::Bytes([]))
+    }
+
+    /// One of `items`, unless there is none.
+    pub(super) fn one_of<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
+        let mut items: Vec<_> = items.into_iter().collect();
+        (!items.is_empty()).then(|| items.swap_remove(self.below(items.len())))
+    }
+
+    /// One of `items`, with the given chance.
+    pub(super) fn maybe<T>(
+        &mut self,
+        percent: usize,
+        items: impl IntoIterator<Item = T>,
+    ) -> Option<T> {
+        self.chance(percent).then(|| self.one_of(items)).flatten()
     }
 }
