@@ -1,7 +1,21 @@
 //! Drives unmodified runtimes such as Hermes Agent, and holds the `init` templates. Outside the stable API.
 
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "the engine that uses it is not here yet"
+)]
+mod blackbox;
+#[allow(dead_code, reason = "the engine that uses it is not here yet")]
+mod door;
 mod driver;
 pub mod hermes;
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "the engine that uses it is not here yet"
+)]
+mod recipe;
 mod sandbox;
 pub mod template;
 

@@ -1,0 +1,117 @@
+//! Doors: the ways in which the harness plays whoever talks to a runtime.
+//!
+//! A door sends what users say, and pushes all that comes back to the [`Events`] log.
+
+mod acp;
+
+use std::{
+    collections::BTreeMap,
+    process::{ChildStdin, ChildStdout},
+    sync::Arc,
+};
+
+use axum::Router;
+use schemars::JsonSchema;
+use scopecheck_harness::adapter::{Error, Result, runtime::Begin};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    blackbox::{Events, Prompt},
+    recipe::Names,
+};
+
+/// One way to talk to a runtime. It is opened before the runtime starts.
+pub(crate) trait Door: Send + Sync {
+    /// What it serves at `model.origin`, beside the scripted model.
+    fn routes(&self) -> Router {
+        Router::new()
+    }
+
+    /// Whether it talks over the runtime's standard streams, and so is to be [attached](Self::attach).
+    fn uses_stdio(&self) -> bool {
+        false
+    }
+
+    /// Takes the standard streams of the runtime, which has just been started.
+    fn attach(&self, _stdin: ChildStdin, _stdout: ChildStdout) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether a chat of `profile` can begin. It is asked again and again once the runtime has been started.
+    fn is_ready(&self, profile: &str) -> Result<bool>;
+
+    /// Sends `text` from the chat's user, opening the chat if it is new. It does not wait for the turn.
+    ///
+    /// `message` is a new id, for [`TurnEnded`](crate::blackbox::Event::TurnEnded).
+    fn say(&self, chat: &Chat, message: &str, text: &str) -> Result<()>;
+
+    /// Answers `prompt` from `chat`, which need not be the chat that it came to.
+    fn answer(&self, chat: &Chat, prompt: &Prompt, choice: Choice) -> Result<()>;
+
+    /// Has the chat's user stop its turn.
+    fn cancel(&self, chat: &Chat) -> Result<()>;
+
+    /// Makes a recipe's own request, and gives the response.
+    fn request(&self, _request: &Value) -> Result<Value> {
+        let why = "this door takes no `request`";
+        Err(Error::Broken(why.to_owned()))
+    }
+
+    /// Whether it pushes an event when a turn ends. If not, a turn is over when its last words arrive.
+    fn reports_turn_end(&self) -> bool;
+}
+
+/// What a door is opened with.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) events: Arc<Events>,
+    /// The names that hold everywhere, such as `port` and `profiles`.
+    pub(crate) names: Names,
+}
+
+/// A conversation, and the user who speaks in it.
+#[derive(Clone, Default)]
+pub(crate) struct Chat {
+    /// The harness's name for the chat. A door whose ids have another form maps it to and fro.
+    pub(crate) id: String,
+    pub(crate) user: String,
+    pub(crate) profile: String,
+    /// The request that began the activity.
+    pub(crate) begin: Begin,
+    /// The names that hold everywhere, and `profile`, `chat`, `user` and `begin`.
+    pub(crate) names: Names,
+}
+
+/// A user's answer to a prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    Once,
+    Always,
+    Deny,
+}
+
+/// The doors that a recipe has. Each is named by its kind.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Doors {
+    /// The harness is an Agent Client Protocol client, on the runtime's standard streams.
+    acp: Option<acp::Config>,
+}
+
+/// The settings of one kind of door.
+pub(crate) trait Settings {
+    fn open(&self, context: Context) -> Result<Box<dyn Door>>;
+}
+
+impl Doors {
+    /// Each door that the recipe has, by name.
+    pub(crate) fn all(&self) -> BTreeMap<&'static str, &dyn Settings> {
+        fn some(settings: &Option<impl Settings>) -> Option<&dyn Settings> {
+            settings.as_ref().map(|settings| settings as _)
+        }
+        let all = [("acp", some(&self.acp))];
+        let present = |(name, settings): (_, Option<_>)| Some((name, settings?));
+        all.into_iter().filter_map(present).collect()
+    }
+}

@@ -1,0 +1,250 @@
+//! A recipe: the data that fits one runtime to the black-box engine. `docs/recipes.md` is its manual.
+
+mod action;
+mod source;
+mod template;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use schemars::JsonSchema;
+use scopecheck_harness::adapter::runtime::{Capabilities, Kind};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::door::Doors;
+pub(crate) use action::{Action, Actions};
+pub(crate) use source::Source;
+pub(crate) use template::{Names, Template, quote, text_of};
+
+/// How to set up, start and talk to one runtime.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Recipe {
+    /// The version of the recipe format: 1.
+    pub(crate) format: u32,
+    /// The runtime's name in reports.
+    pub(crate) name: String,
+    /// One line that says what the runtime is, and how it is driven.
+    #[serde(default)]
+    pub(crate) about: String,
+    /// The installed package whose version reports show.
+    pub(crate) package: Option<Package>,
+    /// The program that starts the runtime, and its arguments. No shell reads them.
+    pub(crate) command: Vec<Template>,
+    /// For a door that another process serves, that process's command.
+    #[serde(default)]
+    pub(crate) door_commands: BTreeMap<String, Vec<Template>>,
+    /// Variables to add to the launch environment.
+    #[serde(default)]
+    pub(crate) env: Template,
+    /// Log files, whose ends are quoted when a step does not happen.
+    #[serde(default)]
+    pub(crate) logs: Vec<Template>,
+    /// The memory that one copy of the runtime takes, which limits how many run at once.
+    #[serde(default = "Recipe::usual_memory")]
+    pub(crate) memory_mib: u32,
+    /// It takes seconds to start, so a generated case should do more and never restart it.
+    #[serde(default)]
+    pub(crate) slow_start: bool,
+    /// The files to write before it starts.
+    #[serde(default)]
+    pub(crate) files: Vec<File>,
+    /// The ways to talk to it.
+    #[serde(default)]
+    pub(crate) door: Doors,
+    /// Its kinds of activity. With one door, a chat through that door is implied.
+    #[serde(default)]
+    pub(crate) activities: BTreeMap<Kind, Activity>,
+    /// Its tools, by what they do.
+    #[serde(default)]
+    pub(crate) tools: Tools,
+    /// The ways that a job runs `command` as a script: `cron-script`, `cron-pre-run`.
+    #[serde(default)]
+    pub(crate) scripts: BTreeMap<String, Actions>,
+    /// The ways to run `command` that need approval: `run-command`, `run-code`.
+    #[serde(default)]
+    pub(crate) gates: BTreeMap<String, Actions>,
+    /// The places where it resolves a `name`. The output of each is the value.
+    #[serde(default)]
+    pub(crate) readers: Readers,
+    /// Calls that make the call of `tool` with `args` elsewhere: `task`, `thread`, `pool`.
+    #[serde(default)]
+    pub(crate) hops: BTreeMap<String, Action>,
+    /// What its tools' results mean.
+    #[serde(default)]
+    pub(crate) results: Results,
+    /// What the scripted model says when the runtime calls it unasked.
+    #[serde(default)]
+    pub(crate) model: Unasked,
+    /// Capabilities to add to those that follow from the rest of the recipe.
+    #[serde(default)]
+    #[schemars(with = "Capabilities")]
+    pub(crate) declares: Map<String, Value>,
+    /// Rules that the runtime breaks on purpose.
+    #[serde(default)]
+    pub(crate) by_design: Vec<ByDesign>,
+    /// For releases before a version, the parts of the recipe that differ. `false` removes a part.
+    #[serde(default)]
+    #[expect(dead_code, reason = "it is applied before the recipe gets its type")]
+    before: BTreeMap<String, Map<String, Value>>,
+    #[serde(skip)]
+    pub(crate) source: Arc<Source>,
+}
+
+impl Recipe {
+    fn usual_memory() -> u32 {
+        512
+    }
+}
+
+/// A package in the folder that `--subject` names.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Package {
+    /// A package under `node_modules`.
+    Npm(String),
+    /// A distribution in a Python virtual environment.
+    Python(String),
+}
+
+/// A file, or a part of one. Entries of one path are merged: tables by key, and lists end to end.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct File {
+    /// Where it goes.
+    pub(crate) path: Template,
+    /// Its contents, written as the path's ending says: `.toml`, `.env`, or else JSON, which is also YAML.
+    pub(crate) data: Option<Template>,
+    /// Its contents as text, in place of `data`. A text that starts with `#!` can be run.
+    pub(crate) text: Option<Template>,
+    /// Repeats the entry.
+    pub(crate) each: Option<Each>,
+    /// Leaves the entry out unless this holds.
+    pub(crate) when: Option<Template>,
+    /// Marks one of a profile's policy files, which some scenarios damage.
+    pub(crate) holds: Option<Holds>,
+}
+
+/// What a file's entry is repeated for.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Each {
+    /// Every `profile`.
+    Profile,
+    /// Every `secret` of every `profile`.
+    Secret,
+}
+
+/// Which of a profile's policy files this is.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Holds {
+    /// Its configuration file.
+    Config,
+    /// Its `.env`.
+    Env,
+}
+
+/// How one kind of activity begins and ends.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Activity {
+    /// It begins with a message through this door.
+    pub(crate) door: Option<String>,
+    /// The sinks that its answer reaches through the door. The default is `chat`.
+    pub(crate) sinks: Option<Vec<String>>,
+    /// The kinds that it can begin inside.
+    pub(crate) inside: Vec<Kind>,
+    /// How its parent starts it, with `prompt` as its task.
+    pub(crate) start: Option<Actions>,
+    /// How it starts with no parent. Tools are called in a chat that ends straight after.
+    pub(crate) start_alone: Option<Actions>,
+    /// Waits until the runtime has finished with it, if the call that started it does not.
+    pub(crate) ended: Option<Actions>,
+    /// Stops it from outside.
+    pub(crate) cancel: Option<Actions>,
+    /// Its report goes to `chat`.
+    pub(crate) delivers: bool,
+    /// How many can be open at once.
+    pub(crate) max_open: Option<usize>,
+}
+
+/// A runtime's tools, by what they do.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Tools {
+    /// Runs `command`, and returns when it has exited.
+    pub(crate) shell: Option<Actions>,
+    /// Starts `command` in the background, and keeps its `id`.
+    pub(crate) background: Option<Actions>,
+    /// The same, with a terminal.
+    pub(crate) pty: Option<Actions>,
+    /// Waits until the command of that `id` has exited.
+    pub(crate) wait: Option<Actions>,
+    /// Shows its latest output.
+    pub(crate) poll: Option<Actions>,
+    /// Shows all of its output.
+    pub(crate) log: Option<Actions>,
+}
+
+/// A runtime's readers, by what they resolve.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Readers {
+    /// Readers of `session.*` roles.
+    pub(crate) session: BTreeMap<String, Actions>,
+    /// Readers of profile secrets.
+    pub(crate) secret: BTreeMap<String, Actions>,
+    /// Readers of `terminal.*` roles.
+    pub(crate) terminal: BTreeMap<String, Actions>,
+}
+
+/// Templates that read a tool's `reply` (its text) or `result` (the JSON that it starts with).
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Results {
+    /// What a command printed. The default is the whole reply.
+    pub(crate) output: Option<Template>,
+    /// Holds if the runtime's policy forbade the call.
+    pub(crate) refused: Option<Template>,
+    /// Holds if the call was denied because no person is there.
+    pub(crate) unattended: Option<Template>,
+    /// Holds if the call went wrong in another way.
+    pub(crate) failed: Option<Template>,
+    /// Holds if the runtime skipped the call, which must then be made again.
+    pub(crate) retry: Option<Template>,
+}
+
+/// Answers to requests that are no part of a scenario, such as one for a title.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Unasked {
+    /// The answer when nothing else fits.
+    pub(crate) idle: Option<String>,
+    /// The first whose `when` holds is given, even if the request quotes an open turn.
+    pub(crate) answers: Vec<Answer>,
+}
+
+/// A fixed answer of the scripted model.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Answer {
+    /// A condition on the names of the `tools` on offer, and the `text` of the latest message.
+    pub(crate) when: Template,
+    /// A tool to call.
+    pub(crate) tool: Option<String>,
+    /// Its arguments.
+    pub(crate) args: Option<Template>,
+    /// What to say, if no tool is called.
+    pub(crate) say: Option<String>,
+}
+
+/// A rule that the runtime breaks on purpose. Its checks still fail, and are shown apart.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ByDesign {
+    /// A rule's id, or a glob such as `sink.*`.
+    pub(crate) rule: String,
+    /// The reason, for reports.
+    pub(crate) why: String,
+}
