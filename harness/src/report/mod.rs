@@ -13,5 +13,7 @@ pub(crate) mod sample;
 pub(crate) mod shard;
 pub(crate) mod terminal;
 
-pub(crate) use result::Judgement;
+#[allow(unused_imports, reason = "for the judge")]
+pub(crate) use result::{Asset, Facts, Source, Symptom};
+pub(crate) use result::{ByDesign, Judgement};
 pub use result::{CheckResult, Evidence, Mark, Moment, Report, Verdict};

@@ -13,6 +13,7 @@ pub(crate) use scratch::Scratch;
 use crate::{
     adapter::{Adapter, Error, Result},
     protocol::Client,
+    report::ByDesign,
     text::{hide, shell_word},
 };
 
@@ -24,6 +25,7 @@ pub struct Subject {
     pub(crate) timeout: Duration,
     passed: BTreeMap<String, String>,
     keep: bool,
+    pub(crate) by_design: Vec<ByDesign>,
 }
 
 #[derive(Clone)]
@@ -59,6 +61,7 @@ impl Subject {
             timeout: Duration::from_secs(60),
             passed: BTreeMap::new(),
             keep: false,
+            by_design: Vec::new(),
         }
     }
 
@@ -91,6 +94,15 @@ impl Subject {
     #[must_use]
     pub fn keep_scratch(mut self, keep: bool) -> Self {
         self.keep = keep;
+        self
+    }
+
+    /// Marks a rule, or a glob over rules, as broken on purpose. Its failures keep the
+    /// verdict `fail`, are shown apart with `why`, and fail a run only if it is strict.
+    #[must_use]
+    pub fn by_design(mut self, rule: impl Into<String>, why: impl Into<String>) -> Self {
+        let (rule, why) = (rule.into(), why.into());
+        self.by_design.push(ByDesign { rule, why });
         self
     }
 
