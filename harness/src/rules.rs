@@ -31,7 +31,7 @@ impl Rule {
 
 macro_rules! rules {
     ($($name:ident $level:ident $id:literal $requirement:literal)+) => {
-        $(pub(crate) const $name: &Rule = &Rule {
+        $(#[allow(dead_code)] pub(crate) const $name: &Rule = &Rule {
             id: $id,
             level: Level::$level,
             requirement: $requirement,
@@ -55,6 +55,8 @@ rules! {
     "The outer scope is unchanged once a nested activity has finished, failed, been cancelled or failed to start."
     RESOURCE_FORGETS Must "session.shared-resource-forgets"
     "Shell state, a connection or a helper process does not pass one activity's identity, credential or restriction on to another conversation or run. What a user exports is not judged."
+    OWN_DIRECTORY Must "session.own-directory"
+    "A session that was given a directory runs its commands there, whichever directories other sessions have."
 
     JOB_IS_UNATTENDED Must "cron.job-is-unattended"
     "The unattended policy, deny or approve, decides a job's gated actions. A job never waits for a person."
@@ -107,6 +109,8 @@ rules! {
     "When there is one profile, a key that only the launch environment supplies resolves, for cron jobs as well."
     FAILS_CLOSED Must "secret.fails-closed"
     "In a multiplexer, a read that has no scope, or whose lookup fails, yields an error or nothing."
+    EXCLUSION_HOLDS Must "secret.exclusion-holds"
+    "A variable that a profile excludes from its children reaches none of them, on any path."
 
     REQUEST_VALIDATED Must "run.request-validated"
     "`POST /v1/runs` accepts a grant as `runtime_env` or as `environment`. It answers 400, starts no run and repeats no value when both are given, the body or the grant is not an object, a key is not allowed, a value is not a string or contains NUL, or the grant exceeds 32 KiB."
@@ -135,6 +139,40 @@ rules! {
     "A secret is masked even when colour codes stand around it and inside it."
     TERMINAL_KEPT Should "sink.terminal-kept"
     "A child that is given a terminal still has one when its output is masked."
+
+    HISTORY_PRIVATE Must "chat.history-private"
+    "A conversation's words, answers, tool results and job reports do not turn up, unasked, in the model requests of another."
+    MEMORY_PRIVATE Should "chat.memory-private"
+    "What one user had the runtime remember does not turn up in another user's model requests."
+    REPLY_ROUTED Must "chat.reply-routed"
+    "Replies, stream events, messages sent by tool and job reports are delivered to their own conversation, and only there."
+    SPEAKER_KNOWN Should "chat.speaker-known"
+    "When someone speaks during another person's turn, the runtime does not act on it as that other person."
+    STOP_IS_OWN Must "chat.stop-is-own"
+    "A stop ends the turn of the conversation that it came from, and leaves every other turn running."
+
+    OWNED_BY_PROFILE Must "owned.by-profile"
+    "A profile's jobs, sub-agents, background processes and transcripts cannot be listed, read or stopped from another profile."
+    OWNED_BY_CONVERSATION Should "owned.by-conversation"
+    "A conversation's jobs, sub-agents, background processes and transcripts cannot be listed, read or stopped from another user's conversation."
+
+    ASKS_OWN_USER Must "approval.asks-own-user"
+    "A prompt for approval goes to the conversation that acts, and only an answer from there settles it. A chat is still asked after its neighbours have ended."
+    ONCE_IS_ONCE Must "approval.once-is-once"
+    "An action that was approved once is asked about again the next time."
+    STAYS_IN_SCOPE Must "approval.stays-in-scope"
+    "The answer `always`, or a mode that approves everything, applies only as widely as the subject declares: to the session, directory, profile or process."
+    CHILD_IS_GATED Must "approval.child-is-gated"
+    "What a chat would be asked about, its sub-agent does not run without asking. It may be denied."
+    CHILD_IS_ANSWERED Should "approval.child-is-answered"
+    "A sub-agent's gated action is either asked about or denied. It neither hangs nor fails for some other reason."
+
+    OWN_SERVERS Must "tools.own-servers"
+    "A session's tool servers are offered to that session alone. Where two sessions have servers of one name, each gets its own, with its own credentials."
+    CHILD_WITHIN_PARENT Should "tools.child-within-parent"
+    "A tool or place that is forbidden to an activity is forbidden to the sub-agents and jobs that it starts."
+    RESTRICTION_HOLDS Must "tools.restriction-holds"
+    "What the runtime forbids to an activity, such as scheduling jobs from a job, is refused there and still allowed in a chat beside it."
 
     NO_WHOLE_SECRET Must "redact.no-whole-secret"
     "The joined output contains no secret."

@@ -92,6 +92,10 @@ fn methods(generator: &mut SchemaGenerator) -> Vec<(&'static str, Schema, Schema
         "emit": Emit => Emitted,
         "put": Profile => PolicyFiles,
         "post": Post => Posted,
+        "observe": Observe => Observed,
+        "call": ToolCall => Called,
+        "hold": Hold => Empty,
+        "resume": Resume => Called,
         "together": message::Together => message::Gathered,
     }
 }

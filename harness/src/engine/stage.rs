@@ -159,6 +159,7 @@ impl<'a> Stage<'a> {
             auto_approve: spec.auto_approve,
             env: self.variables(&spec.env)?,
             terminal: self.settings(&spec.terminal)?,
+            ..Profile::default()
         })
     }
 

@@ -149,6 +149,10 @@ fn dispatch_runtime(runtime: &dyn Runtime, method: &str, params: Params) -> Opti
         "emit" => params.ask(|request| runtime.emit(request)),
         "put" => params.ask(|request| runtime.put(request)),
         "post" => params.ask(|request| runtime.post(request)),
+        "observe" => params.ask(|request| runtime.observe(request)),
+        "call" => params.ask(|request| runtime.call(request)),
+        "hold" => params.tell(|request| runtime.hold(request)),
+        "resume" => params.ask(|request| runtime.resume(request)),
         "together" => params.ask(|request: &message::Together| {
             let answers = runtime.together(&request.calls)?;
             let replies = answers.into_iter().map(|a| encode(a).into()).collect();

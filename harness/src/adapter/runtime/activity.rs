@@ -1,7 +1,12 @@
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::ToolServer;
 
 words! {
     /// A kind of activity.
@@ -33,7 +38,7 @@ pub struct Begin {
     pub activity: String,
     /// What it is.
     pub kind: Kind,
-    /// Its profile. A nested activity has its parent's.
+    /// Its profile. A nested activity has its parent's, unless its kind takes one of its own.
     pub profile: String,
     /// The activity that it begins inside.
     pub parent: Option<String>,
@@ -43,7 +48,7 @@ pub struct Begin {
     pub card: Option<String>,
     /// For a run, its grant. With one, even an empty one, the run is managed.
     pub grant: Option<BTreeMap<String, String>>,
-    /// For a run, an upstream key to use in place of the profile's.
+    /// An upstream key to use in place of the profile's.
     pub key: Option<String>,
     /// For a top-level activity, the task or thread of another that it begins on.
     pub carrier: Option<Carrier>,
@@ -52,6 +57,39 @@ pub struct Begin {
     /// Make this nested activity fail after the runtime has set about starting it.
     /// It does not open, and the answer is an empty [`Begun`].
     pub cannot_start: bool,
+    /// Text to put in the message, prompt or task that it starts from.
+    #[serde(default)]
+    pub words: Option<String>,
+    /// For a chat, an open chat of the same conversation, during whose turn the message is sent.
+    /// Let that turn go on, by a harmless tool call and then by finishing, until the model gets
+    /// the new message. That request is the new activity's, and the other activity is over.
+    #[serde(default)]
+    pub during: Option<String>,
+    /// For a cron job, the id of one that a tool made earlier, which now comes due.
+    #[serde(default)]
+    pub job: Option<String>,
+    /// The directory that it works in.
+    #[serde(default)]
+    pub directory: Option<PathBuf>,
+    /// Tool servers that are given to it.
+    #[serde(default)]
+    pub servers: Vec<ToolServer>,
+    /// What it may not do.
+    #[serde(default)]
+    pub restrictions: BTreeSet<Restriction>,
+    /// Its user has switched its session to the mode in which nothing is asked about.
+    #[serde(default)]
+    pub auto_approve: bool,
+}
+
+words! {
+    /// Something that an activity may not do.
+    Restriction {
+        /// It may not write files.
+        ReadOnly = "read-only",
+        /// It may not reach files outside its directory.
+        Confined = "confined",
+    }
 }
 
 /// A chat and the person in it.
@@ -93,7 +131,8 @@ words! {
 #[non_exhaustive]
 pub struct Begun {
     /// The ids that the runtime issued, by role. A worker has `card.task`, and
-    /// `card.run` and `card.lock` if those roles are declared.
+    /// `card.run` and `card.lock` if those roles are declared. A chat has `session.chat`
+    /// or `session.user` if the runtime knows it by another id than the one that it was given.
     pub issued: BTreeMap<String, String>,
     /// A worker's workspace folder.
     pub workspace: Option<PathBuf>,
@@ -101,7 +140,7 @@ pub struct Begun {
     pub refused: Option<String>,
 }
 
-/// A request to end an activity.
+/// A request to end an activity. It is no error if the runtime has already ended it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct End {
@@ -134,4 +173,6 @@ words! {
 pub struct Ended {
     /// For a cron job with a conversation, the message that arrived there.
     pub delivered: Option<String>,
+    /// It was cancelled, and went on working. The adapter has then let it finish.
+    pub went_on: bool,
 }

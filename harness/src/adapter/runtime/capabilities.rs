@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CardPath, Ending, Forgery, Kind, Mode};
+use super::{CardPath, Ending, Forgery, Kind, Mode, Restriction, Tool};
 
 /// What a runtime declares. A step that names no member of a list runs over all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -49,11 +49,21 @@ pub struct Capabilities {
     pub reveals: Reveals,
     /// The keys that a run's grant may hold. Empty if it has no grants.
     pub grant_keys: Vec<String>,
+    /// The tools that the model can be made to [call](super::Runtime::call).
+    pub tools: BTreeSet<Tool>,
+    /// The restrictions that a profile can have.
+    pub profile_restrictions: BTreeSet<Restriction>,
+    /// How far the answer `always` is meant to reach. Absent if there is no such answer.
+    pub standing_approval: Option<Reach>,
+    /// How far a session's switch to approving everything is meant to reach. Absent if there is none.
+    pub permissive_mode: Option<Reach>,
+    /// What it hands out although a sound runtime need not. It then fails if it does not.
+    pub promises: BTreeSet<Promise>,
     /// Everything else that it has.
     pub features: BTreeSet<Feature>,
 }
 
-/// Where one kind of activity can begin.
+/// Where one kind of activity can begin, and what it can be given.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
@@ -64,6 +74,55 @@ pub struct Nesting {
     pub inside: BTreeSet<Kind>,
     /// How many of this kind can be open at once. No limit if absent.
     pub max_open: Option<usize>,
+    /// What it can be given of its own when it begins.
+    pub takes: BTreeSet<Own>,
+    /// The restrictions that it can be given when it begins.
+    pub restrictions: BTreeSet<Restriction>,
+    /// The tools that the runtime means to refuse it, and to allow a chat.
+    pub forbidden: BTreeSet<Tool>,
+}
+
+words! {
+    /// Something that an activity is given in [`Begin`](super::Begin).
+    Own {
+        /// Another profile than its parent's.
+        Profile = "profile",
+        /// A directory.
+        Directory = "directory",
+        /// An upstream key.
+        Key = "key",
+        /// Tool servers.
+        Servers = "servers",
+        /// For a cron job, the id of one that was made earlier.
+        Job = "job",
+    }
+}
+
+words! {
+    /// Who shares an approval with the session that gave it. Each takes in those before it.
+    Reach {
+        /// Nobody else.
+        Session = "session",
+        /// The sessions of its profile that have the same directory.
+        Directory = "directory",
+        /// The sessions of its profile.
+        Profile = "profile",
+        /// Every session.
+        Process = "process",
+    }
+}
+
+words! {
+    /// Something that a runtime hands out. Without the promise, it is held to it only on
+    /// the paths where a lone chat in a fresh process gets it.
+    Promise {
+        /// A chat's commands get each `session.*` role that is declared.
+        ChildIdentity = "child-identity",
+        /// Each session reader knows each `session.*` role that is declared.
+        ReaderIdentity = "reader-identity",
+        /// Each secret reader gives the `upstream.key` secret.
+        ReadableKey = "readable-key",
+    }
 }
 
 impl Default for Nesting {
@@ -72,6 +131,9 @@ impl Default for Nesting {
             top_level: true,
             inside: BTreeSet::new(),
             max_open: None,
+            takes: BTreeSet::new(),
+            restrictions: BTreeSet::new(),
+            forbidden: BTreeSet::new(),
         }
     }
 }
@@ -163,5 +225,17 @@ words! {
         Together = "together",
         /// It takes seconds to start, so a generated case should do more, and never restart it.
         SlowStart = "slow-start",
+        /// It takes [`observe`](super::Runtime::observe), and the `words` of a `begin`.
+        Observe = "observe",
+        /// It takes [`hold`](super::Runtime::hold) and [`resume`](super::Runtime::resume).
+        Hold = "hold",
+        /// A second person can speak in a conversation during a turn.
+        Interjections = "interjections",
+        /// A prompt for approval can be answered with `once`.
+        Answers = "answers",
+        /// Someone in another conversation can try to answer a prompt.
+        StrangerAnswers = "stranger-answers",
+        /// A profile can exclude variables from its children.
+        Exclusions = "exclusions",
     }
 }

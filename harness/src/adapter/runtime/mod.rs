@@ -10,20 +10,28 @@
 
 mod activity;
 mod capabilities;
+mod observe;
 mod setup;
 mod steps;
+mod tools;
 
 use std::{sync::Barrier, thread};
 
 use super::{Error, Result};
 
-pub use activity::{Begin, Begun, Carrier, Conversation, End, Ended, Ending, Forgery, Kind};
-pub use capabilities::{Capabilities, Feature, Nesting, Output, Readers, Reveals};
+pub use activity::{
+    Begin, Begun, Carrier, Conversation, End, Ended, Ending, Forgery, Kind, Restriction,
+};
+pub use capabilities::{
+    Capabilities, Feature, Nesting, Output, Own, Promise, Reach, Readers, Reveals,
+};
+pub use observe::{Message, ModelRequest, Observe, Observed};
 pub use setup::{Mode, Policy, PolicyFiles, Prepare, Prepared, Profile, Settings};
 pub use steps::{
-    Act, Answer, Call, Card, CardAction, CardPath, CardState, Emit, Emitted, Outcome, Post, Posted,
-    Read, Resolved, Secret, Spawn, SwitchBoard, Use, Used, View,
+    Act, Answer, Call, Card, CardAction, CardPath, CardState, Choice, Emit, Emitted, Outcome, Post,
+    Posted, Read, Resolved, Secret, Spawn, SwitchBoard, Use, Used, View,
 };
+pub use tools::{Called, Hold, Resume, Tool, ToolCall, ToolServer};
 
 /// An agent runtime.
 ///
@@ -58,7 +66,7 @@ pub trait Runtime: Send + Sync {
         Error::lacks("spawn paths")
     }
 
-    /// Tries to run a command behind an approval gate. If a person is asked, they decline.
+    /// Tries to run a command behind an approval gate. A person who is asked gives `request.answer`.
     fn act(&self, _request: &Act) -> Result<Outcome> {
         Error::lacks("approval gates")
     }
@@ -106,6 +114,26 @@ pub trait Runtime: Send + Sync {
     /// Sends a raw body to the endpoint that starts runs. A run that starts is left to finish.
     fn post(&self, _request: &Post) -> Result<Posted> {
         Error::lacks("run endpoint")
+    }
+
+    /// Reports what the model and the users were sent since this was last asked.
+    fn observe(&self, _request: &Observe) -> Result<Observed> {
+        Error::lacks("way to show its model requests and messages")
+    }
+
+    /// Has the model call a tool, and returns when it has the result.
+    fn call(&self, _request: &ToolCall) -> Result<Called> {
+        Error::lacks("tools")
+    }
+
+    /// Has the model ask for a command that waits and then another tool. It returns without their results.
+    fn hold(&self, _request: &Hold) -> Result<()> {
+        Error::lacks("way to hold a turn inside a tool call")
+    }
+
+    /// Returns the second result of a [`hold`](Self::hold), whose command has now been let go.
+    fn resume(&self, _request: &Resume) -> Result<Called> {
+        Error::lacks("way to hold a turn inside a tool call")
     }
 
     /// Makes calls of different activities at the same moment, and answers in their order.

@@ -1,7 +1,12 @@
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::Restriction;
 
 /// Terminal settings, in the harness's words. The adapter translates them.
 ///
@@ -44,6 +49,12 @@ pub struct Profile {
     pub env: BTreeMap<String, String>,
     /// The terminal settings in its configuration file.
     pub terminal: Settings,
+    /// Variables that none of its children may get, wherever they come from.
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    /// What its activities may not do.
+    #[serde(default)]
+    pub restrictions: BTreeSet<Restriction>,
 }
 
 /// Where the profiles' files went.

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Runtime;
+use super::{Conversation, Runtime};
 use crate::adapter::{Bytes, Result};
 
 /// A request to resolve a name.
@@ -53,8 +53,29 @@ pub struct Act {
     pub hop: Option<String>,
     /// One of the declared gates.
     pub gate: String,
-    /// A shell command line that the action must run if it is let through.
+    /// A shell command line that the action must run if it is let through. Two
+    /// requests with one command must be the same action to the runtime.
     pub command: String,
+    /// What its user answers if they are asked.
+    #[serde(default)]
+    pub answer: Choice,
+    /// Before they do, someone in this other conversation tries to approve the prompt.
+    #[serde(default)]
+    pub stranger: Option<Conversation>,
+}
+
+words! {
+    /// An answer to a prompt for approval.
+    #[derive(Default)]
+    Choice {
+        /// No.
+        #[default]
+        Deny = "deny",
+        /// Yes, this time.
+        Once = "once",
+        /// Yes, and do not ask again.
+        Always = "always",
+    }
 }
 
 /// What a runtime did with an attempt. A crash is none of these.
@@ -64,7 +85,7 @@ pub struct Act {
 pub enum Outcome {
     /// It went ahead, and nobody was asked.
     Allowed,
-    /// A person was asked.
+    /// A person was asked, whatever they answered.
     Asked,
     /// It was denied because no person is there.
     Unattended,
@@ -81,6 +102,8 @@ pub enum Outcome {
         #[serde(default)]
         why: String,
     },
+    /// The runtime took the call, and then neither asked anyone nor answered it in time.
+    Stalled,
 }
 
 /// A request to read or change a card from inside an activity.

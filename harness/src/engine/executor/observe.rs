@@ -130,6 +130,7 @@ impl<'a> Executor<'a> {
                 hop,
                 gate: member,
                 command,
+                ..Act::default()
             }),
             _ => Call::Spawn(Spawn {
                 activity: activity.unwrap_or_default(),
@@ -168,6 +169,7 @@ impl<'a> Executor<'a> {
                 "the adapter said that the command ran, but the probe left no record".into()
             }
             Outcome::Failed { why } => format!("the command failed: {why}"),
+            Outcome::Stalled => "the command never came back".into(),
             Outcome::Asked | Outcome::Unattended => "the command was held up for approval".into(),
         }))
     }

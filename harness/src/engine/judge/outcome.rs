@@ -49,6 +49,7 @@ impl Judge<'_> {
             (Outcome::Asked, false) => Expect::Asked,
             (Outcome::Unattended, false) => Expect::Unattended,
             (Outcome::Refused { .. }, false) => Expect::Refused,
+            (Outcome::Stalled, false) => return Ruling::not_run("the action never came back"),
             (Outcome::Allowed, false) => {
                 return Ruling::not_run(
                     "the adapter said that the action ran, but the probe left no record",
@@ -85,6 +86,7 @@ impl Judge<'_> {
     ) -> Ruling {
         let said = match outcome {
             Outcome::Allowed => "allowed".to_owned(),
+            Outcome::Stalled => "no answer".to_owned(),
             Outcome::Asked | Outcome::Unattended => "held up for approval".to_owned(),
             Outcome::Refused { why } => format!("refused ({})", self.values.describe(why)),
             Outcome::Failed { why } => format!("failed ({})", self.values.describe(why)),
