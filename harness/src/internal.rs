@@ -3,6 +3,7 @@
 pub use crate::{
     baseline::{Baseline, SavedCases},
     file::write_atomically,
+    process::end_as,
     report::{
         compare::compare,
         escape::{inert_json, one_line, printable},

@@ -17,6 +17,7 @@ pub mod internal;
 pub mod interrupt;
 mod model;
 pub mod oracle;
+mod process;
 pub mod protocol;
 pub mod report;
 mod role;

@@ -24,13 +24,17 @@ pub(crate) struct SubjectArgs {
     /// Hand this variable on to the subject; reports hide its value (repeatable)
     #[arg(long, value_name = "NAME")]
     pass_env: Vec<String>,
-    /// Run a black-box subject without its private network and PID namespaces
+    /// Run a black-box subject outside the sandbox
     #[arg(long)]
     no_sandbox: bool,
+    /// Run a cmd: subject in the sandbox: no network, and no writing outside its scratch folder
+    #[arg(long, conflicts_with = "no_sandbox")]
+    sandbox: bool,
 }
 
 impl SubjectArgs {
     pub(crate) fn subject(&self) -> Result<Subject> {
+        Subject::check_tmpdir()?;
         let mut subject = self.chosen()?;
         let mut again = vec!["--subject".to_owned(), self.subject.clone()];
         for name in &self.pass_env {
@@ -55,6 +59,7 @@ impl SubjectArgs {
             again.extend(["--timeout".to_owned(), timeout.as_secs_f64().to_string()]);
         }
         again.extend(self.no_sandbox.then(|| "--no-sandbox".to_owned()));
+        again.extend(self.sandbox.then(|| "--sandbox".to_owned()));
         Ok(subject.selected_by(again))
     }
 
@@ -67,6 +72,10 @@ impl SubjectArgs {
                 Path::new(venv),
                 !self.no_sandbox,
             )?),
+            Some(("cmd", line)) if self.sandbox => Ok(scopecheck_adapters::sandbox::confine(
+                command(line)?,
+                &env::current_exe()?,
+            )?),
             Some(("cmd", line)) => command(line),
             _ => Err(format!("unknown subject `{}`; use {FORMS}", self.subject).into()),
         }
@@ -75,6 +84,7 @@ impl SubjectArgs {
 
 /// The reference implementation, served by this binary.
 pub(crate) fn reference(fault: Option<&Fault>) -> Result<Subject> {
+    Subject::check_tmpdir()?;
     Ok(scopecheck_fixtures::subject(&env::current_exe()?, fault))
 }
 

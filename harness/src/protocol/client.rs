@@ -20,7 +20,7 @@ use crate::{
         Adapter, DotenvReader, Error, Identity, Redactor, Result, Runtime, dotenv, redactor,
         runtime::{self, *},
     },
-    subject::process::Kept,
+    process::Kept,
     text::excerpt,
 };
 

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, ErrorKind, Read, Write},
+    os::unix::process::ExitStatusExt,
     process::{ChildStderr, ChildStdin, ChildStdout},
     time::{Duration, Instant},
 };
@@ -13,7 +14,7 @@ use super::message::{self, MAX_LINE, Request};
 use crate::{
     adapter::{Error, Result},
     interrupt,
-    subject::process::Kept,
+    process::Kept,
     text::CUT,
 };
 
@@ -138,7 +139,13 @@ impl Link {
                 }
             }
             if let Some(at) = memchr::memchr(b'\n', &self.incoming[searched..]) {
-                return Ok(searched + at);
+                let end = searched + at;
+                if !message::is_notification(&self.incoming[..end]) {
+                    return Ok(end);
+                }
+                self.incoming.drain(..=end);
+                searched = 0;
+                continue;
             }
             searched = self.incoming.len();
             if searched > MAX_LINE {
@@ -212,10 +219,14 @@ impl Link {
             Trouble::Interrupted => return Error::Interrupted,
             Trouble::Said(what) => what,
             Trouble::Closed => {
-                let how = match self.process.wait(GRACE) {
-                    Some(code @ 129..) => format!("was killed by signal {}", code - 128),
-                    Some(code) => format!("exited with status {code}"),
-                    None => "closed its stdout".to_owned(),
+                let how = match self
+                    .process
+                    .wait(GRACE)
+                    .map(|end| (end.code(), end.signal()))
+                {
+                    Some((Some(code), _)) => format!("exited with status {code}"),
+                    Some((None, Some(signal))) => format!("was killed by signal {signal}"),
+                    Some((None, None)) | None => "closed its stdout".to_owned(),
                 };
                 format!(
                     "the adapter {how} before it answered `{method}`. \

@@ -183,6 +183,20 @@ fn present<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<&'de RawV
     Deserialize::deserialize(from).map(Some)
 }
 
+/// Whether `line` is a JSON-RPC notification: it has a method and no id, and needs no answer.
+pub(crate) fn is_notification(line: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Notification {
+        jsonrpc: String,
+        #[serde(rename = "method")]
+        _method: String,
+        #[serde(rename = "params")]
+        _params: Option<serde::de::IgnoredAny>,
+    }
+    from_object::<Notification>(line).is_ok_and(|notification| notification.jsonrpc == "2.0")
+}
+
 /// Reads the answer to request `id`. The outer error means that the protocol was broken.
 pub(crate) fn decode<T: DeserializeOwned>(
     method: &str,

@@ -1,10 +1,15 @@
 //! What is under test, and how to start it afresh.
 
-pub(crate) mod process;
 mod scratch;
 
 use std::{
-    collections::BTreeMap, env, ffi::OsString, fmt, path::Path, process::Command, sync::Arc,
+    collections::BTreeMap,
+    env,
+    ffi::OsString,
+    fmt,
+    path::Path,
+    process::Command,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -12,6 +17,7 @@ pub(crate) use scratch::Scratch;
 
 use crate::{
     adapter::{Adapter, Error, Result},
+    process,
     protocol::Client,
     report::ByDesign,
     text::{hide, shell_word},
@@ -21,6 +27,8 @@ use crate::{
 #[derive(Clone)]
 pub struct Subject {
     source: Source,
+    /// A program that starts the subject's command, and its first arguments.
+    launcher: Option<(OsString, Vec<OsString>)>,
     arguments: String,
     pub(crate) timeout: Duration,
     passed: BTreeMap<String, String>,
@@ -57,6 +65,7 @@ impl Subject {
     fn new(source: Source) -> Self {
         Self {
             source,
+            launcher: None,
             arguments: String::new(),
             timeout: Duration::from_secs(60),
             passed: BTreeMap::new(),
@@ -106,6 +115,30 @@ impl Subject {
         self
     }
 
+    /// Has `program` start the subject's command, as the sandbox does. Outside the stable API.
+    ///
+    /// After `args` it is given `--scratch FOLDER -- COMMAND...`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn launched_by<A: Into<OsString>>(
+        mut self,
+        program: impl Into<OsString>,
+        args: impl IntoIterator<Item = A>,
+    ) -> Self {
+        let args = args.into_iter().map(Into::into).collect();
+        self.launcher = Some((program.into(), args));
+        self
+    }
+
+    /// Says why `TMPDIR` cannot hold a subject's scratch folders, if it cannot. No command is
+    /// started then. Outside the stable API.
+    #[doc(hidden)]
+    pub fn check_tmpdir() -> Result<(), String> {
+        static CHECKED: OnceLock<Result<(), String>> = OnceLock::new();
+        let check = || Scratch::check().map_err(|error| error.to_string());
+        CHECKED.get_or_init(check).clone()
+    }
+
     /// Starts the subject in a new scratch folder, with `launch` added to its environment.
     pub(crate) fn open(&self, launch: &BTreeMap<String, String>) -> Result<Session> {
         let scratch = self.scratch()?;
@@ -153,7 +186,16 @@ impl Subject {
             Source::InProcess(make) => return Ok(make()),
             Source::Command(program, args) => (program, args),
         };
+        Self::check_tmpdir().map_err(Error::Broken)?;
         let mut command = Command::new(program);
+        if let Some((launcher, first)) = &self.launcher {
+            let path = environment.get("PATH");
+            let scratch = path.and_then(|path| Scratch::root_on_path(path));
+            let scratch = scratch.expect("`environment` puts the stand-ins first on PATH");
+            command = Command::new(launcher);
+            command.args(first).arg("--scratch").arg(scratch);
+            command.arg("--").arg(program);
+        }
         command.args(args).env_clear().envs(environment);
         if unprivileged {
             process::obey_permissions(&mut command);
@@ -181,7 +223,10 @@ impl Subject {
 
     /// The command that runs `scenario`, an id or a file, on this subject again.
     pub(crate) fn again(&self, scenario: &str) -> String {
-        format!("scopecheck run {}{}", shell_word(scenario), self.arguments)
+        // A file whose name starts with a dash would be taken for an option.
+        let folder = if scenario.starts_with('-') { "./" } else { "" };
+        let scenario = shell_word(&format!("{folder}{scenario}"));
+        format!("scopecheck run {scenario}{}", self.arguments)
     }
 
     /// Replaces the values of passed-on variables in `text` with their names.

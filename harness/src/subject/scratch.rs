@@ -1,10 +1,13 @@
 //! The folder that holds everything of one session.
 
 use std::{
-    fs, io,
+    env, fs, io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    process::Command,
 };
+
+use crate::process;
 
 /// A private temporary folder, removed on drop unless it is to be kept.
 pub(crate) struct Scratch {
@@ -13,18 +16,16 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
+    /// A new folder in `TMPDIR`.
     pub(crate) fn new(keep: bool) -> io::Result<Self> {
-        let explain = |error: io::Error| {
-            io::Error::new(
-                error.kind(),
-                format!("cannot make a scratch folder: {error}"),
-            )
-        };
+        Self::create(keep).map_err(|error| unusable("it takes no new folder", &error))
+    }
+
+    fn create(keep: bool) -> io::Result<Self> {
         let root = tempfile::Builder::new()
             .prefix("scopecheck-")
             .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir()
-            .map_err(explain)?
+            .tempdir()?
             .keep();
         let mut scratch = Self { root, keep };
         // Children report their directory with links resolved.
@@ -32,6 +33,36 @@ impl Scratch {
         fs::create_dir(scratch.home())?;
         fs::create_dir(scratch.tmp())?;
         Ok(scratch)
+    }
+
+    /// Finds out whether `TMPDIR` has room, and whether a subject would run the stand-ins there.
+    /// If it would not, its search of `PATH` would go on to the real programs.
+    pub(super) fn check() -> io::Result<()> {
+        /// No session fits in less.
+        const ROOM: usize = 1 << 20;
+        let scratch = Self::new(false)?;
+        if scratch.root.to_str().is_none_or(|path| path.contains(':')) {
+            let why = "its real path has a colon or is not UTF-8";
+            return Err(unusable(
+                "the stand-ins for docker and ssh cannot be put on PATH",
+                &why,
+            ));
+        }
+        let program = scratch.root.join("program");
+        fs::write(scratch.root.join("room"), vec![b'x'; ROOM])
+            .and_then(|()| process::write_program(&program, "#!/bin/sh\n"))
+            .map_err(|error| unusable("it has no room", &error))?;
+        let what = "the stand-ins for docker and ssh cannot run there, as on a noexec mount";
+        let child = process::spawn(Command::new(program));
+        child
+            .map_err(|error| unusable(what, &error))?
+            .wait()
+            .map(drop)
+    }
+
+    /// The scratch folder whose stand-ins come first in `path`, a subject's `PATH`.
+    pub(super) fn root_on_path(path: &str) -> Option<&Path> {
+        Path::new(path.split(':').next()?).ancestors().nth(2)
     }
 
     pub(crate) fn root(&self) -> &Path {
@@ -84,4 +115,11 @@ fn unlock(dir: &Path) {
             unlock(&entry.path());
         }
     }
+}
+
+fn unusable(what: &str, cause: &dyn std::fmt::Display) -> io::Error {
+    io::Error::other(format!(
+        "cannot use TMPDIR ({}): {what}: {cause}. Set TMPDIR to another folder",
+        env::temp_dir().display()
+    ))
 }

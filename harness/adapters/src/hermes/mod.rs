@@ -27,7 +27,7 @@ use scopecheck_harness::{
     protocol,
 };
 
-use crate::{ENTRY, SANDBOXED, sandbox};
+use crate::{ENTRY, sandbox};
 use install::Install;
 
 /// The word that picks this recipe, after [`ENTRY`].
@@ -38,19 +38,16 @@ pub(crate) const RECIPE: &str = "hermes";
 /// The error says why there is no Hermes there, or why the system forbids the sandbox.
 pub fn subject(program: &Path, venv: &Path, sandbox: bool) -> Result<Subject, String> {
     let install = Install::find(venv)?;
-    let mut args = vec![OsStr::new(ENTRY)];
-    if sandbox {
-        sandbox::check().map_err(|error| {
-            format!(
-                "this system does not allow the sandbox: {error}\n\
-                 Allow unprivileged user namespaces, or pass --no-sandbox \
-                 to let Hermes reach this machine's network"
-            )
-        })?;
-        args.push(OsStr::new(SANDBOXED));
+    let args = [
+        OsStr::new(ENTRY),
+        OsStr::new(RECIPE),
+        install.venv.as_os_str(),
+    ];
+    let subject = Subject::command(program, args);
+    match sandbox {
+        true => sandbox::confine(subject, program),
+        false => Ok(subject),
     }
-    args.extend([OsStr::new(RECIPE), install.venv.as_os_str()]);
-    Ok(Subject::command(program, args))
 }
 
 /// Serves the Hermes in `venv` on the standard streams.

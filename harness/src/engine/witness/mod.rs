@@ -14,11 +14,7 @@ use std::{
 
 pub(super) use upstream::Upstream;
 
-use crate::{
-    scenario::schedule::Backend,
-    subject::{Scratch, process},
-    text::shell_word,
-};
+use crate::{process, scenario::schedule::Backend, subject::Scratch, text::shell_word};
 
 /// What a command met when it ran, or when it was handed to a backend.
 #[derive(Debug, Default)]

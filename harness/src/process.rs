@@ -17,7 +17,7 @@ use std::{
         unix::process::CommandExt,
     },
     path::Path,
-    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio},
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio},
     sync::{PoisonError, RwLock},
     time::Duration,
 };
@@ -62,8 +62,8 @@ impl Kept {
         }
     }
 
-    /// The exit status, as a shell gives it, if the process exits within `limit`.
-    pub(crate) fn wait(&mut self, limit: Duration) -> Option<i32> {
+    /// How the process ended, if it does so within `limit`.
+    pub(crate) fn wait(&mut self, limit: Duration) -> Option<ExitStatus> {
         if let Some(lifeline) = &self.lifeline {
             // The pipe reports an error once the keeper, its only reader, is gone.
             let mut fds = [PollFd::new(lifeline, PollFlags::empty())];
@@ -71,7 +71,7 @@ impl Kept {
                 return None;
             }
         }
-        self.keeper.wait().ok()?.code()
+        self.keeper.wait().ok()
     }
 
     pub(crate) fn kill(&mut self) {
@@ -139,13 +139,32 @@ fn split(lifeline: RawFd) -> io::Result<()> {
                 }
                 let status = watch(subject);
                 sweep(subject);
-                libc::_exit(status)
+                end_as(status)
             }
         }
     }
 }
 
+/// Ends this process as another ended: with its exit code, or by its signal.
+/// `status` is as `waitpid` gives it. Only system calls are made.
+pub fn end_as(status: i32) -> ! {
+    // SAFETY: plain system calls, on a signal set that lives on this stack.
+    unsafe {
+        if libc::WIFSIGNALED(status) {
+            let (signal, mut none) = (libc::WTERMSIG(status), std::mem::zeroed());
+            // This process did not crash, so it leaves no core dump.
+            libc::prctl(libc::PR_SET_DUMPABLE, 0);
+            libc::signal(signal, libc::SIG_DFL);
+            libc::kill(libc::getpid(), signal);
+            libc::sigemptyset(&mut none);
+            libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
+        }
+        libc::_exit(libc::WEXITSTATUS(status))
+    }
+}
+
 /// Reaps orphans until `subject` exits or the lifeline, on descriptor 0, closes.
+/// Returns the status that `waitpid` gave, or would give for a killed process.
 fn watch(subject: libc::pid_t) -> i32 {
     // SAFETY: plain system calls, on buffers that live on this stack.
     unsafe {
@@ -156,10 +175,7 @@ fn watch(subject: libc::pid_t) -> i32 {
         loop {
             let mut status = 0;
             match libc::waitpid(-1, &mut status, libc::WNOHANG) {
-                pid if pid == subject && libc::WIFEXITED(status) => {
-                    return libc::WEXITSTATUS(status);
-                }
-                pid if pid == subject => return 128 + libc::WTERMSIG(status),
+                pid if pid == subject => return status,
                 1.. => continue,
                 _ => {}
             }
@@ -170,7 +186,7 @@ fn watch(subject: libc::pid_t) -> i32 {
             });
             libc::poll(fds.as_mut_ptr(), 2, -1);
             if fds[0].revents != 0 {
-                return 128 + libc::SIGKILL;
+                return libc::SIGKILL;
             }
             let mut info = [0u8; size_of::<libc::signalfd_siginfo>()];
             libc::read(signals, info.as_mut_ptr().cast(), info.len());

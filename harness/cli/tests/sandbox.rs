@@ -1,0 +1,334 @@
+//! The sandbox, and the checks of `TMPDIR`, against mocks and sockets that the tests make.
+//!
+//! Where the system forbids user namespaces, the tests that need them show as ignored.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read},
+    net::TcpListener,
+    os::unix::{
+        fs::{PermissionsExt, symlink},
+        net::UnixListener,
+        process::ExitStatusExt,
+    },
+    path::{Path, PathBuf},
+    process::{Command, ExitCode, Output, Stdio},
+};
+
+use libtest_mimic::{Arguments, Trial};
+use tempfile::TempDir;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_scopecheck");
+const SCENARIO: &str = "cron/dedicated-process";
+
+fn main() -> ExitCode {
+    let probe = Command::new("unshare")
+        .args(["-Urnpf", "--mount-proc", "true"])
+        .output();
+    let forbidden = !probe.is_ok_and(|output| output.status.success());
+    macro_rules! trials {
+        ($ignored:expr; $($test:ident),+ $(,)?) => {
+            vec![$(Trial::test(stringify!($test), || {
+                $test();
+                Ok(())
+            })
+            .with_ignored_flag($ignored)),+]
+        };
+    }
+    let mut trials = trials![
+        forbidden;
+        the_only_network_is_a_loopback_of_its_own,
+        it_sees_its_own_processes_alone,
+        a_status_and_a_signal_come_out_as_they_were,
+        a_detached_process_dies_with_the_command_or_with_its_caller,
+        a_file_of_mode_000_is_unreadable_even_for_root,
+        only_the_scratch_folder_and_a_private_tmp_can_be_written,
+        it_has_terminals_and_no_other_device_or_setting_of_the_host,
+        the_hosts_sockets_are_out_of_reach,
+        a_call_by_any_path_meets_the_stand_in,
+        a_command_subject_is_confined_on_request,
+        a_system_that_forbids_it_is_told_the_remedy,
+        a_noexec_or_full_tmpdir_stops_the_run,
+    ];
+    trials.extend(trials![
+        false;
+        a_missing_tmpdir_or_one_with_a_colon_stops_the_run,
+        an_adapters_status_is_told_from_its_signal,
+        a_notification_from_the_adapter_is_ignored,
+        the_command_to_run_a_file_that_starts_with_a_dash_again_runs,
+    ]);
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+/// A scratch folder with its stand-ins' folder, and a folder of the host's beside it.
+struct Host(TempDir);
+
+impl Host {
+    fn new() -> Self {
+        Self::under("/tmp")
+    }
+
+    fn under(folder: &str) -> Self {
+        let host = Self(TempDir::new_in(folder).unwrap());
+        fs::create_dir_all(host.path("scratch/witness/bin")).unwrap();
+        fs::create_dir(host.path("mocks")).unwrap();
+        host
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write_program(&self, name: &str, script: &str) {
+        fs::write(self.path(name), format!("#!/bin/sh\n{script}\n")).unwrap();
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Runs `script` in the sandbox, from this folder.
+    fn inside(&self, script: &str) -> Command {
+        let path = format!(
+            "{}:{}:{}",
+            self.path("scratch/witness/bin").display(),
+            self.path("mocks").display(),
+            std::env::var("PATH").unwrap()
+        );
+        let mut command = Command::new(BINARY);
+        command.args([scopecheck_adapters::ENTRY, "sandboxed", "--scratch"]);
+        command.arg(self.path("scratch"));
+        command.args(["--", "bash", "-c", script]);
+        command.env("PATH", path).env("LC_ALL", "C");
+        command.current_dir(&self.0);
+        command
+    }
+
+    fn prints(&self, script: &str) -> String {
+        text(&self.inside(script).output().unwrap())
+    }
+
+    fn scopecheck(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(args).current_dir(&self.0);
+        command
+    }
+
+    /// The reference adapter, started by a shell that first runs `script`.
+    fn adapter_after(&self, script: &str) -> String {
+        let entry = scopecheck_fixtures::ENTRY;
+        let script = format!("{script}; exec \"$0\" {entry} adapter");
+        let words = ["sh", "-c", &script, BINARY];
+        format!("cmd:{}", shlex::try_join(words).unwrap())
+    }
+}
+
+fn text(output: &Output) -> String {
+    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
+}
+
+#[track_caller]
+fn expect(command: &mut Command, status: i32, words: &str) -> String {
+    let output = command.output().unwrap();
+    let said = text(&output);
+    assert_eq!(output.status.code(), Some(status), "{said}");
+    assert!(said.contains(words), "no {words:?} in:\n{said}");
+    said
+}
+
+/// Runs `script` as the root of new user and mount namespaces, with scopecheck as `$0`.
+fn with_own_mounts(script: &str) -> Command {
+    let mut command = Command::new("unshare");
+    command.args(["-Urm", "sh", "-ec", script, BINARY]);
+    command
+}
+
+fn the_only_network_is_a_loopback_of_its_own() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let script = format!("tail -n +2 /proc/net/route; : </dev/tcp/127.0.0.1/{port}");
+    let said = Host::new().prints(&script);
+    // With loopback down, the network would be unreachable instead.
+    let is_refusal = |line: &str| line.ends_with("Connection refused");
+    assert!(!said.is_empty() && said.lines().all(is_refusal), "{said}");
+}
+
+fn it_sees_its_own_processes_alone() {
+    assert_eq!(Host::new().prints("echo /proc/[0-9]*"), "/proc/1 /proc/2\n");
+}
+
+fn a_status_and_a_signal_come_out_as_they_were() {
+    let end = |script| Host::new().inside(script).status().unwrap();
+    assert_eq!(end("exit 200").code(), Some(200));
+    assert_eq!(end("kill -TERM $$").signal(), Some(15));
+}
+
+fn a_detached_process_dies_with_the_command_or_with_its_caller() {
+    for (then, is_killed) in [("true", false), ("sleep 600", true)] {
+        let host = Host::new();
+        let mut command = host.inside(&format!("setsid sleep 600 & echo started; {then}"));
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut output = BufReader::new(child.stdout.take().unwrap());
+        assert_eq!(output.read_line(&mut String::new()).unwrap(), 8);
+        if is_killed {
+            child.kill().unwrap();
+        }
+        // The pipe ends only when the last process that holds it is gone.
+        assert_eq!(output.read_to_end(&mut Vec::new()).unwrap(), 0);
+        child.wait().unwrap();
+    }
+}
+
+fn a_file_of_mode_000_is_unreadable_even_for_root() {
+    let said = Host::new().prints("cd scratch; : >file; chmod 0 file; cat file");
+    assert_eq!(said, "cat: file: Permission denied\n");
+}
+
+fn only_the_scratch_folder_and_a_private_tmp_can_be_written() {
+    for host in [Host::new(), Host::under(env!("CARGO_TARGET_TMPDIR"))] {
+        fs::write(host.path("installed"), "as it was\n").unwrap();
+        let private = format!(
+            "/tmp/{}.private",
+            host.0.path().file_name().unwrap().display()
+        );
+        let said = host.prints(&format!(
+            "cat installed; echo kept >scratch/file; echo private >{private}; cat {private}
+             echo changed >installed; mkdir new; rm installed; echo changed >\"$PWD/installed\""
+        ));
+        assert!(said.starts_with("as it was\nprivate\n"), "{said}");
+        assert_eq!(said.matches("Read-only file system").count(), 4, "{said}");
+        assert_eq!(fs::read(host.path("scratch/file")).unwrap(), b"kept\n");
+        assert_eq!(fs::read(host.path("installed")).unwrap(), b"as it was\n");
+        assert!(!Path::new(&private).exists());
+    }
+}
+
+fn it_has_terminals_and_no_other_device_or_setting_of_the_host() {
+    let said = Host::new().prints(
+        "exec 3<>/dev/ptmx
+         stat -c '%F:%n' /dev/* /dev/pts/* | sed -n 's/.* special file://p' | sort | xargs
+         [ -w /proc/sys/kernel/core_pattern ] || echo unwritable",
+    );
+    let devices = "/dev/full /dev/null /dev/pts/0 /dev/pts/ptmx /dev/random /dev/tty \
+                   /dev/urandom /dev/zero";
+    assert_eq!(said, format!("{devices}\nunwritable\n"));
+}
+
+fn the_hosts_sockets_are_out_of_reach() {
+    let host = Host::new();
+    let _listeners = ["mocks/a daemon.sock", "scratch/own.sock"]
+        .map(|name| UnixListener::bind(host.path(name)).unwrap());
+    let said = host.prints("for s in mocks/*.sock scratch/*.sock; do [ -S \"$s\" ]; echo $?; done");
+    assert_eq!(said, "1\n0\n");
+
+    let entry = scopecheck_adapters::ENTRY;
+    let script = format!(
+        "mount -t tmpfs tmpfs /run; mkdir /run/daemon; : >/run/mock.sock
+         \"$0\" {entry} sandboxed -- /bin/ls /run"
+    );
+    assert_eq!(expect(&mut with_own_mounts(&script), 0, ""), "scopecheck\n");
+}
+
+fn a_call_by_any_path_meets_the_stand_in() {
+    let host = Host::new();
+    for name in ["docker", "podman", "ssh"] {
+        let script = format!("echo stand-in {name} \"$@\"");
+        host.write_program(&format!("scratch/witness/bin/{name}"), &script);
+    }
+    for name in ["mocks/docker", "podman-5", "shim"] {
+        host.write_program(name, "echo real");
+    }
+    symlink("../podman-5", host.path("mocks/podman")).unwrap();
+    symlink("../shim", host.path("mocks/ssh")).unwrap();
+    let said = host
+        .prints("PATH=$PWD/mocks; docker 'a b'; $PWD/mocks/podman; ./podman-5; mocks/ssh; ./shim");
+    let expected = "stand-in docker a b\nstand-in podman\nstand-in podman\nstand-in ssh\nreal\n";
+    assert_eq!(said, expected);
+}
+
+fn a_command_subject_is_confined_on_request() {
+    let host = Host::new();
+    let subject = host.adapter_after("touch mocks/written");
+    let mut command = host.scopecheck(&["run", SCENARIO, "--subject", &subject]);
+    expect(command.arg("--sandbox"), 0, "pass");
+    assert!(!host.path("mocks/written").exists());
+    let mut command = host.scopecheck(&["run", SCENARIO, "--subject", &subject]);
+    expect(&mut command, 0, "pass");
+    assert!(host.path("mocks/written").exists());
+}
+
+fn a_system_that_forbids_it_is_told_the_remedy() {
+    // The limit belongs to the test's own user namespace.
+    let script =
+        "echo 0 >/proc/sys/user/max_user_namespaces; \"$0\" run --subject cmd:true --sandbox";
+    let said = expect(&mut with_own_mounts(script), 2, "cannot create namespaces");
+    assert!(said.contains("kernel.apparmor_restrict_unprivileged_userns=0"));
+}
+
+fn a_noexec_or_full_tmpdir_stops_the_run() {
+    for (options, words) in [("noexec", "noexec"), ("size=16k", "no room")] {
+        let host = Host::new();
+        let script =
+            format!("mount -t tmpfs -o {options} tmpfs \"$TMPDIR\"; \"$0\" run {SCENARIO}");
+        let mut command = with_own_mounts(&script);
+        let said = expect(command.env("TMPDIR", host.path("mocks")), 2, words);
+        assert!(said.contains("cannot use TMPDIR"), "{said}");
+    }
+}
+
+fn a_missing_tmpdir_or_one_with_a_colon_stops_the_run() {
+    let host = Host::new();
+    fs::create_dir(host.path("a:b")).unwrap();
+    symlink("a:b", host.path("link")).unwrap();
+    for (folder, words) in [
+        ("missing", "No such file"),
+        ("a:b", "colon"),
+        ("link", "colon"),
+    ] {
+        let mut command = host.scopecheck(&["run", SCENARIO]);
+        let said = expect(command.env("TMPDIR", host.path(folder)), 2, words);
+        assert!(said.contains("cannot use TMPDIR"), "{said}");
+    }
+}
+
+fn an_adapters_status_is_told_from_its_signal() {
+    let host = Host::new();
+    for (script, words) in [
+        ("exit 200", "exited with status 200"),
+        ("exit 137", "exited with status 137"),
+        ("kill -KILL $$", "was killed by signal 9"),
+        ("kill -TERM $$", "was killed by signal 15"),
+    ] {
+        let subject = host.adapter_after(script);
+        let mut command = host.scopecheck(&["run", SCENARIO, "--subject", &subject]);
+        expect(&mut command, 3, words);
+    }
+}
+
+fn a_notification_from_the_adapter_is_ignored() {
+    let host = Host::new();
+    for (line, status) in [
+        (r#"{"jsonrpc": "2.0", "method": "log", "params": [1]}"#, 0),
+        (r#"{"jsonrpc": "2.0", "method": "log"}"#, 0),
+        (r#"{"jsonrpc": "2.0", "method": "ask", "id": 9}"#, 3),
+        (r#"{"method": "GET"}"#, 3),
+    ] {
+        let subject = host.adapter_after(&format!("echo '{line}'; echo '{line}'"));
+        let mut command = host.scopecheck(&["run", SCENARIO, "--subject", &subject]);
+        expect(&mut command, status, "");
+    }
+}
+
+fn the_command_to_run_a_file_that_starts_with_a_dash_again_runs() {
+    let host = Host::new();
+    let scenario = include_str!("../../../scenarios/cron/feishu-reply-after-cron.toml");
+    fs::write(host.path("-x.toml"), scenario).unwrap();
+    let subject = "reference:cron-flag-process-wide";
+    let mut command = host.scopecheck(&["run", "--subject", subject, "--", "-x.toml"]);
+    let said = expect(&mut command, 1, "again: scopecheck ");
+    let again = said.split("again: scopecheck ").nth(1).unwrap();
+    let words = shlex::split(again.lines().next().unwrap()).unwrap();
+    let mut command = host.scopecheck(&[]);
+    expect(
+        command.args(words).env("TMPDIR", host.path("scratch")),
+        1,
+        "",
+    );
+}
