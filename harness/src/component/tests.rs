@@ -12,7 +12,7 @@ use crate::{
     Scenario,
     adapter::{redactor, runtime},
     file::Header,
-    fuzz::{choices::Choices, strategy::Generated},
+    fuzz::{choices::Choices, generated::Generated},
     protocol::message::Parts,
     scenario::Body,
 };

@@ -2,7 +2,20 @@
 
 use std::ops::RangeInclusive;
 
-use proptest::{prelude::Rng, test_runner::TestRng};
+use proptest::{
+    prelude::Rng,
+    test_runner::{RngAlgorithm, TestRng},
+};
+
+/// The random numbers for case number `index` of a search.
+///
+/// They depend on nothing else, so the cases are the same on any number of threads.
+pub(super) fn random(seed: u64, index: u64) -> TestRng {
+    let mix = |number| fastrand::Rng::with_seed(number).u64(..);
+    let high = mix(mix(seed) ^ index);
+    let state = u128::from(high) << 64 | u128::from(mix(high));
+    TestRng::from_seed(RngAlgorithm::XorShift, &state.to_le_bytes())
+}
 
 /// A source of choices. One generator serves proptest and a coverage-guided fuzzer alike.
 pub(crate) enum Choices<'a> {

@@ -1,16 +1,19 @@
 //! Searches for failures with generated cases, and shrinks what it finds.
 
-mod budget;
 pub(crate) mod choices;
+mod components;
 mod dotenv;
+mod findings;
+pub(crate) mod generated;
+mod queue;
 mod redactor;
+mod reduction;
 mod request;
-mod save;
+pub(crate) mod save;
 mod schedules;
 mod search;
-mod seed;
-pub(crate) mod strategy;
-pub(crate) mod tally;
+pub(crate) mod shrink;
+mod summary;
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
@@ -21,6 +24,8 @@ use crate::{
     rules::Level,
 };
 
+use components::Components;
+use schedules::Schedules;
 pub use schedules::schedule_from_bytes;
 
 words! {
@@ -100,10 +105,11 @@ pub fn search(
     options: &Options,
     progress: impl Fn(Progress) + Sync,
 ) -> Report {
-    match target {
-        Target::Schedules => schedules::search(subject, options, &progress),
-        Target::Redactor => search::search::<Stream>(subject, options, &progress),
-        Target::Dotenv => search::search::<File>(subject, options, &progress),
-        Target::RunRequest => search::search::<Request>(subject, options, &progress),
-    }
+    let search = match target {
+        Target::Schedules => search::run::<Schedules>,
+        Target::Redactor => search::run::<Components<Stream>>,
+        Target::Dotenv => search::run::<Components<File>>,
+        Target::RunRequest => search::run::<Components<Request>>,
+    };
+    search(&format!("fuzz/{target}"), subject, options, &progress)
 }

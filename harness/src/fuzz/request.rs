@@ -4,7 +4,8 @@ use serde_json::{Map, Value, json};
 
 use super::{
     choices::Choices,
-    strategy::{Generated, character_stretches, spliced},
+    generated::Generated,
+    shrink::{Shrink, character_stretches, spliced},
 };
 use crate::{
     component::request::{
@@ -66,8 +67,6 @@ pub(crate) enum Edit {
 impl Generated for Request {
     const DEFAULT_CASES: u64 = 1000;
 
-    type Edit = Edit;
-
     fn generate(choices: &mut Choices, parts: &Parts) -> Self {
         let keys = grant_keys(parts);
         let mut maker = Maker {
@@ -87,6 +86,10 @@ impl Generated for Request {
     fn is_small(&self) -> bool {
         self.body.len() <= 2 * LIMIT
     }
+}
+
+impl Shrink for Request {
+    type Edit = Edit;
 
     fn edits(&self) -> Vec<Edit> {
         let mut edits = Vec::new();

@@ -2,7 +2,12 @@
 
 use std::path::Path;
 
-use crate::{Subject, file::write_atomically, report::Evidence};
+use crate::{Subject, file::write_atomically, report::Evidence, rules::Rule};
+
+/// The title of a saved case that broke `rule`.
+pub(crate) fn title(rule: &Rule) -> String {
+    format!("{} holds for this generated case", rule.id)
+}
 
 /// Writes `text` under `out`, and says in `evidence` where it is and how to replay it,
 /// or why it could not be written. The search keeps its results either way.

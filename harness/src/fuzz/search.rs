@@ -1,183 +1,302 @@
-//! The search that serves the redactor, `.env` and run-request fuzzers.
+//! The search: runs cases on several threads, and shrinks failures between them.
 
 use std::{
+    collections::BTreeMap,
     sync::{Mutex, MutexGuard, PoisonError},
     thread,
     time::{Duration, Instant},
 };
 
-use proptest::strategy::Strategy;
-
 use super::{
     Options, Progress,
-    budget::Budget,
-    seed,
-    strategy::{Generated, Shrinking, Trials},
-    tally::{Failure, Tally},
+    findings::{Features, Findings, Outcome},
+    shrink::Shrink,
+    summary::Summary,
 };
 use crate::{
     Subject,
     adapter::{Error, Identity, Result},
-    component::{Bench, Check, Finding},
+    component::Check,
     interrupt,
-    protocol::message::Parts,
     report::{Evidence, Judgement, Report},
-    runner::Declared,
+    rules::Rule,
+    runner::{Declared, ERRORS_IN_A_ROW},
 };
 
-/// The longest that one failure is shrunk.
-const SHRINK_TIME: Duration = Duration::from_secs(30);
 /// How long shrinking may go on once the search's own time is up.
-const SHRINK_OVERTIME: Duration = Duration::from_secs(2);
+const SHRINK_OVERTIME: Duration = Duration::from_secs(3);
 
-pub(super) fn search<T: Generated>(
+/// What the search needs to know of one kind of case.
+pub(super) trait Fuzzer: Sized + Sync {
+    type Case: Shrink;
+    /// What a thread keeps running from one case to the next.
+    type Process: Default;
+
+    /// How many cases to try when the user does not say.
+    const DEFAULT_CASES: u64;
+
+    /// The rules that such cases can put to the test.
+    fn rules() -> Vec<&'static Rule>;
+
+    fn new(subject: Subject, declared: &Declared, options: &Options) -> Result<Self>;
+
+    fn threads_per_job(&self) -> usize {
+        1
+    }
+
+    /// The checks to report on, each with why it does not apply to the subject, if so.
+    fn plan(&self) -> Vec<(Check, Option<String>)>;
+
+    /// The verdict on a check that no case put to the test. Without one, a note names the rule.
+    fn untested() -> Option<Judgement>;
+
+    /// Case number `index` of the search with this seed.
+    fn case(&self, seed: u64, index: u64) -> Self::Case;
+
+    /// Runs and judges `case`. A failure of a `known` check need not bring a case to shrink.
+    fn run(
+        &self,
+        process: &mut Self::Process,
+        case: Self::Case,
+        known: &[Check],
+    ) -> Outcome<Self::Case>;
+
+    /// The rules that `case` puts to the test.
+    fn tested_by(case: &Self::Case) -> Vec<&'static Rule>;
+
+    /// What tells one cause of a failure from another. With none, a check has one cause.
+    fn features(_case: &Self::Case) -> Features {
+        Features::new()
+    }
+
+    /// The most time, and the most runs, that shrinking one failure may take.
+    fn shrink_limits(&self) -> (Duration, usize);
+
+    /// Whether `candidate` could fail `check`, as far as can be told without running it.
+    fn could_fail(&self, candidate: &Self::Case, check: &Check) -> bool;
+
+    /// How `case` shows the failure of `check`, if it does. It may show under a plainer rule.
+    fn fails(
+        &self,
+        process: &mut Self::Process,
+        case: &Self::Case,
+        check: &Check,
+    ) -> Option<(Check, Evidence)>;
+
+    /// How `case` fails `check` as it is saved, in a fresh process.
+    fn replay(&self, case: &Self::Case, check: &Check) -> Option<Evidence>;
+
+    /// How often to replay a shrunk case. It is `doubtful` if it may not fail every time.
+    fn replays(&self, _doubtful: bool) -> usize {
+        1
+    }
+
+    /// Whether `case` has steps that run at the same moment.
+    fn is_race(_case: &Self::Case) -> bool {
+        false
+    }
+
+    /// The scenario file that judges `case` by `rule`.
+    fn to_toml(&self, case: &Self::Case, rule: &'static Rule, title: &str) -> String;
+
+    /// Adds what can be said of the subject that is no verdict.
+    fn describe_subject(&self, process: &mut Self::Process, report: &mut Report);
+}
+
+/// Searches `subject`, and gives the results under the name `scenario`.
+pub(super) fn run<F: Fuzzer>(
+    scenario: &str,
     subject: &Subject,
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Report {
-    let budget = Budget::new(options, T::DEFAULT_CASES);
-    let scenario = format!("fuzz/{}", T::PART);
+    let started = Instant::now();
     let mut report = Report::new(Identity::unknown());
-    match Declared::ask(subject) {
-        Ok(Declared { identity, parts }) => {
-            let search = Search {
-                subject: &subject.clone().keep_scratch(false),
-                options,
-                progress,
-                parts: &parts,
-                scenario: &scenario,
-                budget: &budget,
-                tally: Mutex::new(Tally::<T>::new(&parts)),
-            };
-            if T::lacks_part(&parts).is_none() {
-                report.notes = search.run();
-            }
-            report.subject = identity;
-            search
-                .tally()
-                .report(&scenario, subject, options, &mut report);
+    (report.seed, report.cases) = (Some(options.seed), Some(0));
+    let fuzzer = Declared::ask(subject).and_then(|declared| {
+        report.subject = declared.identity.clone();
+        F::new(subject.clone().keep_scratch(false), &declared, options)
+    });
+    match fuzzer {
+        Ok(fuzzer) => Search {
+            fuzzer: &fuzzer,
+            scenario,
+            options,
+            progress,
+            started,
+            state: Mutex::new(State::new()),
         }
+        .run(subject, &mut report),
         Err(error) => {
-            let broken = |&rule| Check::new(rule, None).result(&scenario, error.clone().into());
-            report.results = T::RULES.iter().map(broken).collect();
+            let unjudged = |rule| Check::new(rule, None).result(scenario, error.clone().into());
+            report.results = F::rules().into_iter().map(unjudged).collect();
         }
     }
     let texts = report.results.iter_mut().flat_map(|r| r.texts_mut());
-    for text in texts.chain(&mut report.notes) {
-        subject.hide_passed(text);
+    (texts.chain(&mut report.notes)).for_each(|text| subject.hide_passed(text));
+    report.seconds = Some(started.elapsed().as_secs_f64());
+    if interrupt::requested() {
+        let cases = report.cases.unwrap_or_default();
+        report.stopped = Some(format!("interrupted after {cases} cases"));
     }
-    budget.sign(&mut report);
     report
 }
 
-struct Search<'a, T> {
-    subject: &'a Subject,
+struct Search<'a, F: Fuzzer> {
+    fuzzer: &'a F,
+    scenario: &'a str,
     options: &'a Options,
     progress: &'a (dyn Fn(Progress) + Sync),
-    parts: &'a Parts,
-    scenario: &'a str,
-    budget: &'a Budget,
-    tally: Mutex<Tally<'a, T>>,
+    started: Instant,
+    state: Mutex<State<F>>,
 }
 
-impl<'a, T: Generated> Search<'a, T> {
-    /// Tries cases until the budget is spent, and returns the notes on the subject.
-    fn run(&self) -> Vec<String> {
-        thread::scope(|scope| {
-            for _ in 1..self.options.jobs {
-                scope.spawn(|| self.work(&mut None));
-            }
-            let mut bench = None;
-            self.work(&mut bench);
-            // Notes are a courtesy. A subject that cannot give them has shown that in its results.
-            let notes = bench.and_then(|mut bench| bench.notes().ok());
-            notes.unwrap_or_default()
-        })
+/// What a search's threads share.
+struct State<F: Fuzzer> {
+    findings: Findings<F>,
+    /// How many cases were handed out, and how many are recorded.
+    begun: u64,
+    recorded: u64,
+    /// Outcomes that wait for an earlier case. They are recorded in the order of
+    /// their numbers, so that the findings are the same on any number of threads.
+    waiting: BTreeMap<u64, Outcome<F::Case>>,
+    errors_in_a_row: usize,
+    /// A failure has ended the search.
+    stopped: bool,
+    searching: Duration,
+    shrinking: Duration,
+}
+
+impl<F: Fuzzer> State<F> {
+    fn new() -> Self {
+        Self {
+            findings: Findings::new(),
+            begun: 0,
+            recorded: 0,
+            waiting: BTreeMap::new(),
+            errors_in_a_row: 0,
+            stopped: false,
+            searching: Duration::ZERO,
+            shrinking: Duration::ZERO,
+        }
     }
 
-    fn tally(&self) -> MutexGuard<'_, Tally<'a, T>> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    fn gave_up(&self) -> bool {
+        self.errors_in_a_row >= ERRORS_IN_A_ROW
     }
 
-    fn work(&self, bench: &mut Option<Bench<T>>) {
-        while let Some(index) = self.budget.next() {
-            let trials = Trials::<T>::new(self.parts, index);
-            let Ok(tree) = trials.new_tree(&mut seed::runner(self.options.seed, index)) else {
-                continue;
-            };
-            let trial = tree.trial();
-            let known = self.tally().failed_before(index);
-            let outcome = self.judge(bench, trial, &known);
-            if matches!(outcome, Err(Error::Interrupted)) {
+    fn record(&mut self, outcome: Outcome<F::Case>) {
+        if !self.gave_up() {
+            let broke = matches!(outcome.error, Some((Error::Broken(_), _)));
+            self.errors_in_a_row = if broke { self.errors_in_a_row + 1 } else { 0 };
+            self.recorded += 1;
+            self.findings.record(outcome);
+        }
+    }
+}
+
+impl<F: Fuzzer> Search<'_, F> {
+    fn run(self, subject: &Subject, report: &mut Report) {
+        let plan = self.fuzzer.plan();
+        let mut process = F::Process::default();
+        if plan.iter().any(|(_, why_not)| why_not.is_none()) {
+            thread::scope(|scope| {
+                for _ in 1..self.options.jobs.max(1) * self.fuzzer.threads_per_job() {
+                    scope.spawn(|| self.work(&mut F::Process::default()));
+                }
+                self.work(&mut process);
+            });
+        }
+        self.fuzzer.describe_subject(&mut process, report);
+        let mut state = self.state();
+        // An interrupted case leaves a gap.
+        while let Some((_, outcome)) = state.waiting.pop_first() {
+            state.record(outcome);
+        }
+        report.cases = Some(state.recorded);
+        report.stopped = (state.gave_up())
+            .then(|| format!("the adapter broke in {ERRORS_IN_A_ROW} cases in a row"));
+        let summary = Summary {
+            fuzzer: self.fuzzer,
+            findings: &state.findings,
+            scenario: self.scenario,
+            subject,
+            out: self.options.out.as_deref(),
+        };
+        summary.write(plan, report);
+    }
+
+    fn state(&self) -> MutexGuard<'_, State<F>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// How long ago the time ran out, if it has.
+    fn overtime(&self) -> Option<Duration> {
+        self.started.elapsed().checked_sub(self.options.time?)
+    }
+
+    fn work(&self, process: &mut F::Process) {
+        while !interrupt::requested() {
+            let state = self.state();
+            // Shrinking and new cases share the time equally. But whether a failure ends
+            // the search depends on the rule that shrinking puts it down to.
+            let shrinks_first = state.shrinking <= state.searching || self.options.fail_fast;
+            drop(state);
+            let worked = (shrinks_first && self.shrink(process))
+                || self.try_case(process)
+                || self.shrink(process);
+            if !worked {
                 return;
             }
-            let cases = self.budget.count(matches!(outcome, Err(Error::Broken(_))));
-            let (news, progress) = {
-                let mut tally = self.tally();
-                (tally.record(index, trial, outcome), tally.progress(cases))
-            };
-            (self.progress)(progress);
-            let stops = |(check, _): &(Check, _)| {
-                let id = check.result(self.scenario, Judgement::Pass).id;
-                self.options.stops_at(&id, check.rule.level)
-            };
-            if news.iter().any(stops) {
-                self.budget.stop();
-            }
-            for (check, evidence) in news {
-                let failure = self.shrink(bench, &check, trial.clone(), evidence);
-                self.tally().shrunk(&check, index, failure);
-            }
         }
     }
 
-    /// Starts the subject if it is not running. One that breaks is ended, to be started anew.
-    fn judge(
-        &self,
-        bench: &mut Option<Bench<T>>,
-        trial: &T,
-        known: &[Check],
-    ) -> Result<Vec<Finding>> {
-        let running = match bench {
-            Some(running) => running,
-            None => bench.insert(Bench::open(self.subject)?),
-        };
-        let outcome = running.judge(trial, known);
-        if matches!(outcome, Err(Error::Broken(_))) {
-            *bench = None;
+    /// Whether there was a case left to try.
+    fn try_case(&self, process: &mut F::Process) -> bool {
+        let unstated = self.options.time.map_or(F::DEFAULT_CASES, |_| u64::MAX);
+        let mut state = self.state();
+        let index = state.begun;
+        let spent = index >= self.options.cases.unwrap_or(unstated) || self.overtime().is_some();
+        if spent || state.stopped || state.gave_up() {
+            return false;
         }
-        outcome
-    }
+        state.begun += 1;
+        let known = state.findings.failed();
+        drop(state);
 
-    fn fails(&self, bench: &mut Option<Bench<T>>, check: &Check, trial: &T) -> Option<Evidence> {
-        let mut findings = self.judge(bench, trial, &[]).ok()?.into_iter();
-        match findings.find(|found| found.check == *check)?.judgement {
-            Judgement::Fail(evidence) => Some(*evidence),
-            _ => None,
-        }
-    }
-
-    fn shrink(
-        &self,
-        bench: &mut Option<Bench<T>>,
-        check: &Check,
-        trial: T,
-        mut evidence: Evidence,
-    ) -> Failure<T> {
         let started = Instant::now();
-        let trial = Shrinking::new(trial, self.parts).shrink(|candidate| {
-            let late = self.budget.overtime().is_some_and(|t| t > SHRINK_OVERTIME);
-            if late || started.elapsed() > SHRINK_TIME || interrupt::requested() {
-                return None;
-            }
-            let failed = self.fails(bench, check, candidate);
-            Some(failed.map(|simpler| evidence = simpler).is_some())
-        });
-        if self.fails(&mut None, check, &trial).is_none() && !interrupt::requested() {
-            let note = "this case did not fail again in a fresh process, so the failure \
-                        depends on earlier cases or on chance";
-            evidence.notes.push(note.to_owned());
+        let case = self.fuzzer.case(self.options.seed, index);
+        let outcome = self.fuzzer.run(process, case, &known);
+        if matches!(outcome.error, Some((Error::Interrupted, _))) {
+            return false;
         }
-        Failure { trial, evidence }
+        let state = &mut *self.state();
+        state.searching += started.elapsed();
+        state.waiting.insert(index, outcome);
+        while let Some(outcome) = state.waiting.remove(&state.recorded) {
+            state.record(outcome);
+        }
+        (self.progress)(state.findings.progress(state.recorded));
+        true
+    }
+
+    /// Whether there was a failure to work on, and time to do it.
+    fn shrink(&self, process: &mut F::Process) -> bool {
+        if self.overtime().is_some_and(|over| over > SHRINK_OVERTIME) {
+            return false;
+        }
+        let Some((index, mut reduction)) = self.state().findings.take() else {
+            return false;
+        };
+        let spent = reduction.advance(self.fuzzer, process);
+        let stops = reduction.is_done() && {
+            let id = reduction.check.result(self.scenario, Judgement::Pass).id;
+            self.options.stops_at(&id, reduction.check.rule.level)
+        };
+        let mut state = self.state();
+        state.shrinking += spent;
+        state.stopped |= stops;
+        state.findings.put_back(index, reduction);
+        true
     }
 }

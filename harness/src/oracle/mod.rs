@@ -32,8 +32,9 @@ use crate::{
     component::{self, Check, Finding, dotenv::Desk},
     fuzz::{
         choices::Choices,
-        strategy::{Generated, Shrinking},
-        tally::{title, to_toml},
+        generated::{Generated, to_toml},
+        save::title,
+        shrink::Shrinker,
     },
     protocol::message::Parts,
     report::{Evidence, Judgement},
@@ -154,11 +155,15 @@ fn judge<T: Generated>(
     else {
         return Ok(());
     };
-    let trial = Shrinking::new(trial, parts).shrink(|candidate| {
-        let failed = first_failure(play(candidate).unwrap_or_default(), |c| *c == check);
-        Some(failed.map(|(_, simpler)| evidence = simpler).is_some())
-    });
-    let scenario = to_toml(trial, check.rule, &title(check.rule), parts);
+    let mut shrinker = Shrinker::new(trial, Vec::new());
+    while let Some(candidate) = shrinker.candidate(|trial| trial.unsupported(parts).is_none()) {
+        let findings = play(&candidate).unwrap_or_default();
+        if let Some((_, simpler)) = first_failure(findings, |found| *found == check) {
+            evidence = simpler;
+            shrinker.accept(candidate);
+        }
+    }
+    let scenario = to_toml(shrinker.best, check.rule, &title(check.rule), parts);
     Err(Failure::broke(&check, &evidence, scenario))
 }
 

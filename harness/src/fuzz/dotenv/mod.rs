@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use super::{
     choices::Choices,
-    strategy::{Generated, character_stretches, spliced, stretches},
+    generated::Generated,
+    shrink::{Shrink, character_stretches, spliced, stretches},
 };
 use crate::{
     component::dotenv::{Charset, File},
@@ -37,8 +38,6 @@ pub(crate) enum Edit {
 
 impl Generated for File {
     const DEFAULT_CASES: u64 = 3000;
-
-    type Edit = Edit;
 
     fn generate(choices: &mut Choices, _: &Parts) -> Self {
         let theme = choices.weighted(&[
@@ -90,6 +89,10 @@ impl Generated for File {
     fn is_small(&self) -> bool {
         self.text.len() <= 256
     }
+}
+
+impl Shrink for File {
+    type Edit = Edit;
 
     fn edits(&self) -> Vec<Edit> {
         /// Shorter text is as easy to read as it is.
@@ -130,8 +133,8 @@ fn lines_of(text: &[u8]) -> Vec<&[u8]> {
 #[test]
 fn a_generated_file_holds_no_shell_of_its_own_making() {
     for index in 0..300 {
-        let mut runner = super::seed::runner(0, index);
-        let file = File::generate(&mut Choices::Random(runner.rng()), &Parts::default());
+        let mut rng = super::choices::random(0, index);
+        let file = File::generate(&mut Choices::Random(&mut rng), &Parts::default());
         assert!(lines::are_harmless(&file.text), "{file:?}");
     }
 }

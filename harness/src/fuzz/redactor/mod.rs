@@ -13,7 +13,7 @@ mod shrink;
 mod text;
 
 use self::alphabet::Alphabet;
-use super::{choices::Choices, strategy::Generated};
+use super::{choices::Choices, generated::Generated, shrink::Shrink};
 use crate::{
     component::redactor::{Encoding, Stream, sentinel},
     protocol::message::Parts,
@@ -21,8 +21,6 @@ use crate::{
 
 impl Generated for Stream {
     const DEFAULT_CASES: u64 = 5000;
-
-    type Edit = shrink::Edit;
 
     fn generate(choices: &mut Choices, parts: &Parts) -> Self {
         let declared = parts.redactor.clone().unwrap_or_default();
@@ -43,6 +41,10 @@ impl Generated for Stream {
         let bytes: usize = self.secrets().chain(self.writes()).map(<[u8]>::len).sum();
         self.secrets().count() <= 4 && bytes <= 256
     }
+}
+
+impl Shrink for Stream {
+    type Edit = shrink::Edit;
 
     fn edits(&self) -> Vec<Self::Edit> {
         shrink::edits(self)

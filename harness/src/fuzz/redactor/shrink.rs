@@ -10,7 +10,7 @@ use crate::{
         redactor::{Encoding, Stream},
         replace,
     },
-    fuzz::strategy::{character_stretches, spliced, stretches},
+    fuzz::shrink::{character_stretches, spliced, stretches},
 };
 
 /// A number in an edit is the place of an event.

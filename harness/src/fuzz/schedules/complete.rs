@@ -51,13 +51,13 @@ fn annotate(schedule: &Schedule) -> (Schedule, Model) {
 }
 
 /// [`annotated`], with steps at the end that show the rightful holder being served.
-pub(super) fn with_controls(schedule: Schedule, has: &Capabilities) -> Schedule {
+pub(super) fn with_controls(schedule: Schedule, capabilities: &Capabilities) -> Schedule {
     let (mut schedule, mut model) = annotate(&schedule);
     for control in [Control::Card, Control::Gate, Control::Command] {
         if control.is_owed(&schedule) {
             let mut closing = Closing {
                 model: &mut model,
-                has,
+                capabilities,
                 steps: &mut schedule.steps,
             };
             closing.add(control, schedule.setup.mode);
@@ -111,7 +111,7 @@ impl Control {
 
 struct Closing<'a> {
     model: &'a mut Model,
-    has: &'a Capabilities,
+    capabilities: &'a Capabilities,
     steps: &'a mut Vec<Step>,
 }
 
@@ -197,7 +197,7 @@ impl Closing<'_> {
             .open()
             .filter(|open| open.begin.kind == kind)
             .count();
-        if !needs::has_room(self.has, kind, same, self.model.open().count()) {
+        if !needs::has_room(self.capabilities, kind, same, self.model.open().count()) {
             self.push(Action::Restart);
         }
         let begin = |profile: &str| Begin {

@@ -2,16 +2,44 @@
 
 use std::{collections::HashSet, iter::successors};
 
+use super::complete;
 use crate::{
     adapter::runtime::{Ending, Kind, Mode},
     engine::routes::Route,
-    fuzz::strategy::stretches,
+    fuzz::shrink::{Shrink, stretches},
     scenario::schedule::{
         Action, Begin, Cut, Form, Hop, LAUNCH_PROFILE, ProfileSpec, Schedule, Setup, Step, Terminal,
     },
 };
 
-pub(super) type Edit = Box<dyn Fn(&mut Schedule) + Send>;
+pub(crate) type Edit = Box<dyn Fn(&mut Schedule) + Send>;
+
+impl Shrink for Schedule {
+    type Edit = Edit;
+
+    fn edits(&self) -> Vec<Edit> {
+        all(self)
+    }
+
+    fn edited(&self, edit: &Edit) -> Option<Self> {
+        let mut edited = self.clone();
+        edit(&mut edited);
+        let annotated = complete::annotated(&edited);
+        // The step that is to fail may be among those that can no longer happen.
+        let was_last = |step: &Step| last_steps(&edited).iter().any(|s| s.action == step.action);
+        let ends_alike = last_steps(&annotated).first().is_some_and(was_last);
+        (ends_alike && annotated != *self).then_some(annotated)
+    }
+
+    fn key(&self) -> Option<String> {
+        Some(format!("{self:?}"))
+    }
+}
+
+/// The last step, or the members of the last group.
+pub(super) fn last_steps(schedule: &Schedule) -> &[Step] {
+    schedule.steps.last().map_or(&[], Step::members)
+}
 
 fn edit(change: impl Fn(&mut Schedule) + Send + 'static) -> Edit {
     Box::new(change)
@@ -113,7 +141,7 @@ fn narrow(schedule: &mut Schedule, route: &Route) {
 }
 
 /// Every small simplification, the boldest first.
-pub(super) fn all(schedule: &Schedule) -> Vec<Edit> {
+fn all(schedule: &Schedule) -> Vec<Edit> {
     let last = schedule.steps.len().saturating_sub(1);
     let mut edits = vec![
         edit(|s| {

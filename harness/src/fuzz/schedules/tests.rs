@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{case, reachable, summary::runtime_rules};
+use super::{case, reachable, runtime_rules};
 use crate::{
     Scenario,
     adapter::runtime::{Capabilities, CardPath, Ending, Feature, Forgery, Kind, Mode},
@@ -42,8 +42,8 @@ fn little() -> Capabilities {
 #[test]
 fn generated_cases_are_scenarios_that_read_back_the_same() {
     let header = Header::new("generated", Part::Runtime);
-    let has = everything();
-    let cases = (0..1000).map(|index| case(7, index, &has, false));
+    let capabilities = everything();
+    let cases = (0..1000).map(|index| case(7, index, &capabilities, false));
     let checked: Vec<_> = cases.filter(|case| !case.rules().is_empty()).collect();
     assert!(
         checked.len() > 900,
@@ -71,14 +71,17 @@ fn generation_reaches_every_rule_of_a_runtime() {
 
 #[test]
 fn generation_keeps_to_what_the_subject_declares() {
-    let has = little();
+    let capabilities = little();
     for index in 0..300 {
         assert_eq!(
-            needs::of_schedule(&case(1, index, &has, false), &has),
+            needs::of_schedule(&case(1, index, &capabilities, false), &capabilities),
             Ok(())
         );
     }
-    let rules: Vec<_> = reachable(&has).into_iter().map(|rule| rule.id).collect();
+    let rules: Vec<_> = reachable(&capabilities)
+        .into_iter()
+        .map(|rule| rule.id)
+        .collect();
     assert!(
         rules.contains(&"cron.stays-in-its-job") && !rules.contains(&"card.worker-owns"),
         "{rules:?}"
@@ -87,8 +90,17 @@ fn generation_keeps_to_what_the_subject_declares() {
 
 #[test]
 fn a_case_depends_on_its_seed_and_number_alone() {
-    let has = everything();
-    assert_eq!(case(3, 5, &has, false), case(3, 5, &has, false));
-    assert_ne!(case(3, 5, &has, false), case(4, 5, &has, false));
-    assert_ne!(case(3, 5, &has, false), case(3, 6, &has, false));
+    let capabilities = everything();
+    assert_eq!(
+        case(3, 5, &capabilities, false),
+        case(3, 5, &capabilities, false)
+    );
+    assert_ne!(
+        case(3, 5, &capabilities, false),
+        case(4, 5, &capabilities, false)
+    );
+    assert_ne!(
+        case(3, 5, &capabilities, false),
+        case(3, 6, &capabilities, false)
+    );
 }

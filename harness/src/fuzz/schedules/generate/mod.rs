@@ -6,8 +6,6 @@ mod theme;
 
 use std::collections::{BTreeMap, HashSet};
 
-use proptest::prelude::{Just, Strategy};
-
 use super::complete;
 use crate::{
     adapter::runtime::{Capabilities, Ending, Feature, Kind},
@@ -21,28 +19,19 @@ use crate::{
 };
 use theme::Themes;
 
-/// Schedules to be case number `index` for a subject that declares `has`.
-pub(super) fn strategy(
-    has: &Capabilities,
-    in_process: bool,
-    index: u64,
-) -> impl Strategy<Value = Schedule> {
-    Just(()).prop_perturb(move |(), mut rng| {
-        schedule(Choices::Random(&mut rng), has, in_process, index)
-    })
-}
-
+/// Case number `index` of a search.
+///
 /// A subject that runs `in_process` may be root, and so is given no unreadable files.
 pub(super) fn schedule(
     mut choices: Choices,
-    has: &Capabilities,
+    capabilities: &Capabilities,
     in_process: bool,
     index: u64,
 ) -> Schedule {
     let mut generator = Generator {
-        themes: Themes::choose(&mut choices, has, index),
+        themes: Themes::choose(&mut choices, capabilities, index),
         choices,
-        has,
+        capabilities,
         in_process,
         shapes: BTreeMap::new(),
         serial: 0,
@@ -50,12 +39,12 @@ pub(super) fn schedule(
     let mut setup = generator.setup();
     let steps = generator.steps(&setup);
     setup.values = generator.shapes;
-    complete::with_controls(Schedule { setup, steps }, has)
+    complete::with_controls(Schedule { setup, steps }, capabilities)
 }
 
 struct Generator<'a, 'd> {
     choices: Choices<'d>,
-    has: &'a Capabilities,
+    capabilities: &'a Capabilities,
     in_process: bool,
     themes: Themes,
     shapes: BTreeMap<String, Shape>,
@@ -178,10 +167,10 @@ impl Generator<'_, '_> {
                     .open()
                     .filter(|open| open.begin.kind == begin.kind)
                     .count();
-                needs::of_begin(begin, kind_of(begin.parent.as_deref()), self.has).is_ok()
-                    && needs::has_room(self.has, begin.kind, same, model.open().count())
+                needs::of_begin(begin, kind_of(begin.parent.as_deref()), self.capabilities).is_ok()
+                    && needs::has_room(self.capabilities, begin.kind, same, model.open().count())
             }
-            _ => routes::of(action, kind_of(action.activity()), self.has)
+            _ => routes::of(action, kind_of(action.activity()), self.capabilities)
                 .iter()
                 .any(|r| r.missing.is_none()),
         };
@@ -189,7 +178,7 @@ impl Generator<'_, '_> {
     }
 
     fn feature(&self, feature: Feature) -> bool {
-        self.has.features.contains(&feature)
+        self.capabilities.features.contains(&feature)
     }
 
     fn next_serial(&mut self) -> u32 {
@@ -208,7 +197,7 @@ impl Generator<'_, '_> {
 
 /// `count` chats, all open, that read at the same moment and then start children in batches.
 /// `None` if the subject cannot hold so many, or take steps together.
-pub(super) fn stress(count: usize, has: &Capabilities) -> Option<Schedule> {
+pub(super) fn stress(count: usize, capabilities: &Capabilities) -> Option<Schedule> {
     /// One chat in so many starts a child.
     const SPAWNERS: usize = 20;
     let names: Vec<_> = (1..=count).map(|number| format!("chat-{number}")).collect();
@@ -243,6 +232,6 @@ pub(super) fn stress(count: usize, has: &Capabilities) -> Option<Schedule> {
         steps,
         ..Schedule::default()
     };
-    needs::of_schedule(&schedule, has).ok()?;
-    Some(complete::with_controls(schedule, has))
+    needs::of_schedule(&schedule, capabilities).ok()?;
+    Some(complete::with_controls(schedule, capabilities))
 }

@@ -24,7 +24,7 @@ impl Generator<'_, '_> {
         ];
         let mode = modes
             .into_iter()
-            .find(|(wanted, mode)| *wanted && self.has.modes.contains(mode));
+            .find(|(wanted, mode)| *wanted && self.capabilities.modes.contains(mode));
         let mut setup = Setup {
             mode: mode.map_or(Mode::Single, |(_, mode)| mode),
             startup_files: self.themes.has(Grants)
@@ -97,7 +97,7 @@ impl Generator<'_, '_> {
 
     fn backends(&self) -> Vec<Backend> {
         let declared = |backend: &Backend| {
-            self.has
+            self.capabilities
                 .backends
                 .iter()
                 .any(|name| name == backend.as_str())
@@ -122,7 +122,7 @@ impl Generator<'_, '_> {
             ..Terminal::default()
         };
         match terminal.backend.unwrap_or_default() {
-            Backend::Local if role::variable("terminal.cwd", self.has).is_none() => {}
+            Backend::Local if role::variable("terminal.cwd", self.capabilities).is_none() => {}
             Backend::Local if self.choices.chance(50) => {
                 terminal.cwd = Some(self.fresh("dir", Shape::Dir))
             }
@@ -239,7 +239,7 @@ impl Generator<'_, '_> {
         name: &str,
         value: impl FnOnce(&mut Self) -> Template,
     ) {
-        if self.choices.chance(percent) && role::variable(name, self.has).is_some() {
+        if self.choices.chance(percent) && role::variable(name, self.capabilities).is_some() {
             vars.set(name, value(self));
         }
     }
@@ -253,7 +253,7 @@ impl Generator<'_, '_> {
     }
 
     fn image(&mut self) -> Template {
-        match self.has.default_image.is_some() && self.choices.chance(35) {
+        match self.capabilities.default_image.is_some() && self.choices.chance(35) {
             true => Template::to(Reference::DEFAULT_IMAGE),
             false => self.fresh("image", Shape::Opaque),
         }

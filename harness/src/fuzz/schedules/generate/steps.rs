@@ -68,7 +68,7 @@ impl Generator<'_, '_> {
                 activity: self.actor(model)?.name,
                 how: self
                     .choices
-                    .maybe(40, self.has.endings.iter().copied())
+                    .maybe(40, self.capabilities.endings.iter().copied())
                     .unwrap_or(Ending::Finish),
             },
             Change::Put => {
@@ -141,7 +141,11 @@ impl Generator<'_, '_> {
             .filter(|name| *name != LAUNCH_PROFILE)
             .cloned();
         if self.themes.hops && self.feature(Feature::Carried) && self.choices.chance(40) {
-            let hop = self.choices.one_of(&self.has.hops).cloned().map(Hop::Named);
+            let hop = self
+                .choices
+                .one_of(&self.capabilities.hops)
+                .cloned()
+                .map(Hop::Named);
             begin.carrier = self.actor(model).map(|carrier| carrier.name).zip(hop);
         }
         let talking = |room: &str| {
@@ -172,7 +176,7 @@ impl Generator<'_, '_> {
     }
 
     fn equip(&mut self, run: &mut Begin) {
-        if !self.has.grant_keys.is_empty()
+        if !self.capabilities.grant_keys.is_empty()
             && self
                 .choices
                 .chance(self.themes.weight(&[Grants, Sinks], 80))
@@ -221,7 +225,9 @@ impl Generator<'_, '_> {
         let kind = self.choices.weighted(&kinds);
         let mut begin = self.named(kind);
         if kind == Kind::Nested && parent.kind == Kind::Worker {
-            begin.forgery = self.choices.maybe(45, self.has.forgeries.iter().copied());
+            begin.forgery = self
+                .choices
+                .maybe(45, self.capabilities.forgeries.iter().copied());
         }
         let in_process = matches!(kind, Kind::Subagent | Kind::Cron);
         begin.cannot_start =
@@ -285,7 +291,7 @@ impl Generator<'_, '_> {
         if self.themes.hops && at.activity.is_some() && !matches!(look, Look::Card | Look::Emit) {
             at.hop = self
                 .choices
-                .maybe(50, &self.has.hops)
+                .maybe(50, &self.capabilities.hops)
                 .cloned()
                 .map(Hop::Named);
         }
@@ -299,7 +305,7 @@ impl Generator<'_, '_> {
                         } else {
                             80
                         },
-                        needs::declared(list, self.has),
+                        needs::declared(list, self.capabilities),
                     )
                     .cloned();
                 // Once a slow subject has started, one more gate costs next to nothing.
@@ -349,7 +355,7 @@ impl Generator<'_, '_> {
             None
         };
         let paths = self
-            .has
+            .capabilities
             .card_paths
             .iter()
             .filter(|path| !finishes || **path != CardPath::Tool);
@@ -362,7 +368,11 @@ impl Generator<'_, '_> {
     }
 
     fn emit(&mut self, model: &Model, mut at: Place, kind: Kind) -> Option<Action> {
-        let outputs = self.has.outputs.iter().filter(|output| output.kind == kind);
+        let outputs = self
+            .capabilities
+            .outputs
+            .iter()
+            .filter(|output| output.kind == kind);
         let output = self
             .choices
             .one_of(outputs.filter(|_| matches!(kind, Kind::Chat | Kind::Run)))?;
@@ -393,7 +403,10 @@ impl Generator<'_, '_> {
         let list =
             self.choices
                 .weighted(&[(5, Some(List::Terminal)), (1, Some(List::Gated)), (1, None)]);
-        let via = list.and_then(|list| self.choices.one_of(needs::declared(list, self.has)));
+        let via = list.and_then(|list| {
+            self.choices
+                .one_of(needs::declared(list, self.capabilities))
+        });
         let member = |name: &String| {
             let at = Place {
                 activity: Some(name.clone()),

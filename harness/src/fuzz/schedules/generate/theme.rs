@@ -34,20 +34,20 @@ pub(super) struct Themes {
 }
 
 impl Themes {
-    pub(super) fn choose(choices: &mut Choices, has: &Capabilities, index: u64) -> Self {
-        let kind = |kind| has.activities.contains_key(&kind);
-        let feature = |feature| has.features.contains(&feature);
-        let multiplexes = has.modes.contains(&Mode::Multiplexed);
+    pub(super) fn choose(choices: &mut Choices, capabilities: &Capabilities, index: u64) -> Self {
+        let kind = |kind| capabilities.activities.contains_key(&kind);
+        let feature = |feature| capabilities.features.contains(&feature);
+        let multiplexes = capabilities.modes.contains(&Mode::Multiplexed);
         let offered = [
             (3, Theme::Identity, true),
             (2, Theme::Cron, kind(Kind::Cron)),
             (4, Theme::Cards, kind(Kind::Worker)),
-            (2, Theme::Backends, !has.spawn_paths.is_empty()),
-            (2, Theme::Layers, !has.readers.terminal.is_empty()),
+            (2, Theme::Backends, !capabilities.spawn_paths.is_empty()),
+            (2, Theme::Layers, !capabilities.readers.terminal.is_empty()),
             (1, Theme::Damage, multiplexes),
             (4, Theme::Secrets, true),
-            (3, Theme::Grants, !has.grant_keys.is_empty()),
-            (3, Theme::Sinks, !has.outputs.is_empty()),
+            (3, Theme::Grants, !capabilities.grant_keys.is_empty()),
+            (3, Theme::Sinks, !capabilities.outputs.is_empty()),
         ];
         let offered = offered.into_iter().filter(|(.., possible)| *possible);
         let mut offered: Vec<_> = offered.map(|(weight, theme, _)| (weight, theme)).collect();
@@ -63,7 +63,7 @@ impl Themes {
         }
         Self {
             main,
-            hops: choices.chance(35) && !has.hops.is_empty(),
+            hops: choices.chance(35) && !capabilities.hops.is_empty(),
             nesting: choices.chance(35),
             polluted: choices.chance(if slow { 20 } else { 50 }),
             edits: choices.chance(20) && feature(Feature::Edits),

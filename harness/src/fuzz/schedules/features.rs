@@ -7,13 +7,13 @@ use crate::{
     scenario::schedule::{Action, List, Setup, Step, Terminal},
 };
 
-/// The ingredients of a schedule, whatever their order and names.
+/// The features of a schedule, whatever their order and names.
 ///
 /// A failure is put down to a known one if it shows the same symptom and has
-/// every ingredient of the known one's shrunk schedule.
+/// every feature of the known one's shrunk schedule.
 pub(super) fn of(setup: &Setup, steps: &[Step]) -> BTreeSet<&'static str> {
-    let mut traits = BTreeSet::new();
-    let mut note = |present: bool, name| traits.extend(present.then_some(name));
+    let mut features = BTreeSet::new();
+    let mut note = |present: bool, name| features.extend(present.then_some(name));
     note(setup.mode != Mode::Single, setup.mode.as_str());
     note(!setup.launch.0.is_empty(), "launch");
     note(setup.managed != Terminal::default(), "managed");
@@ -48,10 +48,11 @@ pub(super) fn of(setup: &Setup, steps: &[Step]) -> BTreeSet<&'static str> {
             last.action.place().is_some_and(|at| at.hop.is_some()),
             "hop",
         );
-        note(matches!(last.action, Action::Read { .. }), "read");
-        if let Action::Run { list, .. } = last.action {
-            note(true, list.as_str());
+        match last.action {
+            Action::Run { list, .. } => note(true, list.as_str()),
+            Action::Card { .. } => note(true, "card"),
+            ref other => note(true, other.verb()),
         }
     }
-    traits
+    features
 }

@@ -1,0 +1,254 @@
+//! How the search runs, shrinks and saves a schedule.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{
+    complete,
+    edits::{self, last_steps},
+    features,
+};
+use crate::{
+    Subject,
+    adapter::{
+        Error, Result,
+        runtime::{Capabilities, CardPath, Feature},
+    },
+    component::Check,
+    engine::{self, Breach, Judged, Ruling, evidence, needs},
+    file::{Header, header::Part},
+    fuzz::{
+        Options,
+        findings::{Failure, Features, Outcome},
+        reduction::Reduction,
+        search::Fuzzer,
+    },
+    report::{Evidence, Judgement, Mark, Report, Verdict},
+    rules::{self, Rule},
+    runner::Declared,
+    scenario::schedule::{Action, Emit, Hop, List, Schedule, Step},
+};
+
+/// How often a schedule with parallel steps is tried before it counts as not failing.
+const RACE_TRIES: usize = 8;
+
+/// The rules that the model names because of something around a step: a hop, an
+/// edit, a polluted launch. If the step still fails without that thing, the
+/// failure belongs to the plainer rule that is left.
+const CONTEXTUAL: &[&Rule] = &[
+    rules::BEATS_LAUNCH_ENV,
+    rules::SURVIVES_HOP,
+    rules::STARTS_CLEAN,
+    rules::NESTING_RESTORES,
+    rules::LAUNCH_FLAG,
+    rules::LAYERS,
+    rules::EDIT_APPLIES,
+    rules::REFUSES_UNREADABLE,
+    rules::GRANT_IS_AUTHORITATIVE,
+    rules::STARTUP_FILES_IGNORED,
+];
+
+/// Every schedule runs in a fresh process. The path of a failing [`Check`] is its symptom.
+pub(in crate::fuzz) struct Schedules {
+    subject: Subject,
+    capabilities: Capabilities,
+}
+
+impl Fuzzer for Schedules {
+    type Case = Schedule;
+    type Process = ();
+
+    const DEFAULT_CASES: u64 = 500;
+
+    fn rules() -> Vec<&'static Rule> {
+        super::runtime_rules().collect()
+    }
+
+    fn new(subject: Subject, declared: &Declared, _: &Options) -> Result<Self> {
+        let capabilities = declared.runtime()?.clone();
+        Ok(Self {
+            subject,
+            capabilities,
+        })
+    }
+
+    fn plan(&self) -> Vec<(Check, Option<String>)> {
+        let reachable = super::reachable(&self.capabilities);
+        let check = |rule| {
+            let why = "the subject declares nothing that would test it";
+            let applies = reachable.contains(rule) && !self.is_moot(rule);
+            (Check::new(rule, None), (!applies).then(|| why.to_owned()))
+        };
+        super::runtime_rules().map(check).collect()
+    }
+
+    /// A short search cannot reach every rule, and is not the worse for it.
+    fn untested() -> Option<Judgement> {
+        None
+    }
+
+    fn case(&self, seed: u64, index: u64) -> Schedule {
+        let in_process = self.subject.is_in_process();
+        super::case(seed, index, &self.capabilities, in_process)
+    }
+
+    fn run(&self, (): &mut (), case: Schedule, _: &[Check]) -> Outcome<Schedule> {
+        let (all, halt) = engine::search(&case, &self.subject, &self.capabilities);
+        let mut outcome = Outcome::default();
+        let mut broken = None;
+        for judged in &all {
+            match (&judged.ruling, judged.check(&case).and_then(|c| c.rule)) {
+                (Ruling::Held, Some(rule)) => outcome.held.push(Check::new(rule, None)),
+                (Ruling::Broken(breach), Some(rule)) => {
+                    let check = Check::new(rule, Some(&symptom_id(breach)));
+                    let known = outcome.failures.iter().position(|f| f.check == check);
+                    let index = known.unwrap_or_else(|| {
+                        outcome.failures.push(failure(&case, judged, breach, check));
+                        outcome.failures.len() - 1
+                    });
+                    let failure = &mut outcome.failures[index];
+                    failure.count += 1;
+                    (failure.paths).extend(judged.route.label(judged.sink.as_deref()));
+                }
+                (Ruling::Open(error @ Error::Broken(_)), _) => _ = broken.get_or_insert(error),
+                (Ruling::Open(_), _) | (_, None) => {}
+            }
+        }
+        let error = broken.cloned().or(halt).map(|error| match error {
+            // Only this case is beyond the subject, which says nothing of a rule.
+            Error::Unsupported(why) => Error::NotRun(why),
+            other => other,
+        });
+        outcome.error = error.map(|error| (error, case));
+        outcome
+    }
+
+    fn tested_by(case: &Schedule) -> Vec<&'static Rule> {
+        case.rules()
+    }
+
+    fn features(case: &Schedule) -> Features {
+        features::of(&case.setup, &case.steps)
+    }
+
+    /// On a slow subject, the guesses do most of the work.
+    fn shrink_limits(&self) -> (Duration, usize) {
+        let attempts = if self.is_slow() { 8 } else { usize::MAX };
+        (Duration::from_secs(120), attempts)
+    }
+
+    fn could_fail(&self, candidate: &Schedule, check: &Check) -> bool {
+        ends_with_check_of(candidate, check.rule) || CONTEXTUAL.contains(&check.rule)
+    }
+
+    fn fails(&self, (): &mut (), case: &Schedule, check: &Check) -> Option<(Check, Evidence)> {
+        let any_rule = !ends_with_check_of(case, check.rule);
+        let same_failure = |judged: &Judged| {
+            let (Ruling::Broken(breach), Some(rule)) = (&judged.ruling, judged.check(case)?.rule)
+            else {
+                return None;
+            };
+            let found = Check::new(rule, Some(&symptom_id(breach)));
+            let is_last = judged.step + 1 == case.steps.len();
+            (is_last && found.path == check.path && (any_rule || rule == check.rule))
+                .then(|| (found, evidence::of(case, judged, breach)))
+        };
+        let tries = if Self::is_race(case) { RACE_TRIES } else { 1 };
+        (0..tries).find_map(|_| {
+            let (all, _) = engine::search(case, &self.subject, &self.capabilities);
+            all.iter().find_map(same_failure)
+        })
+    }
+
+    fn replay(&self, case: &Schedule, check: &Check) -> Option<Evidence> {
+        let scenario = self.scenario(case);
+        let results = engine::run("", &scenario, &self.subject, Ok(&self.capabilities));
+        let mut results = results.into_iter().rev();
+        results
+            .find(|result| result.verdict == Verdict::Fail && result.rule == check.rule.id)?
+            .evidence
+    }
+
+    fn replays(&self, doubtful: bool) -> usize {
+        match (self.is_slow(), doubtful) {
+            (true, false) => 1,
+            (true, true) | (false, false) => 3,
+            (false, true) => 20,
+        }
+    }
+
+    fn is_race(case: &Schedule) -> bool {
+        let is_group = |step: &Step| matches!(step.action, Action::Together(_));
+        case.steps.iter().any(is_group)
+    }
+
+    fn to_toml(&self, case: &Schedule, _: &'static Rule, title: &str) -> String {
+        let header = Header::new(title, Part::Runtime);
+        self.scenario(case).to_toml(&header)
+    }
+
+    fn describe_subject(&self, (): &mut (), report: &mut Report) {
+        report.undeclared = needs::undeclared(&self.capabilities);
+    }
+}
+
+impl Schedules {
+    fn is_slow(&self) -> bool {
+        self.capabilities.features.contains(&Feature::SlowStart)
+    }
+
+    /// A subject with no terminal settings runs each command on the host, which shows no policy at work.
+    fn is_moot(&self, rule: &Rule) -> bool {
+        [rules::OWN_POLICY, rules::COMPLETE, rules::LAYERS].contains(&rule)
+            && self.capabilities.backends.is_empty()
+            && !(self.capabilities.roles.keys()).any(|role| role.starts_with("terminal."))
+    }
+
+    /// The schedule as it is saved: with its controls, and fit for any subject.
+    fn scenario(&self, case: &Schedule) -> Schedule {
+        let mut schedule = case.clone();
+        let places = schedule
+            .steps
+            .iter_mut()
+            .flat_map(Step::members_mut)
+            .filter_map(|s| s.action.place_mut());
+        for at in places {
+            let lists = List::ALL
+                .iter()
+                .flat_map(|list| list.known())
+                .chain(Emit::SOURCES)
+                .copied();
+            let mut known = lists.chain(CardPath::ALL.iter().map(|path| path.as_str()));
+            at.via.take_if(|via| !known.any(|name| name == via));
+            if matches!(&at.hop, Some(Hop::Named(hop)) if !Hop::KNOWN.contains(&hop.as_str())) {
+                at.hop = Some(Hop::Each);
+            }
+        }
+        complete::with_controls(schedule, &self.capabilities)
+    }
+}
+
+/// The failure of `judged`, in `case` cut after that step.
+fn failure(case: &Schedule, judged: &Judged, breach: &Breach, check: Check) -> Failure<Schedule> {
+    let mut schedule = case.clone();
+    schedule.steps.truncate(judged.step + 1);
+    let evidence = evidence::of(case, judged, breach);
+    let origin = (evidence.timeline.iter()).find(|moment| moment.mark == Some(Mark::Origin));
+    let guesses = edits::guesses(&schedule, origin.map(|moment| &*moment.lane), &judged.route);
+    Failure {
+        check: check.clone(),
+        count: 0,
+        paths: BTreeSet::new(),
+        // Each way to change a card is a leak of its own, though all have one symptom.
+        is_distinct: matches!(judged.step(case).action, Action::Card { .. }),
+        reduction: Some(Reduction::new(check, schedule, evidence, guesses)),
+    }
+}
+
+fn symptom_id(breach: &Breach) -> String {
+    breach.symptom.replace(", ", "-").replace([' ', ':'], "-")
+}
+
+fn ends_with_check_of(schedule: &Schedule, rule: &Rule) -> bool {
+    let mut checks = last_steps(schedule).iter().flat_map(|step| &step.checks);
+    checks.any(|check| check.rule == Some(rule))
+}
