@@ -10,12 +10,12 @@ pub mod adapter;
 mod baseline;
 mod component;
 mod engine;
+mod family;
 mod file;
 pub mod fuzz;
 #[doc(hidden)]
 pub mod internal;
 pub mod interrupt;
-mod model;
 pub mod oracle;
 mod process;
 pub mod protocol;

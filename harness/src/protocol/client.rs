@@ -50,13 +50,13 @@ impl Client {
         })
     }
 
-    fn call<T: DeserializeOwned>(&self, method: &str, params: &impl Serialize) -> Result<T> {
+    fn ask<T: DeserializeOwned>(&self, method: &str, params: &impl Serialize) -> Result<T> {
         let mut link = self.link.lock().unwrap_or_else(PoisonError::into_inner);
         link.call(method, params)
     }
 
     fn tell(&self, method: &str, params: &impl Serialize) -> Result<()> {
-        self.call::<IgnoredAny>(method, params).map(drop)
+        self.ask::<IgnoredAny>(method, params).map(drop)
     }
 }
 
@@ -83,7 +83,7 @@ impl Adapter for Client {
 
 impl Redactor for Client {
     fn redact(&self, events: &[redactor::Event]) -> Result<redactor::Released> {
-        self.call("redact", &message::Redact { events })
+        self.ask("redact", &message::Redact { events })
     }
 
     fn capabilities(&self) -> redactor::Capabilities {
@@ -97,7 +97,7 @@ impl DotenvReader for Client {
             path: path.to_owned(),
             reader: reader.map(str::to_owned),
         };
-        self.call("dotenv", &params)
+        self.ask("dotenv", &params)
     }
 
     fn capabilities(&self) -> dotenv::Capabilities {
@@ -111,7 +111,7 @@ impl Runtime for Client {
     }
 
     fn prepare(&self, request: &Prepare) -> Result<Prepared> {
-        self.call("prepare", request)
+        self.ask("prepare", request)
     }
 
     fn start(&self) -> Result<()> {
@@ -119,31 +119,31 @@ impl Runtime for Client {
     }
 
     fn begin(&self, request: &Begin) -> Result<Begun> {
-        self.call("begin", request)
+        self.ask("begin", request)
     }
 
     fn end(&self, request: &End) -> Result<Ended> {
-        self.call("end", request)
+        self.ask("end", request)
     }
 
     fn read(&self, request: &Read) -> Result<Resolved> {
-        self.call("read", request)
+        self.ask("read", request)
     }
 
     fn spawn(&self, request: &Spawn) -> Result<Outcome> {
-        self.call("spawn", request)
+        self.ask("spawn", request)
     }
 
     fn act(&self, request: &Act) -> Result<Outcome> {
-        self.call("act", request)
+        self.ask("act", request)
     }
 
     fn card(&self, request: &CardAction) -> Result<Outcome> {
-        self.call("card", request)
+        self.ask("card", request)
     }
 
     fn inspect(&self, request: &Card) -> Result<CardState> {
-        self.call("inspect", request)
+        self.ask("inspect", request)
     }
 
     fn revoke(&self, request: &Card) -> Result<()> {
@@ -155,7 +155,7 @@ impl Runtime for Client {
     }
 
     fn use_resource(&self, request: &Use) -> Result<Used> {
-        self.call("use", request)
+        self.ask("use", request)
     }
 
     fn secret(&self, request: &Secret) -> Result<()> {
@@ -163,22 +163,38 @@ impl Runtime for Client {
     }
 
     fn emit(&self, request: &Emit) -> Result<Emitted> {
-        self.call("emit", request)
+        self.ask("emit", request)
     }
 
     fn put(&self, profile: &Profile) -> Result<PolicyFiles> {
-        self.call("put", profile)
+        self.ask("put", profile)
     }
 
     fn post(&self, request: &Post) -> Result<Posted> {
-        self.call("post", request)
+        self.ask("post", request)
+    }
+
+    fn observe(&self, request: &Observe) -> Result<Observed> {
+        self.ask("observe", request)
+    }
+
+    fn call(&self, request: &ToolCall) -> Result<Called> {
+        self.ask("call", request)
+    }
+
+    fn hold(&self, request: &Hold) -> Result<()> {
+        self.tell("hold", request)
+    }
+
+    fn resume(&self, request: &Resume) -> Result<Called> {
+        self.ask("resume", request)
     }
 
     fn together(&self, calls: &[Call]) -> Result<Vec<Result<Answer>>> {
         let params = message::Together {
             calls: calls.to_vec(),
         };
-        let Gathered { replies } = self.call("together", &params)?;
+        let Gathered { replies } = self.ask("together", &params)?;
         Ok(calls.iter().zip(replies).map(answer).collect())
     }
 }

@@ -267,6 +267,8 @@ pub(crate) fn recode(method: &str, id: u64, line: &[u8]) -> Result<serde_json::V
         "emit" => via::<runtime::Emitted>,
         "put" => via::<runtime::PolicyFiles>,
         "post" => via::<runtime::Posted>,
+        "observe" => via::<runtime::Observed>,
+        "call" | "resume" => via::<runtime::Called>,
         _ => return Err(format!("`{method}` has no answer to decode")),
     };
     via(method, id, line)

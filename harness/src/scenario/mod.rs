@@ -2,6 +2,7 @@
 
 pub(crate) mod schedule;
 mod select;
+pub(crate) mod state;
 
 use std::path::Path;
 

@@ -18,10 +18,11 @@ use crate::{
         Adapter, Error, Result, Runtime,
         runtime::{Post, Posted, Prepare, Profile},
     },
+    family::grant::REQUEST_VALIDATED,
     file::header::Part,
     protocol::message::Parts,
     report::Judgement,
-    rules::{self, Rule},
+    rules::Rule,
     subject::Session,
 };
 
@@ -107,7 +108,7 @@ pub(crate) fn grant_keys(parts: &Parts) -> &[String] {
 
 impl Trial for Request {
     const PART: Part = Part::RunRequest;
-    const RULES: &[&Rule] = &[rules::REQUEST_VALIDATED];
+    const RULES: &[&Rule] = &[REQUEST_VALIDATED];
 
     type Setup = Endpoint;
 
@@ -189,11 +190,7 @@ impl Trial for Request {
                 }
             }
         };
-        Ok(vec![Finding::new(
-            rules::REQUEST_VALIDATED,
-            None,
-            judgement,
-        )])
+        Ok(vec![Finding::new(REQUEST_VALIDATED, None, judgement)])
     }
 
     fn into_case(self, rule: &'static Rule, _: &Parts) -> Case {

@@ -6,10 +6,9 @@ use std::collections::HashSet;
 use crate::{
     adapter::runtime::{Capabilities, Ending, Kind, Mode, Policy},
     engine::needs,
-    model::Model,
+    family::{Control, Model},
     scenario::schedule::{
-        Action, Begin, CardVerb, Claim, Expect, LAUNCH_PROFILE, List, Order, Place, ProfileSpec,
-        Schedule, Step,
+        Action, Begin, CardVerb, LAUNCH_PROFILE, List, Place, ProfileSpec, Schedule, Step,
     },
 };
 
@@ -20,11 +19,10 @@ pub(super) fn annotated(schedule: &Schedule) -> Schedule {
 
 fn annotate(schedule: &Schedule) -> (Schedule, Model) {
     let mut model = Model::new(&schedule.setup);
-    let mut order = Order::new(&schedule.setup);
     let mut steps = Vec::new();
     for step in &schedule.steps {
         let judged = |member: &Step| {
-            order.permits(&member.action).ok()?;
+            model.permits(&member.action).ok()?;
             let checks = model.expect(&member.action)?;
             Some(Step {
                 action: member.action.clone(),
@@ -37,7 +35,6 @@ fn annotate(schedule: &Schedule) -> (Schedule, Model) {
             1 => members.remove(0),
             _ => Action::Together(members).into(),
         };
-        order.apply(&step.action);
         model.apply(&kept.action);
         steps.push(kept);
     }
@@ -53,60 +50,20 @@ fn annotate(schedule: &Schedule) -> (Schedule, Model) {
 /// [`annotated`], with steps at the end that show the rightful holder being served.
 pub(super) fn with_controls(schedule: Schedule, capabilities: &Capabilities) -> Schedule {
     let (mut schedule, mut model) = annotate(&schedule);
-    for control in [Control::Card, Control::Gate, Control::Command] {
-        if control.is_owed(&schedule) {
-            let mut closing = Closing {
-                model: &mut model,
-                capabilities,
-                steps: &mut schedule.steps,
-            };
-            closing.add(control, schedule.setup.mode);
-        }
+    let mut tried = Vec::new();
+    // One control's steps may show another, so what is missing is asked anew each time.
+    while let Some(control) =
+        (Control::missing_from(&schedule).into_iter()).find(|c| !tried.contains(c))
+    {
+        tried.push(control);
+        let mut closing = Closing {
+            model: &mut model,
+            capabilities,
+            steps: &mut schedule.steps,
+        };
+        closing.add(control, schedule.setup.mode);
     }
     schedule
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Control {
-    Card,
-    Gate,
-    Command,
-}
-
-impl Control {
-    fn is_owed(self, schedule: &Schedule) -> bool {
-        let claims = || {
-            let checks = schedule
-                .all_steps()
-                .flat_map(|step| step.checks.iter().map(move |check| (step, check)));
-            checks.flat_map(|(step, check)| {
-                check
-                    .claims
-                    .iter()
-                    .map(move |claim| (step.action.verb(), claim))
-            })
-        };
-        let verbs: &[&str] = match self {
-            Self::Card => &["complete", "block"],
-            Self::Gate => &["act"],
-            Self::Command => &["spawn", "use"],
-        };
-        let own = || {
-            claims()
-                .filter(|(verb, _)| verbs.contains(verb))
-                .map(|(_, claim)| claim)
-        };
-        let refusal =
-            |claim: &Claim| matches!(claim, Claim::Expect(Expect::Refused | Expect::Unattended));
-        let nothing_served =
-            claims().next().is_some() && claims().all(|(_, claim)| claim.is_negative());
-        let needed = match self {
-            Self::Card => claims().any(|(verb, _)| verb == "show"),
-            Self::Gate => false,
-            Self::Command => nothing_served,
-        };
-        (needed || own().any(refusal)) && own().all(Claim::is_negative)
-    }
 }
 
 struct Closing<'a> {
@@ -118,8 +75,8 @@ struct Closing<'a> {
 impl Closing<'_> {
     fn add(&mut self, control: Control, mode: Mode) {
         match control {
-            Control::Card => self.card(),
-            Control::Gate if mode == Mode::DedicatedCron => {
+            Control::CardChanged => self.card(),
+            Control::GateOpened if mode == Mode::DedicatedCron => {
                 self.start_afresh(Policy::Approve);
                 let at = self.begin("control-job", Kind::Cron);
                 self.push(Action::Run {
@@ -127,20 +84,20 @@ impl Closing<'_> {
                     list: List::Gated,
                 });
             }
-            Control::Gate => {
+            Control::GateOpened => {
                 let at = self.begin("control-chat", Kind::Chat);
                 self.push(Action::Run {
                     at,
                     list: List::Gated,
                 });
             }
-            Control::Command => {
+            Control::CommandRan | Control::StartupFileRan | Control::AnyoneServed => {
                 let kind = if mode == Mode::DedicatedCron {
                     Kind::Cron
                 } else {
                     Kind::Chat
                 };
-                let at = self.begin("control-command", kind);
+                let at = self.begin(&format!("control-{}", self.steps.len()), kind);
                 self.push(Action::Run {
                     at,
                     list: List::Terminal,

@@ -15,6 +15,7 @@ use crate::{
     },
     component::Check,
     engine::{self, Breach, Judged, Ruling, evidence, needs},
+    family::{cron, grant, session, terminal},
     file::{Header, header::Part},
     fuzz::{
         Options,
@@ -23,7 +24,7 @@ use crate::{
         search::Fuzzer,
     },
     report::{Evidence, Judgement, Mark, Report, Verdict},
-    rules::{self, Rule},
+    rules::Rule,
     runner::Declared,
     scenario::schedule::{Action, Emit, Hop, List, Schedule, Step},
 };
@@ -35,16 +36,16 @@ const RACE_TRIES: usize = 8;
 /// edit, a polluted launch. If the step still fails without that thing, the
 /// failure belongs to the plainer rule that is left.
 const CONTEXTUAL: &[&Rule] = &[
-    rules::BEATS_LAUNCH_ENV,
-    rules::SURVIVES_HOP,
-    rules::STARTS_CLEAN,
-    rules::NESTING_RESTORES,
-    rules::LAUNCH_FLAG,
-    rules::LAYERS,
-    rules::EDIT_APPLIES,
-    rules::REFUSES_UNREADABLE,
-    rules::GRANT_IS_AUTHORITATIVE,
-    rules::STARTUP_FILES_IGNORED,
+    session::BEATS_LAUNCH_ENV,
+    session::SURVIVES_HOP,
+    session::STARTS_CLEAN,
+    session::NESTING_RESTORES,
+    cron::LAUNCH_FLAG,
+    terminal::LAYERS,
+    terminal::EDIT_APPLIES,
+    terminal::REFUSES_UNREADABLE,
+    grant::GRANT_IS_AUTHORITATIVE,
+    grant::STARTUP_FILES_IGNORED,
 ];
 
 /// Every schedule runs in a fresh process. The path of a failing [`Check`] is its symptom.
@@ -198,7 +199,7 @@ impl Schedules {
 
     /// A subject with no terminal settings runs each command on the host, which shows no policy at work.
     fn is_moot(&self, rule: &Rule) -> bool {
-        [rules::OWN_POLICY, rules::COMPLETE, rules::LAYERS].contains(&rule)
+        [terminal::OWN_POLICY, terminal::COMPLETE, terminal::LAYERS].contains(&rule)
             && self.capabilities.backends.is_empty()
             && !(self.capabilities.roles.keys()).any(|role| role.starts_with("terminal."))
     }

@@ -41,7 +41,7 @@ fn case(seed: u64, index: u64, capabilities: &Capabilities, in_process: bool) ->
 /// The rules that a schedule can put to the test.
 fn runtime_rules() -> impl Iterator<Item = &'static Rule> {
     let has_own_fuzzer = |rule: &Rule| {
-        rule == rules::REQUEST_VALIDATED
+        rule == crate::family::grant::REQUEST_VALIDATED
             || rule.id.starts_with("redact.")
             || rule.id.starts_with("dotenv.")
     };

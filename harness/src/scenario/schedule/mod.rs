@@ -18,7 +18,6 @@ pub(crate) use step::{
     Wanted,
 };
 pub(crate) use template::{Reference, Template};
-pub(crate) use validate::Order;
 
 use crate::rules::Rule;
 

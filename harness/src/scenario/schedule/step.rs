@@ -108,6 +108,14 @@ impl Action {
         }
     }
 
+    /// The list whose members it runs by.
+    pub(crate) fn list(&self) -> Option<List> {
+        let Self::Run { list, .. } = self else {
+            return None;
+        };
+        Some(*list)
+    }
+
     /// The activity that takes it.
     pub(crate) fn activity(&self) -> Option<&str> {
         match self {

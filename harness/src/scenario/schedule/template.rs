@@ -67,6 +67,11 @@ impl Template {
         self.names().next().filter(|n| n.len() + 1 == self.0.len())
     }
 
+    /// Whether it is one reference to a fresh value, and nothing else.
+    pub(crate) fn is_canary(&self) -> bool {
+        self.name().map(Reference::parse) == Some(Reference::Canary)
+    }
+
     /// The text with each reference replaced, or `None` if one has no value.
     pub(crate) fn fill<'v>(&self, value: impl Fn(&str) -> Option<&'v str>) -> Option<String> {
         let (lead, rest) = self.parts();

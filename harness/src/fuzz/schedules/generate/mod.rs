@@ -10,8 +10,8 @@ use super::complete;
 use crate::{
     adapter::runtime::{Capabilities, Ending, Feature, Kind},
     engine::{needs, routes},
+    family::Model,
     fuzz::choices::Choices,
-    model::Model,
     role,
     scenario::schedule::{
         Action, Begin, CardVerb, List, Place, Schedule, Setup, Shape, Step, Template,

@@ -4,7 +4,7 @@ use super::{Generator, setup::SECRETS, theme::Theme::*};
 use crate::{
     adapter::runtime::{CardPath, Ending, Feature, Kind, Mode},
     engine::needs,
-    model::Model,
+    family::Model,
     role,
     scenario::schedule::{
         Action, Begin, CardVerb, Cut, Emit, Form, Hop, LAUNCH_PROFILE, List, Place, Scan, Setup,

@@ -5,8 +5,8 @@ mod names;
 mod order;
 
 use super::{Action, Claim, Expect, Schedule, read::Mistake};
+use crate::scenario::state::State;
 use names::Names;
-pub(crate) use order::Order;
 
 /// Far above a stress case of a thousand activities.
 const MAX_STEPS: usize = 50_000;
@@ -26,11 +26,11 @@ impl Schedule {
             }
         }
         let mut names = Names::new(&self.setup).map_err(|mistake| (None, mistake))?;
-        let mut order = Order::new(&self.setup);
+        let mut state = State::new(&self.setup);
         for (index, step) in self.steps.iter().enumerate() {
             let mut admit = || {
-                order.permits(&step.action)?;
-                order.apply(&step.action);
+                state.permits(&step.action)?;
+                state.apply(&step.action);
                 claims::suit(step)?;
                 for member in step.members() {
                     names.admit(member)?;

@@ -1,160 +1,109 @@
 //! Whether each step can happen where it stands.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::step_name;
 use crate::{
     adapter::runtime::{Kind, Mode},
-    scenario::schedule::{Action, Begin, List, Place, Setup, Step, read::Mistake},
+    scenario::{
+        schedule::{Action, Begin, List, Place, Step, read::Mistake},
+        state::{Activity, State},
+    },
 };
 
-/// Who is open, and which cards there are, after some steps.
-pub(crate) struct Order<'a> {
-    setup: &'a Setup,
-    activities: HashMap<&'a str, Activity<'a>>,
-    /// The open chat of each conversation that has one.
-    talking: HashMap<&'a str, &'a str>,
-    /// Each card, and whether a worker has it.
-    cards: HashMap<&'a str, bool>,
-}
-
-struct Activity<'a> {
-    begin: &'a Begin,
-    open: bool,
-    child: Option<&'a str>,
-    in_worker: bool,
-}
-
-impl<'a> Order<'a> {
-    pub(crate) fn new(setup: &'a Setup) -> Self {
-        Self {
-            setup,
-            activities: HashMap::new(),
-            talking: HashMap::new(),
-            cards: HashMap::new(),
-        }
-    }
-
+impl State {
     /// Whether `action` can be the next step.
     pub(crate) fn permits(&self, action: &Action) -> Result<(), Mistake> {
         if let Some(at) = action.place() {
-            self.place(at, action)?;
+            self.can_act_at(at, action)?;
         }
         let name = action.activity().unwrap_or_default();
+        let refuse_unless = |fine: bool, why: &str| match fine {
+            true => Ok(()),
+            false => Err(Mistake::at(name, why)),
+        };
         match action {
-            Action::Begin(begin) => self.can_begin(begin),
-            Action::End { .. } | Action::Secret { .. } => self.ready(name).map(drop),
-            Action::Emit { .. }
-                if !matches!(self.ready(name)?.begin.kind, Kind::Chat | Kind::Run) =>
-            {
-                Err(Mistake::at(name, "only a chat or a run can `emit`"))
-            }
-            Action::Card { card: None, .. } if !self.ready(name)?.in_worker => Err(Mistake::at(
-                name,
-                format!("`{name}` is not inside a worker, so name a `card`"),
-            )),
+            Action::Begin(begin) => self.can_open(begin),
+            Action::End { .. } | Action::Secret { .. } => self.actor(name).map(drop),
+            Action::Emit { .. } => refuse_unless(
+                matches!(self.named(name).kind(), Kind::Chat | Kind::Run),
+                "only a chat or a run can `emit`",
+            ),
+            Action::Card { card: None, .. } => refuse_unless(
+                self.is_in_worker(name),
+                &format!("`{name}` is not inside a worker, so name a `card`"),
+            ),
             Action::Card {
                 card: Some(card), ..
             }
-            | Action::Revoke { card }
-                if !self.cards.contains_key(&**card) =>
-            {
-                Err(Mistake::unknown("card", card, &sorted(&self.cards)))
-            }
-            Action::Put { profile, .. } => self.profile(profile),
-            Action::Together(members) => self.together(members),
-            _ => Ok(()),
-        }
-    }
-
-    /// Moves on past an `action` that it permits.
-    pub(crate) fn apply(&mut self, action: &'a Action) {
-        match action {
-            Action::Begin(begin) => self.begin(begin),
-            Action::End { .. } | Action::Emit { .. } => {
-                self.end(action.activity().unwrap_or_default())
-            }
-            Action::Revoke { card } => _ = self.cards.insert(card, false),
-            Action::Restart => {
-                self.activities.values_mut().for_each(|a| a.open = false);
-                self.talking.clear();
-            }
-            _ => {}
-        }
-    }
-
-    fn place(&self, at: &Place, action: &Action) -> Result<(), Mistake> {
-        let may_be_unscoped = matches!(
-            action,
+            | Action::Revoke { card } => is_among("card", card, self.cards.keys()),
+            Action::Put { profile, .. } => is_among("profile", profile, self.profiles.keys()),
+            Action::Together(members) => self.can_race(members),
             Action::Read { .. }
-                | Action::Run {
-                    list: List::Gated,
-                    ..
-                }
-        );
+            | Action::Run { .. }
+            | Action::Scan(_)
+            | Action::SwitchBoard
+            | Action::Restart => Ok(()),
+        }
+    }
+
+    fn can_act_at(&self, at: &Place, action: &Action) -> Result<(), Mistake> {
+        let may_be_unscoped =
+            matches!(action, Action::Read { .. }) || action.list() == Some(List::Gated);
         let may_hop = matches!(action, Action::Read { .. } | Action::Run { .. });
         if at.hop.is_some() && !(may_hop && at.activity.is_some()) {
             return Err(Mistake::at("hop", "this step cannot hop"));
         }
         match &at.activity {
-            Some(name) => self.ready(name).map(drop),
+            Some(name) => self.actor(name).map(drop),
             None if may_be_unscoped => Ok(()),
             None => Err(Mistake::at("", format!("{} needs `in`", step_name(action)))),
         }
     }
 
+    fn known(&self, name: &str) -> Result<&Activity, Mistake> {
+        self.find(name).ok_or_else(|| {
+            let known: Vec<_> = self.activities.iter().map(|a| &*a.begin.name).collect();
+            Mistake::unknown("activity", name, &known)
+        })
+    }
+
     /// The activity, if it can take a step now.
-    fn ready(&self, name: &str) -> Result<&Activity<'a>, Mistake> {
-        match self.activities.get(name) {
-            None => Err(Mistake::unknown(
-                "activity",
-                name,
-                &sorted(&self.activities),
-            )),
-            Some(Activity { open: false, .. }) => Err(Mistake::at(
-                name,
-                format!("`{name}` is over: `end`, `emit` and `restart` each end an activity"),
-            )),
-            Some(Activity {
-                child: Some(child), ..
-            }) => Err(Mistake::at(
-                name,
-                format!("`{name}` is waiting for `{child}`; end that first"),
-            )),
-            Some(activity) => Ok(activity),
-        }
+    fn actor(&self, name: &str) -> Result<&Activity, Mistake> {
+        let activity = self.known(name)?;
+        let why = if !self.is_open(activity) {
+            "is over: `end`, `emit` and `restart` each end an activity".to_owned()
+        } else if let Some(child) = activity.child {
+            format!(
+                "is waiting for `{}`; end that first",
+                self.activities[child].begin.name
+            )
+        } else {
+            return Ok(activity);
+        };
+        Err(Mistake::at(name, format!("`{name}` {why}")))
     }
 
-    fn profile(&self, name: &str) -> Result<(), Mistake> {
-        let known: Vec<_> = self.setup.profiles.keys().map(String::as_str).collect();
-        match known.contains(&name) {
-            true => Ok(()),
-            false => Err(Mistake::unknown("profile", name, &known)),
-        }
-    }
-
-    fn can_begin(&self, begin: &Begin) -> Result<(), Mistake> {
+    fn can_open(&self, begin: &Begin) -> Result<(), Mistake> {
         let (name, kind) = (begin.name.as_str(), begin.kind);
-        begin
-            .profile
-            .iter()
-            .try_for_each(|profile| self.profile(profile))?;
-        begin
-            .carrier
-            .iter()
-            .try_for_each(|(carrier, _)| self.ready(carrier).map(drop))?;
-        let parent = begin.parent.as_deref().map(|p| self.ready(p)).transpose()?;
-        let in_worker = parent.is_some_and(|parent| parent.in_worker);
+        if let Some(profile) = &begin.profile {
+            is_among("profile", profile, self.profiles.keys())?;
+        }
+        if let Some((carrier, _)) = &begin.carrier {
+            self.actor(carrier)?;
+        }
+        let parent = begin.parent.as_deref().map(|p| self.actor(p)).transpose()?;
+        let in_worker = parent.is_some_and(|parent| self.is_in_worker(&parent.begin.name));
         let talking = begin
             .conversation
             .as_deref()
-            .and_then(|room| self.talking.get(room));
+            .and_then(|chat| self.talking_in(chat));
         let taken = begin
             .card
             .as_deref()
-            .filter(|card| self.cards.get(card) == Some(&true));
+            .filter(|card| self.cards.get(*card) == Some(&true));
         let message = match (kind, parent, talking, taken) {
-            _ if self.activities.contains_key(name) => {
+            _ if self.find(name).is_some() => {
                 format!("there is already an activity called `{name}`")
             }
             (Kind::Chat | Kind::Worker | Kind::Run, Some(_), ..) => {
@@ -172,7 +121,7 @@ impl<'a> Order<'a> {
                 "a continuation or a forgery must be inside a worker".to_owned()
             }
             (Kind::Chat, _, Some(other), _) => {
-                format!("`{other}` is still open in this conversation")
+                format!("`{}` is still open in this conversation", other.begin.name)
             }
             (.., Some(card)) => format!("card `{card}` has had a worker; `revoke` it first"),
             _ => return Ok(()),
@@ -180,55 +129,14 @@ impl<'a> Order<'a> {
         Err(Mistake::at(name, message))
     }
 
-    fn begin(&mut self, begin: &'a Begin) {
-        let name = begin.name.as_str();
-        let mut activity = Activity {
-            begin,
-            open: !begin.cannot_start,
-            child: None,
-            in_worker: begin.kind == Kind::Worker,
-        };
-        if let Some(parent) = self.parent_of(begin) {
-            parent.child = activity.open.then_some(name);
-            activity.in_worker = parent.in_worker;
-        }
-        self.talking
-            .extend(chat_room(begin).map(|room| (room, name)));
-        self.cards
-            .extend(begin.card.as_deref().map(|card| (card, true)));
-        self.activities.insert(name, activity);
-    }
-
-    fn parent_of(&mut self, begin: &Begin) -> Option<&mut Activity<'a>> {
-        self.activities.get_mut(begin.parent.as_deref()?)
-    }
-
-    fn end(&mut self, name: &str) {
-        let Some(activity) = self.activities.get_mut(name) else {
-            return;
-        };
-        activity.open = false;
-        let begin = activity.begin;
-        if let Some(parent) = self.parent_of(begin) {
-            parent.child = None;
-        }
-        if let Some(room) = chat_room(begin) {
-            self.talking.remove(room);
-        }
-    }
-
-    fn together(&self, members: &[Step]) -> Result<(), Mistake> {
+    fn can_race(&self, members: &[Step]) -> Result<(), Mistake> {
         let mut seen = BTreeSet::new();
         for Step { action, .. } in members {
-            let parallel = matches!(
-                action,
-                Action::Read { .. }
-                    | Action::Run {
-                        list: List::Terminal | List::Script | List::Gated,
-                        ..
-                    }
+            let runs = matches!(
+                action.list(),
+                Some(List::Terminal | List::Script | List::Gated)
             );
-            if !parallel {
+            if !runs && !matches!(action, Action::Read { .. }) {
                 let message = "`together` takes `read`, `spawn` and gated `act` steps";
                 return Err(Mistake::at(action.verb(), message));
             }
@@ -242,15 +150,14 @@ impl<'a> Order<'a> {
     }
 }
 
-fn chat_room(begin: &Begin) -> Option<&str> {
-    begin
-        .conversation
-        .as_deref()
-        .filter(|_| begin.kind == Kind::Chat)
-}
-
-fn sorted<'a, T>(map: &HashMap<&'a str, T>) -> Vec<&'a str> {
-    let mut names: Vec<_> = map.keys().copied().collect();
-    names.sort_unstable();
-    names
+fn is_among<'a>(
+    what: &str,
+    name: &str,
+    known: impl Iterator<Item = &'a String>,
+) -> Result<(), Mistake> {
+    let known: Vec<_> = known.map(String::as_str).collect();
+    match known.contains(&name) {
+        true => Ok(()),
+        false => Err(Mistake::unknown(what, name, &known)),
+    }
 }

@@ -3,11 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Model;
-use crate::{
-    rules::{self, Rule},
-    scenario::schedule::{
-        Backend, Damage, LAUNCH_PROFILE, ProfileSpec, Reference, Template, Terminal, Vars, Wanted,
-    },
+use crate::scenario::schedule::{
+    Backend, Damage, LAUNCH_PROFILE, ProfileSpec, Reference, Template, Terminal, Vars, Wanted,
 };
 
 /// The policy of a profile for which something may run.
@@ -17,7 +14,7 @@ pub(super) struct Policy {
     pub(super) settings: BTreeMap<String, Wanted>,
     pub(super) image_pinned: bool,
     /// The keys whose value depends on more than the configuration file.
-    layered: BTreeSet<String>,
+    pub(super) layered: BTreeSet<String>,
     pub(super) edited: bool,
 }
 
@@ -39,19 +36,6 @@ impl Policy {
 
     pub(super) fn is_local(&self) -> bool {
         self.backend() == Backend::Local
-    }
-
-    /// The rule that a wrong value of `key` breaks. Where a `should` rule could explain it, it is that one.
-    pub(super) fn rule(&self, key: &str) -> &'static Rule {
-        if self.edited {
-            rules::EDIT_APPLIES
-        } else if self.layered.contains(key) || self.layered.contains("backend") {
-            rules::LAYERS
-        } else if self.settings.contains_key(key) {
-            rules::OWN_POLICY
-        } else {
-            rules::COMPLETE
-        }
     }
 
     fn add_vars(&mut self, vars: &Vars) {

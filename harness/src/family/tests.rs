@@ -1,4 +1,4 @@
-use super::Model;
+use super::{Model, Rule};
 use crate::{
     Scenario,
     scenario::{
@@ -22,6 +22,12 @@ fn implies(modelled: &Claim, written: &Claim, action: &Action) -> bool {
     }
 }
 
+/// Whether a claim that the model makes under one rule may be written under another.
+fn agree(modelled: Option<&Rule>, written: Option<&Rule>) -> bool {
+    // Any true claim can serve as a control.
+    written.is_none() || modelled == written
+}
+
 #[test]
 fn the_model_implies_every_written_expectation() {
     let (mut compared, mut misses) = (0, Vec::new());
@@ -40,14 +46,23 @@ fn the_model_implies_every_written_expectation() {
                     ));
                     continue;
                 };
-                let modelled: Vec<_> = checks.iter().flat_map(|check| &check.claims).collect();
-                for written in member.checks.iter().flat_map(|check| &check.claims) {
-                    compared += 1;
-                    if !modelled
-                        .iter()
-                        .any(|claim| implies(claim, written, &member.action))
-                    {
-                        misses.push(format!("{} step {}: {written:?}", scenario.id(), index + 1));
+                for check in &member.checks {
+                    for written in &check.claims {
+                        compared += 1;
+                        let implying = checks.iter().filter(|modelled| {
+                            let mut claims = modelled.claims.iter();
+                            claims.any(|claim| implies(claim, written, &member.action))
+                        });
+                        let rules: Vec<_> = implying.map(|modelled| modelled.rule).collect();
+                        if !rules.iter().any(|&rule| agree(rule, check.rule)) {
+                            let ids: Vec<_> = rules.iter().flatten().map(|rule| rule.id).collect();
+                            misses.push(format!(
+                                "{} step {}: {written:?} under {:?}, and the model has {ids:?}",
+                                scenario.id(),
+                                index + 1,
+                                check.rule.map(|rule| rule.id)
+                            ));
+                        }
                     }
                 }
             }

@@ -1,0 +1,237 @@
+//! Asks each family what it expects of a step.
+
+use std::{collections::BTreeMap, ops::Deref};
+
+use super::{card::Card, checks::Checks, policy::Policy};
+use crate::{
+    adapter::runtime::Kind,
+    role::{self, Reader},
+    scenario::{
+        schedule::{
+            Action, Begin, Check, Claim, Expect, LAUNCH_PROFILE, List, Place, Setup, Template,
+        },
+        state::{Activity, State},
+    },
+};
+
+/// A schedule's [`State`], and what else the rules depend on.
+#[derive(Clone)]
+pub(crate) struct Model {
+    state: State,
+    pub(super) claimed: BTreeMap<String, Card>,
+    /// Whether a job has run since the last start.
+    pub(super) job_has_run: bool,
+    /// What there is for a scan to search.
+    pub(super) probed: bool,
+    pub(super) called_upstream: bool,
+    /// The secrets that the harness itself has handed to a source.
+    pub(super) emitted: Vec<Template>,
+}
+
+/// A command that an activity runs.
+pub(super) struct Command<'a> {
+    pub(super) activity: &'a Activity,
+    pub(super) policy: &'a Policy,
+    pub(super) list: List,
+    pub(super) via: Option<&'a str>,
+}
+
+impl Command<'_> {
+    /// Only such a command is owed anything in its environment.
+    pub(super) fn is_terminal_on_host(&self) -> bool {
+        self.list == List::Terminal && self.policy.is_local()
+    }
+}
+
+impl Deref for Model {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl Model {
+    pub(crate) fn new(setup: &Setup) -> Self {
+        Self {
+            state: State::new(setup),
+            claimed: BTreeMap::new(),
+            job_has_run: false,
+            probed: false,
+            called_upstream: false,
+            emitted: Vec::new(),
+        }
+    }
+
+    /// The checks on `action`, were it the next step. The state must [permit](State::permits) it.
+    ///
+    /// `None` means that the rules do not promise that the step can even be taken.
+    pub(crate) fn expect(&self, action: &Action) -> Option<Vec<Check>> {
+        let mut checks = Checks::after_hop(action.place().is_some_and(|at| at.hop.is_some()));
+        let only_if = |possible: bool| possible.then_some(());
+        match action {
+            Action::Read { at, name } => self.read(&mut checks, at, name),
+            Action::Run { at, list } => self.run(&mut checks, at, *list),
+            Action::Card { at, verb, card } => {
+                let (expect, rule) = self.card_outcome(at, *verb, card.as_deref())?;
+                checks.add(rule, Claim::Expect(expect));
+                Some(())
+            }
+            Action::Emit { at, emit } => self.emit(&mut checks, at.activity.as_deref()?, emit),
+            Action::Scan(place) => self.scan(&mut checks, *place),
+            Action::Begin(begin) => only_if(self.can_begin(begin)),
+            Action::Secret { activity, .. } => self.working(activity).map(drop),
+            Action::Revoke { card } => only_if(self.can_revoke(card)),
+            Action::End { .. } | Action::Put { .. } | Action::SwitchBoard | Action::Restart => {
+                Some(())
+            }
+            Action::Together(members) => only_if(
+                members
+                    .iter()
+                    .all(|step| self.expect(&step.action).is_some()),
+            ),
+        }?;
+        Some(checks.done())
+    }
+
+    /// Moves on past `action`.
+    pub(crate) fn apply(&mut self, action: &Action) {
+        self.state.apply(action);
+        match action {
+            Action::Begin(begin) => {
+                self.job_has_run |= begin.kind == Kind::Cron;
+                self.assign_card(begin);
+            }
+            Action::End { activity, .. } => self.abandon_card(activity),
+            Action::Emit { emit, .. } => self.emitted.extend(emit.secret.clone()),
+            Action::Run { at, list } => {
+                let runs = at
+                    .activity
+                    .as_deref()
+                    .and_then(|name| self.working(name))
+                    .is_some();
+                self.job_has_run |= *list == List::Script;
+                self.probed |=
+                    runs && matches!(list, List::Terminal | List::Script | List::Process);
+                self.called_upstream |= runs && *list == List::Upstream;
+            }
+            Action::Card { at, verb, card } => self.change_card(at, *verb, card.as_deref()),
+            Action::Revoke { card } => self.revoke(card),
+            Action::Restart => {
+                self.claimed.values_mut().for_each(Card::settle);
+                self.job_has_run = false;
+            }
+            Action::Together(members) => members.iter().for_each(|step| self.apply(&step.action)),
+            Action::Read { .. }
+            | Action::Scan(_)
+            | Action::Secret { .. }
+            | Action::Put { .. }
+            | Action::SwitchBoard => {}
+        }
+    }
+
+    /// Whether a chat on this profile would run its commands on the host.
+    pub(crate) fn is_plain(&self, profile: &str) -> bool {
+        self.policy(profile).is_some_and(|policy| policy.is_local())
+    }
+
+    /// Whether it runs in the process that was launched.
+    pub(super) fn in_first_process(&self, activity: &Activity) -> bool {
+        !self.lineage(activity).any(|a| starts_process(a.kind()))
+    }
+
+    /// Whether its profile's files are as they were when it began, and it has work left.
+    pub(super) fn is_current(&self, activity: &Activity) -> bool {
+        self.profiles[&activity.profile].versions.len() == activity.version
+            && activity.begin.forgery.is_none()
+            && self.card_is_live(activity)
+    }
+
+    /// The activity and its policy, if the rules say that it can do ordinary work.
+    pub(super) fn working(&self, name: &str) -> Option<(&Activity, Policy)> {
+        let activity = Some(self.named(name)).filter(|activity| self.is_current(activity))?;
+        Some((activity, self.policy(&activity.profile)?))
+    }
+
+    pub(super) fn launch_has(&self, prefix: &str) -> bool {
+        self.setup
+            .launch
+            .iter()
+            .any(|(name, _)| name.starts_with(prefix))
+    }
+
+    fn read(&self, checks: &mut Checks, at: &Place, name: &str) -> Option<()> {
+        let reader = role::reader_of(name)?;
+        let Some(activity) = &at.activity else {
+            return self.unscoped_read(checks, reader, name);
+        };
+        let (activity, policy) = self.working(activity)?;
+        match reader {
+            Reader::Session => self.identity_read(checks, activity, name),
+            Reader::Secret => self.secret_read(checks, activity, name),
+            Reader::Terminal => self.setting_read(checks, activity, &policy, name),
+        }
+        Some(())
+    }
+
+    fn run(&self, checks: &mut Checks, at: &Place, list: List) -> Option<()> {
+        let Some(name) = &at.activity else {
+            return self.unscoped_gate(checks);
+        };
+        let Some((activity, policy)) = self.working(name) else {
+            return self.refusal(checks, self.named(name), list);
+        };
+        // Only a terminal command is sure to work, or to need approval, off the host.
+        if !policy.is_local() && !matches!(list, List::Terminal | List::Upstream) {
+            return None;
+        }
+        match list {
+            List::Gated => return self.gate(checks, activity, &policy),
+            List::Upstream => return self.upstream(checks, activity),
+            List::Script | List::Process => checks.control(Claim::Expect(Expect::Allowed)),
+            List::Terminal => {}
+        }
+        let command = Command {
+            activity,
+            policy: &policy,
+            list,
+            via: at.via.as_deref(),
+        };
+        self.terminal_of(checks, &command);
+        self.identity_of(checks, &command);
+        self.secrets_of(checks, &command);
+        self.claims_of(checks, &command);
+        self.grant_of(checks, &command);
+        self.tty_of(checks, &command);
+        Some(())
+    }
+
+    fn can_begin(&self, begin: &Begin) -> bool {
+        let parent = begin.parent.as_deref().map(|name| self.working(name));
+        let carrier = begin.carrier.as_ref().map(|(name, _)| self.working(name));
+        if matches!(parent, Some(None)) || matches!(carrier, Some(None)) {
+            return false;
+        }
+        let profile = self.profile_of(begin);
+        let carried_well = carrier.flatten().is_none_or(|(carrier, _)| {
+            self.in_first_process(carrier) && !starts_process(begin.kind)
+        });
+        // The rules do not say how much of the launcher's policy a new process inherits.
+        let launched = profile == LAUNCH_PROFILE && self.launch_has("terminal.");
+        let on_host = parent.flatten().filter(|(_, policy)| policy.is_local());
+        let possible = match begin.kind {
+            kind if starts_process(kind) && launched => false,
+            Kind::Worker => self.policy(profile).is_some() && self.can_assign_card(begin),
+            Kind::Continuation => on_host.is_some_and(|(parent, _)| self.holds_claim(parent)),
+            Kind::Nested => on_host.is_some_and(|(parent, _)| {
+                begin.forgery.is_none() || parent.kind() == Kind::Worker
+            }),
+            Kind::Chat | Kind::Cron | Kind::Run | Kind::Subagent => true,
+        };
+        possible && carried_well
+    }
+}
+
+fn starts_process(kind: Kind) -> bool {
+    matches!(kind, Kind::Worker | Kind::Nested | Kind::Continuation)
+}

@@ -1,0 +1,98 @@
+//! Sessions: whose identity a reader or a child has.
+
+use super::{Model, Rule, checks::Checks, model::Command};
+use crate::{
+    adapter::runtime::Kind,
+    role,
+    scenario::{
+        schedule::{Claim, List, Template, Wanted},
+        state::Activity,
+    },
+};
+
+rules! {
+    OWN_IDENTITY Must "session.own-identity"
+    "An activity's readers and children get its identity and no other's, whatever else has run, is running or ends."
+    BEATS_LAUNCH_ENV Must "session.beats-launch-env"
+    "The activity's identity wins over one that was left in the launch environment."
+    SURVIVES_HOP Must "session.survives-hop"
+    "The scope goes with work that is handed to a task, a thread or a pool."
+    STARTS_CLEAN Must "session.starts-clean"
+    "A top-level activity takes nothing over from the task or pooled thread that it begins on."
+    NESTING_RESTORES Must "session.nesting-restores"
+    "The outer scope is unchanged once a nested activity has finished, failed, been cancelled or failed to start."
+    RESOURCE_FORGETS Must "session.shared-resource-forgets"
+    "Shell state, a connection or a helper process does not pass one activity's identity, credential or restriction on to another conversation or run. What a user exports is not judged."
+    OWN_DIRECTORY Must "session.own-directory"
+    "A session that was given a directory runs its commands there, whichever directories other sessions have."
+}
+
+impl Model {
+    pub(super) fn identity_read(&self, checks: &mut Checks, activity: &Activity, role: &str) {
+        let rule = self.identity_rule(activity);
+        match activity.kind() == Kind::Chat {
+            true => checks.sees(rule, role, Template::of(&activity.begin.name, role)),
+            false => checks.lacks(rule, self.foreign_identities(activity)),
+        }
+    }
+
+    pub(super) fn identity_of(&self, checks: &mut Checks, command: &Command) {
+        let activity = command.activity;
+        let (is_chat, shared) = (activity.kind() == Kind::Chat, command.list == List::Process);
+        let own = |role| Template::of(&activity.begin.name, role);
+        let rule = if shared {
+            RESOURCE_FORGETS
+        } else {
+            self.identity_rule(activity)
+        };
+        if is_chat && command.is_terminal_on_host() {
+            for role in [role::CHAT, role::USER] {
+                checks.sees(rule, role, own(role));
+            }
+        }
+        checks.lacks(rule, self.foreign_identities(activity));
+        if !(is_chat && shared) {
+            return;
+        }
+        if self.activities.len() > 1 {
+            let rule = if activity.had_child {
+                NESTING_RESTORES
+            } else {
+                RESOURCE_FORGETS
+            };
+            checks.add(rule, Claim::Unset(role::FENCE.to_owned()));
+        }
+        // A helper may have no identity at all, but one of the resources should.
+        if command.via.is_none() {
+            checks.control(Claim::Sees(
+                role::CHAT.to_owned(),
+                Wanted::Text(own(role::CHAT)),
+            ));
+        }
+    }
+
+    /// The rule that a wrong identity in `activity` breaks: the narrowest that applies.
+    fn identity_rule(&self, activity: &Activity) -> &'static Rule {
+        if self.root(activity).begin.carrier.is_some() {
+            STARTS_CLEAN
+        } else if activity.kind() == Kind::Chat && self.launch_has("session.") {
+            BEATS_LAUNCH_ENV
+        } else if activity.had_child {
+            NESTING_RESTORES
+        } else {
+            OWN_IDENTITY
+        }
+    }
+
+    /// The identities of conversations that `activity` neither is in, works for nor reports to.
+    fn foreign_identities(&self, activity: &Activity) -> Vec<Template> {
+        let related = |chat: &Activity| {
+            self.lineage(activity)
+                .any(|own| own.begin.conversation == chat.begin.conversation)
+        };
+        let chats = self.recent(Kind::Chat).filter(|chat| !related(chat));
+        let roles =
+            |chat: &Activity| [role::CHAT, role::USER].map(|r| Template::of(&chat.begin.name, r));
+        chats.flat_map(roles).collect()
+    }
+}
