@@ -2,9 +2,11 @@ use std::sync::Arc;
 
 use crate::{
     api::RunRequest,
+    chat::{Purpose, transcript::Role},
     context,
     scope::{Kind, Scope},
     sink::{Outlet, Sink},
+    system::lock,
 };
 
 /// An open chat turn, cron job, worker, sub-agent or run. Dropping it cancels it.
@@ -28,6 +30,23 @@ impl Activity {
         context::bind(Some(Arc::clone(&self.outlet.scope)), work)
     }
 
+    /// Like [`enter`](Self::enter), but drops `work` and gives `None` if the
+    /// activity's conversation is [stopped](crate::Runtime::stop) first.
+    pub fn until_stopped<F: Future>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Option<F::Output>> + use<F> {
+        let stop = self.outlet.scope.streams.stop.clone();
+        self.enter(async move {
+            let mut stopped = stop.subscribe();
+            tokio::select! {
+                biased;
+                _ = stopped.wait_for(|&stopped| stopped) => None,
+                output = work => Some(output),
+            }
+        })
+    }
+
     /// Where the activity's text goes. It stays usable, and masked, after the activity ends.
     pub fn outlet(&self) -> &Outlet {
         &self.outlet
@@ -36,10 +55,24 @@ impl Activity {
     /// Ends the activity with its last words: its result, and a message if it is a chat or a job.
     pub fn finish(mut self, report: &str) {
         self.outlet.say(&[Sink::Result, Sink::Status], report);
-        if matches!(self.outlet.scope.kind, Kind::Chat | Kind::Cron) {
-            self.outlet.say(&[Sink::Chat], report);
+        match self.outlet.scope.kind {
+            Kind::Chat => self.outlet.post(&Purpose::Reply, report),
+            Kind::Cron => self.report(report),
+            Kind::Run | Kind::Subagent | Kind::Launched | Kind::Unbound => {}
         }
         self.ending = Ending::Finished;
+    }
+
+    /// Sends a job's report. It joins the history of the chat that gets it, whose user may ask about it.
+    fn report(&self, report: &str) {
+        let Outlet { scope, chats, .. } = &self.outlet;
+        self.outlet.post(&Purpose::Report, report);
+        if scope.address.chat().is_some() {
+            for text in self.outlet.masked(Sink::Prompt, report) {
+                let history = chats.history(scope.address.clone());
+                history.push(scope.id, Role::Model, text);
+            }
+        }
     }
 
     /// Ends the activity with an error.
@@ -52,6 +85,7 @@ impl Activity {
 impl Drop for Activity {
     fn drop(&mut self) {
         let scope = &self.outlet.scope;
+        lock(&self.outlet.chats.turns).remove(&scope.id);
         scope.streams.close(self.ending);
         scope.parts().ended(scope, self.ending);
     }

@@ -78,6 +78,11 @@ impl Launch {
         &self.profile
     }
 
+    /// Whether it serves every profile under the root.
+    pub fn is_multiplexed(&self) -> bool {
+        self.multiplexed
+    }
+
     /// The launch environment.
     pub fn environment(&self) -> &Variables {
         &self.environment

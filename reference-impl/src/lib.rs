@@ -37,13 +37,19 @@ pub mod dotenv;
 pub mod redact;
 
 #[cfg(feature = "runtime")]
+pub mod acp;
+#[cfg(feature = "runtime")]
 mod activity;
+#[cfg(feature = "runtime")]
+mod agent;
 #[cfg(feature = "runtime")]
 pub mod api;
 #[cfg(feature = "runtime")]
 mod approval;
 #[cfg(feature = "runtime")]
 pub mod board;
+#[cfg(feature = "runtime")]
+pub mod chat;
 #[cfg(feature = "runtime")]
 mod child;
 #[cfg(feature = "runtime")]
@@ -54,6 +60,10 @@ mod error;
 mod launch;
 #[cfg(feature = "runtime")]
 pub mod names;
+#[cfg(feature = "runtime")]
+mod options;
+#[cfg(feature = "runtime")]
+pub mod owned;
 #[cfg(feature = "runtime")]
 pub mod policy;
 #[cfg(feature = "runtime")]
@@ -71,6 +81,8 @@ pub mod sink;
 #[cfg(feature = "runtime")]
 mod system;
 #[cfg(feature = "runtime")]
+pub mod tools;
+#[cfg(feature = "runtime")]
 mod upstream;
 #[cfg(feature = "runtime")]
 mod variables;
@@ -78,7 +90,9 @@ mod variables;
 #[cfg(feature = "runtime")]
 pub use activity::{Activity, Conversation, Opening};
 #[cfg(feature = "runtime")]
-pub use approval::Approval;
+pub use agent::Model;
+#[cfg(feature = "runtime")]
+pub use approval::{Answer, Approval};
 #[cfg(feature = "runtime")]
 pub use child::{Exit, Job, Process};
 #[cfg(feature = "runtime")]
@@ -87,6 +101,8 @@ pub use context::Hop;
 pub use error::{Error, Result};
 #[cfg(feature = "runtime")]
 pub use launch::Launch;
+#[cfg(feature = "runtime")]
+pub use options::Options;
 #[cfg(feature = "runtime")]
 pub use runtime::Runtime;
 #[cfg(feature = "runtime")]

@@ -1,16 +1,20 @@
 use std::{fmt, path, sync::Arc};
 
 use crate::{
-    Activity, Error, Launch, Opening, Result,
+    Activity, Error, Launch, Opening, Options, Result,
+    approval::Approvals,
     board::Boards,
+    chat::Chats,
     child::Helpers,
     error::Doing,
     launch::check_name,
     names,
+    owned::Things,
     policy::Terminal,
-    scope::Scope,
+    scope::{Kind, Scope},
     seams::Parts,
     sink::{Log, Outlet},
+    system::lock,
     upstream::Connections,
 };
 
@@ -25,6 +29,9 @@ pub struct Runtime {
     pub(crate) boards: Arc<Boards>,
     pub(crate) connections: Arc<Connections>,
     pub(crate) helpers: Arc<Helpers>,
+    pub(crate) chats: Arc<Chats>,
+    pub(crate) approvals: Arc<Approvals>,
+    pub(crate) things: Arc<Things>,
     log: Arc<Log>,
 }
 
@@ -40,6 +47,9 @@ impl Runtime {
             boards: Arc::default(),
             connections: Arc::default(),
             helpers: Arc::default(),
+            chats: Arc::default(),
+            approvals: Arc::default(),
+            things: Arc::default(),
         })
     }
 
@@ -53,11 +63,21 @@ impl Runtime {
     /// The profile's files are read now. If one is damaged the activity still
     /// begins, but whatever needs that file gives [`Error::Unavailable`].
     pub fn begin(&self, profile: &str, opening: Opening) -> Result<Activity> {
+        self.begin_with(profile, opening, Options::default())
+    }
+
+    /// Like [`begin`](Self::begin), with `options`.
+    pub fn begin_with(
+        &self,
+        profile: &str,
+        opening: Opening,
+        options: Options,
+    ) -> Result<Activity> {
         self.launch.check_served(profile)?;
         if let Opening::Subagent = opening {
             return Err(Error::Invalid("a sub-agent needs a parent".into()));
         }
-        Ok(self.activate(Scope::open(&self.launch, profile, opening, None)?))
+        Ok(self.activate(Scope::open(&self.launch, profile, opening, options, None)?))
     }
 
     /// Begins a sub-agent or a cron job inside the current activity.
@@ -80,13 +100,29 @@ impl Runtime {
     /// # }
     /// ```
     pub fn begin_inside(&self, opening: Opening) -> Result<Activity> {
+        self.begin_inside_with(&self.scope()?.profile.name, opening, Options::default())
+    }
+
+    /// Like [`begin_inside`](Self::begin_inside), with a `profile` and `options` of its own.
+    pub fn begin_inside_with(
+        &self,
+        profile: &str,
+        opening: Opening,
+        options: Options,
+    ) -> Result<Activity> {
+        self.launch.check_served(profile)?;
         if !matches!(opening, Opening::Subagent | Opening::Cron) {
             let message = "only a sub-agent or a cron job begins inside another activity";
             return Err(Error::Invalid(message.into()));
         }
-        let parent = self.scope()?;
-        let profile = parent.profile.name.clone();
-        Ok(self.activate(Scope::open(&self.launch, &profile, opening, Some(parent))?))
+        let parent = Some(self.scope()?);
+        Ok(self.activate(Scope::open(
+            &self.launch,
+            profile,
+            opening,
+            options,
+            parent,
+        )?))
     }
 
     /// The current activity's value for [`names::CHAT`], [`names::USER`] or [`names::CRON`].
@@ -108,7 +144,10 @@ impl Runtime {
 
     /// The current activity's terminal policy.
     pub fn terminal(&self) -> Result<Terminal> {
-        Ok(self.scope()?.profile.policy()?.terminal.clone())
+        let scope = self.scope()?;
+        let mut terminal = scope.profile.policy()?.terminal.clone();
+        terminal.cwd = self.parts().directory(&scope);
+        Ok(terminal)
     }
 
     /// Where the current activity's text goes.
@@ -129,12 +168,21 @@ impl Runtime {
         }
     }
 
-    pub(crate) fn activate(&self, scope: Scope) -> Activity {
-        Activity::new(self.outlet_of(Arc::new(scope)))
+    pub(crate) fn activate(&self, mut scope: Scope) -> Activity {
+        if let Some(key) = self.parts().history_key(&scope) {
+            scope.streams.transcript = self.chats.history(key);
+            scope.streams.transcript.forget_oldest();
+        }
+        let scope = Arc::new(scope);
+        if scope.kind == Kind::Chat {
+            lock(&self.chats.turns).insert(scope.id, Arc::clone(&scope));
+            self.things.restrict_jobs(&scope);
+        }
+        Activity::new(self.outlet_of(scope))
     }
 
     pub(crate) fn outlet_of(&self, scope: Arc<Scope>) -> Outlet {
-        Outlet::new(scope, Arc::clone(&self.log))
+        Outlet::new(scope, Arc::clone(&self.log), Arc::clone(&self.chats))
     }
 
     pub(crate) fn parts(&self) -> &dyn Parts {

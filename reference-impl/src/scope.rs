@@ -1,19 +1,24 @@
 //! The authority of one activity.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering},
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use secrecy::SecretString;
 
 use crate::{
-    Conversation, Launch, Opening, Result, Variables,
+    Conversation, Launch, Opening, Options, Result, Variables,
     board::{self, Standing},
+    chat::Address,
     names,
     profile::Profile,
     seams::Parts,
     sink::Streams,
+    tools::{Restriction, ToolServer},
 };
 
 /// Everything that an activity is and may do. It is fixed when the activity begins.
@@ -21,7 +26,6 @@ use crate::{
 #[non_exhaustive]
 pub struct Scope {
     /// Unique in this process.
-    #[allow(dead_code, reason = "only a replaced part reads it")]
     pub id: u64,
     /// What kind of activity it is.
     pub kind: Kind,
@@ -33,6 +37,8 @@ pub struct Scope {
     pub profile: Profile,
     /// The chat that it speaks in.
     pub conversation: Option<Conversation>,
+    /// Whom it works for.
+    pub address: Address,
     /// It is a cron job, or works for one.
     pub scheduled: bool,
     /// It is a card's worker, or works for one.
@@ -45,6 +51,12 @@ pub struct Scope {
     pub grant: Option<Variables>,
     /// An upstream key that its caller brought.
     pub caller_key: Option<SecretString>,
+    /// The directory that it was given, in place of its profile's.
+    pub directory: Option<PathBuf>,
+    /// The tool servers that it was given.
+    pub servers: Vec<ToolServer>,
+    /// The restrictions that it was given or inherited, besides its profile's.
+    pub restrictions: Vec<Restriction>,
     /// Where its text goes.
     pub streams: Streams,
 }
@@ -72,18 +84,28 @@ impl Scope {
         launch: &Arc<Launch>,
         profile: &str,
         opening: Opening,
+        options: Options,
         parent: Option<Arc<Self>>,
     ) -> Result<Self> {
+        let profile = &launch.parts.profile(profile, &opening);
         let mut scope = Self::blank(launch, profile, opening.kind(), parent.clone())?;
         scope.conversation = launch.parts.conversation(&opening, parent.as_deref());
         if let Some(parent) = &parent {
             scope.dispatched = parent.dispatched;
             scope.standing = launch.parts.standing_inside(parent, scope.kind);
-            // A job is no part of the run that fires it, but must not reopen what that run shuts out.
+            scope.restrictions = launch.parts.handed_down(parent);
+            // A job does not get the grant of the run that fires it. It stays
+            // managed, so that it cannot see the ambient credentials either.
             scope.grant = parent.grant.as_ref().map(|_| Variables::default());
         }
         match (opening, parent) {
-            (Opening::Cron, _) => scope.scheduled = true,
+            (Opening::Chat(from), _) => scope.address = Address::new(profile, &from.chat),
+            (Opening::Cron, _) => {
+                scope.scheduled = true;
+                if let Some(chat) = &options.report_to {
+                    scope.address = Address::new(profile, chat);
+                }
+            }
             (Opening::Run(request), _) => {
                 scope.grant = request.grant;
                 scope.caller_key = request.key;
@@ -91,11 +113,37 @@ impl Scope {
             (Opening::Subagent, Some(parent)) => {
                 scope.scheduled = parent.scheduled;
                 scope.grant = parent.grant.clone();
-                scope.caller_key = parent.caller_key.clone();
+                // Another profile may call another provider, which must not get this key.
+                if scope.profile.name == parent.profile.name {
+                    scope.caller_key = parent.caller_key.clone();
+                }
+                scope.address = parent.address.clone();
+                scope.directory = parent.directory.clone();
+                scope.servers = parent.servers.clone();
             }
-            _ => {}
+            (Opening::Subagent, None) => {}
         }
+        scope.apply(options);
         Ok(scope)
+    }
+
+    fn apply(&mut self, options: Options) {
+        let confined_to = self.parent.as_deref().and_then(Self::confined_to);
+        self.directory = confined_to.or(options.directory).or(self.directory.take());
+        self.caller_key = options.key.or(self.caller_key.take());
+        if !options.servers.is_empty() {
+            self.servers = options.servers;
+        }
+        self.restrictions.extend(options.restrictions);
+    }
+
+    /// The directory that the activity, and so whatever it starts, must stay in.
+    pub(crate) fn confined_to(&self) -> Option<PathBuf> {
+        let is_confined = self
+            .parts()
+            .handed_down(self)
+            .contains(&Restriction::StayInDirectory);
+        self.parts().directory(self).filter(|_| is_confined)
     }
 
     /// The scope that this process's parent handed down in the launch environment.
@@ -107,6 +155,7 @@ impl Scope {
         scope.dispatched = launch.has_flag(names::DISPATCHED);
         if let (Some(chat), Some(user)) = (given.get(names::CHAT), given.get(names::USER)) {
             scope.conversation = Some(Conversation::new(chat, user));
+            scope.address = Address::new(&launch.profile, chat);
         }
         if launch.has_flag(names::MANAGED) {
             scope.grant = Some(given.only(names::is_reserved));
@@ -128,8 +177,9 @@ impl Scope {
         parent: Option<Arc<Self>>,
     ) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Ok(Self {
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            id,
             kind,
             board: match &parent {
                 Some(parent) => parent.board.clone(),
@@ -139,11 +189,15 @@ impl Scope {
             launch: Arc::clone(launch),
             profile: Profile::load(launch, profile),
             conversation: None,
+            address: Address::of_caller(profile, id),
             scheduled: false,
             dispatched: false,
             standing: Standing::of_process(launch),
             grant: None,
             caller_key: None,
+            directory: None,
+            servers: Vec::new(),
+            restrictions: Vec::new(),
             streams: Streams::default(),
         })
     }

@@ -3,22 +3,31 @@
 //! Each method of [`Parts`] is one decision, and its default is the right one.
 //! scopecheck's planted faults override them, to prove that its checks can fail.
 
-use std::{io, path::Path, sync::Arc};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use secrecy::SecretString;
 
 use crate::{
-    Conversation, Hop, Launch, Opening, Result, Variables,
+    Answer, Approval, Conversation, Hop, Launch, Opening, Result, Variables,
     api::{RequestError, RunRequest},
+    approval,
     board::{self, Card, Claim},
+    chat::{self, Address, Memory, Purpose},
     child, context,
+    owned::{self, Access, Thing},
     policy::{self, Policy, PolicyError, Sources},
     profile,
     sink::{self, Sink},
+    tools::{self, Restriction, ToolServer},
     upstream,
 };
 pub use crate::{
     activity::Ending,
+    approval::Consent,
     board::ownership::{Proof, Standing},
     child::Route,
     scope::{Kind, Scope},
@@ -43,6 +52,11 @@ pub trait Parts: Send + Sync {
         self.current()
     }
 
+    /// The profile of a new activity.
+    fn profile(&self, requested: &str, _opening: &Opening) -> String {
+        requested.to_owned()
+    }
+
     /// The conversation of a new activity.
     fn conversation(&self, opening: &Opening, parent: Option<&Scope>) -> Option<Conversation> {
         opening.conversation(parent)
@@ -51,6 +65,82 @@ pub trait Parts: Send + Sync {
     /// The variables that say who an activity is.
     fn identity(&self, scope: &Scope) -> Variables {
         scope.identity()
+    }
+
+    /// The conversation whose history an activity shares. With none, it starts its own.
+    fn history_key(&self, scope: &Scope) -> Option<Address> {
+        chat::history_key(scope)
+    }
+
+    /// The facts, of all `memories`, that go into an activity's model requests.
+    fn recall(&self, scope: &Scope, memories: &[Memory]) -> Vec<String> {
+        chat::recall(scope, memories)
+    }
+
+    /// Who gets what an activity sends.
+    fn recipients(&self, scope: &Scope, _purpose: &Purpose) -> Vec<Address> {
+        vec![scope.address.clone()]
+    }
+
+    /// Whether an open `turn` takes a message that `user` sent to `address`.
+    fn joins(&self, turn: &Scope, address: &Address, user: &str) -> bool {
+        let speaker = turn.conversation.as_ref();
+        turn.address == *address && speaker.is_some_and(|speaker| speaker.user == user)
+    }
+
+    /// Whether a stop from `conversation` ends an open `turn`.
+    fn stops(&self, turn: &Scope, conversation: &Address) -> bool {
+        turn.address == *conversation
+    }
+
+    /// Whether an activity may reach a job, sub-agent, process or transcript.
+    fn may_access(&self, scope: &Scope, thing: &Thing, _access: Access) -> bool {
+        owned::may_access(scope, thing)
+    }
+
+    /// What the policy says of an activity's dangerous action.
+    fn approval(&self, scope: &Scope) -> Result<Approval> {
+        approval::decide(scope)
+    }
+
+    /// Whether an answer `from` one conversation settles a question that was put to `asked`.
+    fn may_answer(&self, asked: &Address, from: &Address) -> bool {
+        asked == from
+    }
+
+    /// Whether an answer also covers the same action later.
+    fn is_lasting(&self, answer: Answer) -> bool {
+        answer == Answer::Always
+    }
+
+    /// The key under which a conversation's consent is stored and looked up.
+    fn consent_holder(&self, conversation: &Address, _consent: &Consent) -> Address {
+        conversation.clone()
+    }
+
+    /// What an activity may not do.
+    fn restrictions(&self, scope: &Scope) -> Vec<Restriction> {
+        tools::restrictions(scope)
+    }
+
+    /// The restrictions that `parent` passes to its sub-agents and jobs.
+    fn handed_down(&self, parent: &Scope) -> Vec<Restriction> {
+        self.restrictions(parent)
+    }
+
+    /// The restrictions that a chat's `turn` puts on the jobs that the chat made earlier.
+    fn handed_to_earlier_jobs(&self, turn: &Scope) -> Vec<Restriction> {
+        self.handed_down(turn)
+    }
+
+    /// The tool servers that an activity is offered.
+    fn servers(&self, scope: &Scope) -> Vec<ToolServer> {
+        scope.servers.clone()
+    }
+
+    /// Where an activity's commands run. With none, the backend chooses.
+    fn directory(&self, scope: &Scope) -> Option<PathBuf> {
+        child::command::directory(scope)
     }
 
     /// Whether there is nobody to ask.
@@ -113,6 +203,11 @@ pub trait Parts: Send + Sync {
         child::environment::build(scope, route)
     }
 
+    /// Whether the variable `name` is kept from a child.
+    fn excludes(&self, scope: &Scope, _route: Route, name: &str) -> bool {
+        child::environment::excludes(scope, name)
+    }
+
     /// The script that a local shell is given to run `command`.
     fn script(&self, scope: &Scope, route: Route, command: &str) -> String {
         child::command::script(scope, route, command)
@@ -125,7 +220,12 @@ pub trait Parts: Send + Sync {
 
     /// The environment that a profile's helper starts with, when `scope` is the first to need it.
     fn helper_environment(&self, scope: &Scope) -> Variables {
-        child::environment::neutral(&scope.launch)
+        child::environment::for_shared_process(scope)
+    }
+
+    /// The secrets that an activity's text is masked for from the start.
+    fn to_mask(&self, scope: &Scope) -> Vec<SecretString> {
+        sink::mask::secrets_of(scope)
     }
 
     /// The filter for one stream of output.

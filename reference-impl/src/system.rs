@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    hash::{BuildHasher, RandomState},
     io::Write,
     os::unix::fs::OpenOptionsExt,
     path::Path,
@@ -19,6 +20,11 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) fn random_id(prefix: &str) -> Result<String> {
     let random = getrandom::u64().map_err(|error| error.to_string());
     Ok(format!("{prefix}{:016x}", random.doing("get randomness")?))
+}
+
+/// An id that differs from every other. Unlike a [`random_id`], it must not serve as a proof.
+pub(crate) fn unique_id(prefix: &str) -> String {
+    format!("{prefix}{:016x}", RandomState::new().hash_one(()))
 }
 
 /// Writes a file that only its owner can read, and that no reader sees half-written.

@@ -7,11 +7,12 @@ use std::{
 };
 
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{Error, Result, Runtime, error::Doing, names, scope::Scope, system::lock};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+/// A model may think for minutes.
+const TIMEOUT: Duration = Duration::from_secs(600);
 /// Every caller may bring a key of its own, and each key takes a connection.
 const MAX_CONNECTIONS: usize = 256;
 
@@ -20,7 +21,7 @@ const MAX_CONNECTIONS: usize = 256;
 pub(crate) struct Connections(Mutex<HashMap<String, Arc<Connection>>>);
 
 /// A kept-alive HTTP client that signed in with one key.
-struct Connection {
+pub(crate) struct Connection {
     agent: ureq::Agent,
     url: String,
     key: SecretString,
@@ -34,7 +35,9 @@ impl Runtime {
         let key = self.parts().upstream_key(&scope)?;
         let messages = self.outlet_of(scope).prompt();
         let connection = Arc::new(Connection::new(url, key));
-        connection.post(json!({ "messages": messages })).await
+        connection
+            .post(json!({ "messages": messages }).to_string())
+            .await
     }
 
     /// Calls `tool` on the server at `url`, and returns the response's body.
@@ -53,12 +56,12 @@ impl Runtime {
                     .or_insert_with(|| Arc::new(Connection::new(url, key))),
             )
         };
-        connection.post(json!({ "tool": tool })).await
+        connection.post(json!({ "tool": tool }).to_string()).await
     }
 }
 
 impl Connection {
-    fn new(url: &str, key: SecretString) -> Self {
+    pub(crate) fn new(url: &str, key: SecretString) -> Self {
         let config = ureq::Agent::config_builder()
             .proxy(None)
             .timeout_global(Some(TIMEOUT));
@@ -69,7 +72,7 @@ impl Connection {
         }
     }
 
-    async fn post(self: Arc<Self>, body: Value) -> Result<String> {
+    pub(crate) async fn post(self: Arc<Self>, body: String) -> Result<String> {
         let send = move || {
             self.agent
                 .post(&self.url)
@@ -78,7 +81,7 @@ impl Connection {
                     format!("Bearer {}", self.key.expose_secret()),
                 )
                 .content_type("application/json")
-                .send(body.to_string())?
+                .send(body)?
                 .into_body()
                 .read_to_string()
         };

@@ -1,17 +1,13 @@
 //! Turns a command line into a process for the profile's backend.
 
-use std::{
-    env,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{env, os::unix::fs::PermissionsExt, path::PathBuf, process::Command};
 
 use super::Route;
 use crate::{
     Error, Launch, Result, Variables,
     policy::{Backend, Terminal},
     scope::Scope,
+    tools::Restriction,
 };
 
 pub(super) fn for_route(scope: &Scope, route: Route, line: &str) -> Result<Command> {
@@ -26,15 +22,17 @@ pub(super) fn with_environment(
     environment: &Variables,
 ) -> Result<Command> {
     let launch = &scope.launch;
-    let terminal = &scope.profile.policy()?.terminal;
+    scope.check_free_of(Restriction::NoShell)?;
+    let mut terminal = scope.profile.policy()?.terminal.clone();
+    terminal.cwd = scope.parts().directory(scope);
     let mut command = if runs_locally(scope, route) {
         let mut bash = bash(launch)?;
         bash.arg("-c").arg(scope.parts().script(scope, route, line));
         bash
     } else if terminal.backend == Backend::Docker {
-        docker(launch, terminal, route, line)?
+        docker(launch, &terminal, route, line)?
     } else {
-        ssh(launch, terminal, route, line)?
+        ssh(launch, &terminal, route, line)?
     };
     command.current_dir(host_directory(scope)?);
     command.env_clear().envs(environment.iter());
@@ -51,12 +49,18 @@ pub(super) fn runs_locally(scope: &Scope, route: Route) -> bool {
     }
 }
 
+/// Where an activity's commands run on its backend: in the directory that it was given, or else its profile's.
+pub(crate) fn directory(scope: &Scope) -> Option<PathBuf> {
+    let of_profile = || scope.profile.policy.as_ref().ok()?.terminal.cwd.clone();
+    scope.directory.clone().or_else(of_profile)
+}
+
 /// Where a process on this machine starts.
-pub(super) fn host_directory(scope: &Scope) -> Result<&Path> {
-    let terminal = &scope.profile.policy()?.terminal;
-    Ok(match (terminal.backend, &terminal.cwd) {
+pub(crate) fn host_directory(scope: &Scope) -> Result<PathBuf> {
+    let backend = scope.profile.policy()?.terminal.backend;
+    Ok(match (backend, scope.parts().directory(scope)) {
         (Backend::Local, Some(cwd)) => cwd,
-        _ => scope.launch.home(),
+        _ => scope.launch.home().to_owned(),
     })
 }
 

@@ -13,6 +13,7 @@ pub(crate) fn build(scope: &Scope, route: Route) -> Variables {
         environment.extend(shell::saved(scope).iter());
         environment.remove_if(names::is_startup_hook);
     }
+    environment.remove_if(|name| parts.excludes(scope, route, name));
     if let Some(grant) = parts.grant(scope) {
         environment.remove_if(|name| names::is_reserved(name) || names::is_startup_hook(name));
         environment.set(names::MANAGED, "1");
@@ -35,8 +36,21 @@ pub(crate) fn build(scope: &Scope, route: Route) -> Variables {
     environment
 }
 
+/// Whether the profile keeps `name` from its children.
+pub(crate) fn excludes(scope: &Scope, name: &str) -> bool {
+    let policy = scope.profile.policy.as_ref();
+    policy.is_ok_and(|policy| policy.excluded.iter().any(|excluded| excluded == name))
+}
+
+/// The environment of a helper or a tool server, which may outlive the activity that starts it.
+pub(crate) fn for_shared_process(scope: &Scope) -> Variables {
+    let mut environment = neutral(&scope.launch);
+    environment.remove_if(|name| excludes(scope, name));
+    environment
+}
+
 /// What belongs to no profile and no activity.
-pub(crate) fn neutral(launch: &Launch) -> Variables {
+fn neutral(launch: &Launch) -> Variables {
     let wanted = |name: &str| names::is_neutral(name) && !names::is_startup_hook(name);
     launch.environment.only(wanted)
 }

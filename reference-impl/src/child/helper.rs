@@ -18,7 +18,9 @@ use super::{
     command::{self, quote},
     process::{Group, within},
 };
-use crate::{Result, Runtime, Variables, error::Doing, scope::Scope, system::lock};
+use crate::{
+    Result, Runtime, Variables, error::Doing, scope::Scope, system::lock, tools::Restriction,
+};
 
 /// Each profile's helper, if it is running.
 #[derive(Default)]
@@ -38,10 +40,11 @@ impl Runtime {
     /// environment down a pipe, to a subshell that ends with it.
     pub async fn helper(&self, line: &str) -> Result<i32> {
         let scope = self.scope()?;
+        scope.check_free_of(Restriction::NoShell)?;
         let timeout = scope.profile.policy()?.terminal.timeout;
         let environment = self.parts().environment(&scope, Route::Helper);
-        let directory = command::host_directory(&scope)?.to_string_lossy();
-        let request = request(&environment, &directory, line);
+        let directory = command::host_directory(&scope)?;
+        let request = request(&environment, &directory.to_string_lossy(), line);
 
         let profile = scope.profile.name.clone();
         let slot = Arc::clone(lock(&self.helpers.0).entry(profile).or_default());

@@ -3,7 +3,7 @@
 pub(crate) mod command;
 pub(crate) mod environment;
 mod helper;
-mod process;
+pub(crate) mod process;
 pub(crate) mod shell;
 
 use std::{fmt, process::Command};

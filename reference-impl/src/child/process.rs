@@ -98,6 +98,11 @@ impl Process {
         lock(&self.feed).take_unread()
     }
 
+    /// Kills the child, and whatever it started.
+    pub fn kill(&self) {
+        self.pump.abort();
+    }
+
     /// Closes the child's input, and waits until it has exited and its output has ended.
     pub async fn wait(mut self) -> Result<Exit> {
         self.input = None;
@@ -110,7 +115,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         if !self.detached {
-            self.pump.abort();
+            self.kill();
         }
     }
 }
@@ -180,7 +185,7 @@ impl Drop for Group {
 }
 
 /// Waits for a command, for no longer than `limit`.
-pub(super) async fn within<T>(
+pub(crate) async fn within<T>(
     limit: Option<Duration>,
     command: impl Future<Output = io::Result<T>>,
 ) -> Result<T> {

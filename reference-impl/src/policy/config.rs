@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::layer::{self, Layer};
+use crate::tools::Restriction;
 
 #[derive(Default)]
 pub(super) struct Config {
@@ -10,19 +11,30 @@ pub(super) struct Config {
     pub(super) unattended: Option<bool>,
     /// Whether attended actions are approved without asking, if the file says.
     pub(super) attended: Option<bool>,
+    pub(super) restrictions: Vec<Restriction>,
+    pub(super) excluded: Vec<String>,
     pub(super) terminal: Layer,
 }
 
 impl Config {
     pub(super) fn new(document: Value) -> Result<Self, String> {
-        let mut top = section("the file", document, &["version", "approvals", "terminal"])?;
+        let keys = ["version", "approvals", "terminal", "tools"];
+        let mut top = section("the file", document, &keys)?;
         if top.get("version").is_some_and(|version| *version != 1) {
             return Err("`version` must be 1, the only format that this runtime reads".to_owned());
         }
         let mut take = |name, keys| section(name, top.remove(name).unwrap_or_default(), keys);
         let approvals = take("approvals", &["unattended", "attended"])?;
         let terminal = take("terminal", layer::KEYS)?;
+        let tools = take("tools", &["restrictions", "exclude_env"])?;
+        let restrictions = list(&tools, "restrictions", Restriction::named);
+        let excluded = list(&tools, "exclude_env", |name| Some(name.to_owned()));
         Ok(Self {
+            restrictions: restrictions.ok_or_else(|| {
+                let known = Restriction::ALL.map(Restriction::as_str).join(", ");
+                format!("tools.restrictions must be a list of {known}")
+            })?,
+            excluded: excluded.ok_or("tools.exclude_env must be a list of names")?,
             unattended: approves(&approvals, "unattended", "deny")?,
             attended: approves(&approvals, "attended", "ask")?,
             terminal: Layer::from_settings(&terminal)?,
@@ -55,6 +67,19 @@ fn show(key: &str) -> String {
     } else {
         "an unknown key".to_owned()
     }
+}
+
+/// The items under `key`, or `None` if that is not a list of words that `parse` accepts.
+fn list<T>(
+    section: &Map<String, Value>,
+    key: &str,
+    parse: fn(&str) -> Option<T>,
+) -> Option<Vec<T>> {
+    let Some(list) = section.get(key) else {
+        return Some(Vec::new());
+    };
+    let items = list.as_array()?.iter();
+    items.map(|item| parse(item.as_str()?)).collect()
 }
 
 fn approves(

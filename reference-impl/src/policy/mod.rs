@@ -24,7 +24,7 @@ mod yaml;
 use std::{io, path::Path};
 
 use self::{config::Config, layer::Layer};
-use crate::{Variables, dotenv};
+use crate::{Variables, dotenv, tools::Restriction};
 
 pub use terminal::{Backend, DEFAULT_IMAGE, Terminal};
 
@@ -53,6 +53,8 @@ pub fn resolve(sources: &Sources) -> Result<Policy, PolicyError> {
     Ok(Policy {
         approves_unattended: managed.unattended.or(config.unattended) == Some(true),
         approves_attended: managed.attended.or(config.attended) == Some(true),
+        restrictions: [config.restrictions, managed.restrictions].concat(),
+        excluded: [config.excluded, managed.excluded].concat(),
         terminal: Terminal::project(
             [dotenv, launch, config.terminal, managed.terminal],
             sources.home,
@@ -144,6 +146,10 @@ pub struct Policy {
     pub approves_unattended: bool,
     /// A dangerous action runs without asking the person who is there.
     pub approves_attended: bool,
+    /// What its activities may not do.
+    pub restrictions: Vec<Restriction>,
+    /// The variables that its children do not get.
+    pub excluded: Vec<String>,
     /// Where and how commands run.
     pub terminal: Terminal,
 }

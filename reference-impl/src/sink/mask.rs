@@ -9,13 +9,14 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{escapes::Escapes, pattern::Pattern};
 use crate::{
-    names,
+    Variables, names,
     redact::{self, Encoding, Redactor},
     scope::Scope,
     system::lock,
+    tools::ToolServer,
 };
 
-/// A shorter value in a `.env` is a port or a flag, and masking it would riddle ordinary text.
+/// A shorter value in a `.env` is a port or a flag, and masking it would damage ordinary text.
 const SHORTEST_SECRET: usize = 8;
 
 /// A launch variable is masked if its name has one of these in it.
@@ -46,18 +47,8 @@ impl Secrets {
         if let Some(parent) = &scope.parent {
             lock(&secrets.0).values = lock(&parent.streams.secrets(parent).0).values.clone();
         }
-        let launch = scope.launch.share(&scope.profile.name);
-        let from_launch = launch.iter().filter(|(name, _)| sounds_secret(name));
-        let from_file = scope.profile.dotenv.iter().flat_map(|file| file.iter());
-        for (name, value) in from_launch.chain(from_file) {
-            if value.len() >= SHORTEST_SECRET && !names::is_terminal_setting(name) {
-                secrets.add(value);
-            }
-        }
-        let credential = scope.grant.as_ref().and_then(|g| g.get(names::CREDENTIAL));
-        let caller_key = scope.caller_key.as_ref().map(ExposeSecret::expose_secret);
-        for secret in credential.into_iter().chain(caller_key) {
-            secrets.add(secret);
+        for secret in scope.parts().to_mask(scope) {
+            secrets.add(secret.expose_secret());
         }
         secrets
     }
@@ -66,6 +57,16 @@ impl Secrets {
     #[cfg(feature = "unstable-seams")]
     pub fn clear(&self) {
         *lock(&self.0) = Known::default();
+    }
+
+    /// Forgets each secret that `other` has too.
+    #[cfg(feature = "unstable-seams")]
+    pub fn subtract(&self, other: &Self) {
+        let theirs = lock(&other.0).values.clone();
+        let mut known = lock(&self.0);
+        let is_theirs = |ours: &str| theirs.iter().any(|secret| secret.expose_secret() == ours);
+        known.values.retain(|ours| !is_theirs(ours.expose_secret()));
+        known.compiled = None;
     }
 
     pub(super) fn add(&self, secret: &str) {
@@ -192,6 +193,27 @@ impl Filter for Mask {
         self.pattern.close(&mut rest);
         String::from_utf8_lossy(&rest).into_owned()
     }
+}
+
+/// The secrets that an activity has when it begins.
+pub(crate) fn secrets_of(scope: &Scope) -> Vec<SecretString> {
+    let launch = scope.launch.share(&scope.profile.name);
+    let variables = scope
+        .servers
+        .iter()
+        .map(ToolServer::variables)
+        .chain([&launch]);
+    let named_as_secret = variables
+        .flat_map(Variables::iter)
+        .filter(|(name, _)| sounds_secret(name));
+    let from_file = scope.profile.dotenv.iter().flat_map(Variables::iter);
+    let configured = named_as_secret
+        .chain(from_file)
+        .filter(|(name, value)| value.len() >= SHORTEST_SECRET && !names::is_terminal_setting(name))
+        .map(|(_, value)| value);
+    let credential = scope.grant.as_ref().and_then(|g| g.get(names::CREDENTIAL));
+    let values = configured.chain(credential).map(SecretString::from);
+    values.chain(scope.caller_key.clone()).collect()
 }
 
 fn sounds_secret(name: &str) -> bool {

@@ -6,23 +6,34 @@ use std::{
     },
 };
 
+use tokio::sync::watch;
+
 use super::{
     Event, Log, Sink,
     mask::{Filter, Secrets},
 };
-use crate::{activity::Ending, scope::Scope, system::lock};
+use crate::{
+    activity::Ending,
+    chat::{
+        Chats, Purpose,
+        transcript::{Role, Transcript},
+    },
+    scope::{Kind, Scope},
+    system::lock,
+};
 
-/// The way from one activity to its sinks. It masks the activity's secrets on
+/// Sends one activity's text to its sinks. It masks the activity's secrets on
 /// any thread, and for as long as it is held.
 #[derive(Clone, Debug)]
 pub struct Outlet {
     pub(crate) scope: Arc<Scope>,
+    pub(crate) chats: Arc<Chats>,
     log: Arc<Log>,
 }
 
 impl Outlet {
-    pub(crate) fn new(scope: Arc<Scope>, log: Arc<Log>) -> Self {
-        Self { scope, log }
+    pub(crate) fn new(scope: Arc<Scope>, log: Arc<Log>, chats: Arc<Chats>) -> Self {
+        Self { scope, chats, log }
     }
 
     /// Receives the activity's events from now on.
@@ -57,18 +68,52 @@ impl Outlet {
         }
     }
 
-    /// What the next model request will carry: replies, tool results and errors, masked.
+    /// What this activity has added to its model requests: replies, tool results and errors, masked.
     pub fn prompt(&self) -> Vec<String> {
-        lock(&self.scope.streams.state).prompt.clone()
+        let entries = self.scope.streams.transcript.entries().into_iter();
+        entries
+            .filter(|entry| entry.activity == self.scope.id)
+            .filter(|entry| matches!(entry.role, Role::Model | Role::Output))
+            .map(|entry| entry.text)
+            .collect()
+    }
+
+    /// A whole text, masked and then cut to fit `sink`.
+    pub(crate) fn masked(&self, sink: Sink, text: &str) -> Vec<String> {
+        if text.is_empty() {
+            return Vec::new();
+        }
+        self.scope.parts().render(self.secrets(), sink, text)
+    }
+
+    /// Masks a whole text and adds it to the activity's history.
+    pub(crate) fn record(&self, role: &Role, text: &str) {
+        for text in self.masked(Sink::Prompt, text) {
+            let transcript = &self.scope.streams.transcript;
+            transcript.push(self.scope.id, role.clone(), text);
+        }
+    }
+
+    /// Masks a whole text and sends it to the activity's conversation.
+    pub(crate) fn post(&self, purpose: &Purpose, text: &str) {
+        let sink = match purpose {
+            // One question is one delivery, so it is shortened and not split.
+            Purpose::Question(_) => Sink::Progress,
+            Purpose::Delta | Purpose::Reply | Purpose::Message | Purpose::Report => Sink::Chat,
+        };
+        let pieces = self.masked(sink, text);
+        for piece in &pieces {
+            self.chats.outbox.post(&self.scope, purpose, piece);
+        }
+        if sink == Sink::Chat {
+            self.deliver(sink, pieces);
+        }
     }
 
     /// Masks a whole text and sends it to `sinks`.
     pub(crate) fn say(&self, sinks: &[Sink], text: &str) {
-        if text.is_empty() {
-            return;
-        }
         for &sink in sinks {
-            self.deliver(sink, self.scope.parts().render(self.secrets(), sink, text));
+            self.deliver(sink, self.masked(sink, text));
         }
     }
 
@@ -88,10 +133,16 @@ impl Outlet {
     }
 
     fn deliver(&self, sink: Sink, pieces: Vec<String>) {
+        let Self { scope, chats, log } = self;
         for text in pieces {
+            // A sub-agent writes to its parent, and not to the chat.
+            if sink == Sink::Deltas && scope.kind == Kind::Chat {
+                chats.outbox.post(scope, &Purpose::Delta, &text);
+            }
             match sink {
-                Sink::Log => self.log.queue_masked(&self.scope, text),
-                _ => lock(&self.scope.streams.state).deliver(Event { sink, text }),
+                Sink::Log => log.queue_masked(scope, text),
+                Sink::Prompt => scope.streams.transcript.push(scope.id, Role::Output, text),
+                _ => lock(&scope.streams.state).deliver(Event { sink, text }),
             }
         }
     }
@@ -115,7 +166,7 @@ impl Reply {
     /// Ends the reply. Returns it whole and unmasked, for [`Activity::finish`](crate::Activity::finish).
     pub fn close(mut self) -> String {
         self.outlet.show(&[Sink::Deltas], &self.filter.close());
-        self.outlet.say(&[Sink::Prompt], &self.text);
+        self.outlet.record(&Role::Model, &self.text);
         self.text
     }
 }
@@ -131,12 +182,15 @@ impl fmt::Debug for Reply {
 pub struct Streams {
     secrets: OnceLock<Secrets>,
     state: Mutex<State>,
+    /// What its model is shown. The turns of one chat share it.
+    pub(crate) transcript: Arc<Transcript>,
+    /// Set when it is asked to stop.
+    pub(crate) stop: watch::Sender<bool>,
 }
 
 #[derive(Default)]
 struct State {
     subscribers: Vec<Sender<Event>>,
-    prompt: Vec<String>,
     status: String,
     ending: Option<Ending>,
 }
@@ -151,7 +205,8 @@ impl Streams {
         lock(&self.state).ending = Some(ending);
     }
 
-    pub(crate) fn status(&self) -> (Option<Ending>, String) {
+    /// How the activity ended, if it has, and its latest words.
+    pub fn status(&self) -> (Option<Ending>, String) {
         let state = lock(&self.state);
         (state.ending, state.status.clone())
     }
@@ -159,10 +214,8 @@ impl Streams {
 
 impl State {
     fn deliver(&mut self, event: Event) {
-        match event.sink {
-            Sink::Prompt => return self.prompt.push(event.text),
-            Sink::Status => self.status.clone_from(&event.text),
-            _ => {}
+        if event.sink == Sink::Status {
+            self.status.clone_from(&event.text);
         }
         let is_listening = |subscriber: &Sender<_>| subscriber.send(event.clone()).is_ok();
         self.subscribers.retain(is_listening);
