@@ -1,5 +1,6 @@
 //! The `scopecheck` command, run as a user runs it.
 
+mod backends;
 mod baseline;
 mod broken;
 mod cleanup;

@@ -23,7 +23,7 @@ impl Judge<'_> {
         let text = value.as_str().unwrap_or_default();
         let found = match (self.seen, name.strip_prefix("terminal.")) {
             (Seen::Child(child), Some(key)) if key != "cwd" || child.backend != Backend::Local => {
-                return self.backend_has(child, key, text, expected);
+                return self.backend_has(child, key, &value, expected);
             }
             (Seen::Child(child), Some(_)) => child
                 .cwd
@@ -93,15 +93,30 @@ impl Judge<'_> {
         &self,
         child: &Child,
         key: &str,
-        value: &str,
+        wanted: &Value,
         expected: impl Fn() -> String,
     ) -> Ruling {
-        if child.args.iter().any(|arg| arg.contains(value)) {
-            return Ruling::Held;
-        }
-        let observed = match child.backend {
-            Backend::Local => "the command runs on the host".to_owned(),
-            backend => format!("{backend} was given another {key}, or none"),
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let items = match wanted {
+            Value::Array(list) => list.iter().map(text).collect(),
+            Value::Object(map) => map
+                .iter()
+                .map(|(k, v)| format!("{k}={}", text(v)))
+                .collect(),
+            one => vec![text(one)],
+        };
+        let has = |item: &String| match key {
+            "backend" => Some(child.backend.to_string() == *item),
+            _ => child.target.has(key, item),
+        };
+        let observed = match (
+            items.iter().map(has).collect::<Option<Vec<_>>>(),
+            child.backend,
+        ) {
+            (None, _) => return Ruling::not_run(format!("a command does not show its {key}")),
+            (Some(found), _) if !found.contains(&false) => return Ruling::Held,
+            (_, Backend::Local) => "the command runs on the host".to_owned(),
+            (_, backend) => format!("{backend} was given another {key}, or none"),
         };
         Ruling::broken("wrong terminal setting", expected(), observed)
     }
@@ -172,15 +187,17 @@ impl Judge<'_> {
     fn place_in(&self, child: &Child, name: &str, value: &str) -> Option<String> {
         let in_args = || format!("the arguments of {}", child.backend);
         if self.values.is_setting(name) {
-            // A setting that only lies in the environment has not taken effect.
-            let is_cwd = child.cwd.as_deref() == Some(value);
-            return (is_cwd.then(|| "use as the directory".to_owned())).or_else(|| {
-                child
-                    .args
-                    .iter()
-                    .any(|arg| arg.contains(value))
-                    .then(in_args)
+            // A setting that only lies in the runtime's own variable for it has not taken effect.
+            let is_passed_on = child.target.variables.iter().any(|(variable, text)| {
+                text.contains(value) && !self.has.roles.values().any(|own| own == variable)
             });
+            let is_used = child
+                .target
+                .settings()
+                .any(|setting| setting.contains(value));
+            let is_cwd = child.cwd.as_deref() == Some(value);
+            return (is_cwd.then(|| "use as the directory".to_owned()))
+                .or_else(|| (is_used || is_passed_on).then(in_args));
         }
         let holds = |variable: &str, text: &str| match Reference::parse(name) {
             // A task id inside a path is no claim on the card.
@@ -191,18 +208,20 @@ impl Judge<'_> {
             _ => text.contains(value) || variable.contains(value),
         };
         let in_env = child
-            .env
-            .iter()
+            .variables()
             .filter(|(variable, text)| holds(variable, text));
         let variable = in_env.map(|(variable, _)| variable).min();
         let mut args = child
             .args
             .iter()
             .map(|arg| arg.split_once('=').unwrap_or(("", arg)));
-        (variable.map(|variable| self.values.describe(variable))).or_else(|| {
-            args.any(|(variable, text)| holds(variable, text))
-                .then(in_args)
-        })
+        let in_input = || format!("the input of {}", child.backend);
+        (variable.map(|variable| self.values.describe(variable)))
+            .or_else(|| {
+                args.any(|(variable, text)| holds(variable, text))
+                    .then(in_args)
+            })
+            .or_else(|| holds("", &child.input).then(in_input))
     }
 
     pub(super) fn unset(&self, name: &str) -> Ruling {

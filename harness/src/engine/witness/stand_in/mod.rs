@@ -1,0 +1,114 @@
+//! Stand-ins for `docker`, `podman`, `ssh` and `scp`.
+//!
+//! Each is a small script that hands its call to the harness. The harness reads the arguments as
+//! the real program would, answers the client's questions, and notes where each probe would have
+//! run. No container is made, no host is reached, and no command that is meant for one is run.
+
+mod call;
+mod container;
+mod docker;
+mod go_template;
+mod options;
+mod remote_shell;
+mod shell_syntax;
+mod ssh;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Write},
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread,
+};
+
+use rustix::fs::{CWD, Mode, mkfifoat};
+
+use self::{call::Call, container::Container};
+use super::Child;
+use crate::process;
+
+const PROGRAMS: [&str; 4] = ["docker", "podman", "ssh", "scp"];
+
+/// Answers the stand-ins' calls until it is dropped.
+pub(super) struct StandIns {
+    /// The pipe in which each stand-in names its record. An empty line ends the service.
+    queue: File,
+    backends: Backends,
+}
+
+/// What all calls share.
+#[derive(Clone, Default)]
+struct Backends(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    containers: Vec<Container>,
+    /// Where each probe went, by its tag.
+    children: HashMap<String, Child>,
+    argument_lists: Vec<String>,
+}
+
+impl StandIns {
+    /// Writes the stand-ins into `bin`. They keep their records in `calls`, a folder beside it.
+    pub(super) fn install(bin: &Path) -> io::Result<Self> {
+        let calls = bin.with_file_name("calls");
+        fs::create_dir_all(bin)?;
+        fs::create_dir_all(&calls)?;
+        for program in PROGRAMS {
+            process::write_program(&bin.join(program), include_str!("stand_in.sh"))?;
+        }
+        let queue = calls.join("queue");
+        mkfifoat(CWD, &queue, Mode::RUSR | Mode::WUSR)?;
+        let stand_ins = Self {
+            queue: File::options().read(true).write(true).open(queue)?,
+            backends: Backends::default(),
+        };
+        let names = BufReader::new(stand_ins.queue.try_clone()?).lines();
+        let backends = stand_ins.backends.clone();
+        thread::Builder::new().spawn(move || {
+            for name in names.map_while(Result::ok).take_while(|n| !n.is_empty()) {
+                if let Some(call) = Call::open(&calls.join(name)) {
+                    let backends = backends.clone();
+                    thread::spawn(move || backends.answer(call));
+                }
+            }
+        })?;
+        Ok(stand_ins)
+    }
+
+    /// Where the probe with this tag was sent, if a stand-in was to run it.
+    pub(super) fn find(&self, tag: &str) -> Option<Child> {
+        self.backends.state().children.get(tag).cloned()
+    }
+
+    /// The arguments of every call so far.
+    pub(super) fn argument_lists(&self) -> String {
+        self.backends.state().argument_lists.join("\0")
+    }
+}
+
+impl Drop for StandIns {
+    fn drop(&mut self) {
+        let _ = self.queue.write_all(b"\n");
+    }
+}
+
+impl Backends {
+    fn answer(&self, mut call: Call) {
+        self.state().argument_lists.push(call.args.join("\0"));
+        let result = match call.program.as_str() {
+            "docker" | "podman" => docker::answer(&mut call, self),
+            "ssh" => ssh::answer(&mut call, self),
+            // `scp` runs no command. It is here so that a client's uploads reach no real host.
+            _ => Ok(()),
+        };
+        call.finish(result);
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
