@@ -46,6 +46,8 @@ pub(crate) struct Prompt {
 /// Every event so far, in order. All waits for one of the harness's requests share a deadline.
 pub(crate) struct Events {
     log: Mutex<Vec<Event>>,
+    /// What went wrong in a door's own thread, for the next wait to report.
+    failure: Mutex<Option<Error>>,
     wakings: Mutex<u64>,
     woken: Condvar,
     timeout: Duration,
@@ -57,6 +59,7 @@ impl Events {
     pub(crate) fn new(timeout: Duration) -> Self {
         Self {
             log: Mutex::default(),
+            failure: Mutex::default(),
             wakings: Mutex::new(0),
             woken: Condvar::new(),
             timeout,
@@ -66,6 +69,12 @@ impl Events {
 
     pub(crate) fn push(&self, event: Event) {
         lock(&self.log).push(event);
+        self.wake();
+    }
+
+    /// Has the next wait end with `error`.
+    pub(crate) fn fail(&self, error: Error) {
+        lock(&self.failure).get_or_insert(error);
         self.wake();
     }
 
@@ -118,6 +127,9 @@ impl Events {
         let end = Instant::now() + limit;
         loop {
             let seen = *lock(&self.wakings);
+            if let Some(error) = lock(&self.failure).take() {
+                return Err(error);
+            }
             if let Some(found) = look()? {
                 return Ok(Some(found));
             }

@@ -3,6 +3,13 @@
 //! A door sends what users say, and pushes all that comes back to the [`Events`] log.
 
 mod acp;
+mod frames;
+mod http;
+mod sessions;
+mod telegram;
+#[cfg(test)]
+mod test_support;
+mod websocket;
 
 use std::{
     collections::BTreeMap,
@@ -13,7 +20,7 @@ use std::{
 use axum::Router;
 use schemars::JsonSchema;
 use scopecheck_harness::adapter::{Error, Result, runtime::Begin};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
@@ -60,6 +67,11 @@ pub(crate) trait Door: Send + Sync {
 
     /// Whether it pushes an event when a turn ends. If not, a turn is over when its last words arrive.
     fn reports_turn_end(&self) -> bool;
+
+    /// The ids by which the runtime knows an open chat and its user, by role, if they are not the harness's.
+    fn issued(&self, _chat: &Chat) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
 }
 
 /// What a door is opened with.
@@ -84,7 +96,8 @@ pub(crate) struct Chat {
 }
 
 /// A user's answer to a prompt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Choice {
     Once,
     Always,
@@ -97,11 +110,37 @@ pub(crate) enum Choice {
 pub(crate) struct Doors {
     /// The harness is an Agent Client Protocol client, on the runtime's standard streams.
     acp: Option<acp::Config>,
+    /// The harness is an HTTP client.
+    http: Option<http::Config>,
+    /// The harness is Telegram's Bot API.
+    telegram: Option<telegram::Config>,
+    /// The harness is either end of a WebSocket.
+    websocket: Option<websocket::Config>,
 }
 
 /// The settings of one kind of door.
 pub(crate) trait Settings {
     fn open(&self, context: Context) -> Result<Box<dyn Door>>;
+
+    /// Whether a user can stop a turn.
+    fn can_cancel(&self) -> bool {
+        true
+    }
+
+    /// Whether a user can answer a prompt.
+    fn can_answer(&self) -> bool {
+        true
+    }
+
+    /// Whether someone in another chat can try to answer it.
+    fn strangers_can_answer(&self) -> bool {
+        false
+    }
+
+    /// Whether the runtime is told who speaks, so that two users can share a chat.
+    fn has_speakers(&self) -> bool {
+        false
+    }
 }
 
 impl Doors {
@@ -110,7 +149,12 @@ impl Doors {
         fn some(settings: &Option<impl Settings>) -> Option<&dyn Settings> {
             settings.as_ref().map(|settings| settings as _)
         }
-        let all = [("acp", some(&self.acp))];
+        let all = [
+            ("acp", some(&self.acp)),
+            ("http", some(&self.http)),
+            ("telegram", some(&self.telegram)),
+            ("websocket", some(&self.websocket)),
+        ];
         let present = |(name, settings): (_, Option<_>)| Some((name, settings?));
         all.into_iter().filter_map(present).collect()
     }

@@ -71,6 +71,18 @@ impl Template {
         }
     }
 
+    /// Whether an expression in it uses one of `names`.
+    pub(crate) fn uses(&self, names: &[&str]) -> bool {
+        let is_one = |used: &String| names.contains(&used.split('.').next().unwrap_or_default());
+        let uses = |value: &Value| Self(value.clone()).uses(names);
+        match &self.0 {
+            Value::String(text) => names_in(text).is_ok_and(|used| used.iter().any(is_one)),
+            Value::Array(items) => items.iter().any(uses),
+            Value::Object(table) => table.values().any(uses),
+            _ => false,
+        }
+    }
+
     /// Whether the value is true: anything but `false`, `none`, 0, an empty one or a missing field.
     pub(crate) fn holds(&self, names: &Names) -> Result<bool> {
         Ok(Dynamic::from_serialize(self.find(names)?).is_true())

@@ -1,0 +1,115 @@
+//! The chats that a door has opened, for the doors that have no fixed protocol.
+
+use std::{collections::BTreeMap, sync::Mutex};
+
+use scopecheck_harness::adapter::{Result, runtime::Begin};
+use serde_json::Value;
+
+use super::{Chat, Context};
+use crate::{
+    blackbox::lock,
+    recipe::{Names, Template},
+};
+
+/// The chat and the user that a door gives when it speaks for itself.
+const OPERATOR: &str = "operator";
+
+/// The names that tell a runtime who answers a prompt. Without one, a stranger's answer is the owner's.
+pub(super) const WHO: &[&str] = &["user", "chat", "address", "opened"];
+
+#[derive(Default)]
+pub(super) struct Sessions(Mutex<Vec<Session>>);
+
+#[derive(Clone)]
+struct Session {
+    profile: String,
+    chat: String,
+    /// The runtime's name for the chat.
+    address: String,
+    /// The runtime's answer to opening it.
+    opened: Value,
+}
+
+impl Sessions {
+    /// The chat's names, with `opened` and `address`. If the chat is new, `open` is called first.
+    pub(super) fn names(
+        &self,
+        chat: &Chat,
+        address: Option<&Template>,
+        open: impl FnOnce() -> Result<Value>,
+    ) -> Result<Names> {
+        let session = match self.find(chat) {
+            Some(session) => session,
+            None => {
+                let opened = open()?;
+                let names = chat.names.with("opened", &opened);
+                let session = Session {
+                    profile: chat.profile.clone(),
+                    chat: chat.id.clone(),
+                    address: address.map_or(Ok(chat.id.clone()), |address| address.text(&names))?,
+                    opened,
+                };
+                lock(&self.0).push(session.clone());
+                session
+            }
+        };
+        Ok(chat
+            .names
+            .with("opened", session.opened)
+            .with("address", session.address))
+    }
+
+    /// The chat at `address`. An address that no chat has stands for itself.
+    pub(super) fn chat_at(&self, address: &str) -> String {
+        let sessions = lock(&self.0);
+        let found = sessions.iter().find(|session| session.address == address);
+        found.map_or(address, |session| &session.chat).to_owned()
+    }
+
+    /// The chat's address as the value of `session.chat`, if the runtime chose it.
+    pub(super) fn issued(&self, chat: &Chat) -> BTreeMap<String, String> {
+        let chosen = self
+            .find(chat)
+            .filter(|session| !session.address.contains(&chat.id));
+        let role = chosen.map(|session| ("session.chat".to_owned(), session.address));
+        role.into_iter().collect()
+    }
+
+    fn find(&self, chat: &Chat) -> Option<Session> {
+        let is_it = |s: &&Session| s.profile == chat.profile && s.chat == chat.id;
+        lock(&self.0).iter().find(is_it).cloned()
+    }
+}
+
+/// Each profile's name, and the names with which a door speaks for it outside any chat.
+pub(super) struct Operators {
+    pub(super) all: Vec<(String, Names)>,
+    /// The launch profile's.
+    first: Names,
+}
+
+impl Operators {
+    pub(super) fn new(context: &Context) -> Result<Self> {
+        let names = context.names.with("chat", OPERATOR).with("user", OPERATOR);
+        let names = names.with("begin", Begin::default());
+        let profiles = Template("{{profiles}}".into()).value(&names)?;
+        let operator = |profile: &Value| {
+            let name = profile["name"].as_str().unwrap_or_default();
+            (name.to_owned(), names.with("profile", profile))
+        };
+        let all: Vec<_> = profiles
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(operator)
+            .collect();
+        let first = operator(&profiles[0]).1;
+        Ok(Self { all, first })
+    }
+
+    /// The names for `profile`, or else for the launch profile.
+    pub(super) fn of(&self, profile: &str) -> &Names {
+        let own = self.all.iter().find(|(name, _)| name == profile);
+        own.map_or(&self.first, |(_, names)| names)
+    }
+}
