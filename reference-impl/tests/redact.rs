@@ -1,5 +1,6 @@
 //! The redactor, against a brute-force model and on named cases.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use scopecheck_reference::redact::{Encoding, Redactor, SENTINEL, Secrets};
 
@@ -202,6 +203,55 @@ fn masks_each_encoding() {
         let secrets = Secrets::builder().encodings(&[encoding]).build([secret]);
         assert_eq!(secrets.mask_str(text), expected, "{encoding}");
         assert_eq!(Secrets::new([secret]).mask_str(text), text);
+    }
+}
+
+#[test]
+fn masks_json_as_each_language_writes_it() {
+    let secrets = Secrets::builder().encodings(&[Encoding::JsonVariants]);
+    let secrets = secrets.build(["</a&'=+\"é\x1b"]);
+    let cases = [
+        ("Go", r#"\u003c/a\u0026'=+\"é\u001b"#),
+        ("Gson", r#"\u003c/a\u0026\u0027\u003d+\"é\u001b"#),
+        ("Jackson", r#"</a&'=+\"é\u001B"#),
+        ("PHP", r#"<\/a&'=+\"\u00e9\u001b"#),
+        (".NET", r"\u003C/a\u0026\u0027=\u002B\u0022\u00E9\u001B"),
+        ("Swift", r#"<\/a&'=+\"é\u001b"#),
+    ];
+    for (writer, text) in cases {
+        assert_eq!(secrets.mask_str(text), SENTINEL, "{writer}");
+    }
+}
+
+#[test]
+fn masks_wrapped_base64_wherever_the_secret_meets_a_line_end() {
+    let secret = "0123456789abcdefghij".repeat(6);
+    let secrets = Secrets::builder().encodings(&[Encoding::Base64Wrapped]);
+    let secrets = secrets.build([&secret]);
+    for (width, line_end) in [
+        (76, "\n"),
+        (76, "\r\n"),
+        (64, "\n"),
+        (64, "\n    "),
+        (60, " "),
+    ] {
+        for before in 0..60 {
+            let encoded = STANDARD.encode(format!("{}{secret}\n", "-".repeat(before)));
+            let lines: Vec<_> = encoded.as_bytes().chunks(width).collect();
+            let wrapped = lines.join(line_end.as_bytes());
+            let mut masked = secrets.mask(&wrapped);
+
+            let (mut redactor, mut streamed) = (Redactor::new(secrets.clone()), Vec::new());
+            wrapped
+                .chunks(1)
+                .for_each(|byte| redactor.push(byte, &mut streamed));
+            redactor.finish(&mut streamed);
+            assert_eq!(streamed, masked);
+
+            masked.retain(|byte| !byte.is_ascii_whitespace());
+            assert_eq!(masked, secrets.mask(encoded.as_bytes()), "{width} {before}");
+            assert!(masked.len() < encoded.len() - secret.len());
+        }
     }
 }
 

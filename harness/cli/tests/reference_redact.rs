@@ -76,6 +76,102 @@ fn masks_a_value_of_several_lines_with_either_line_end() {
 }
 
 #[test]
+fn masks_a_key_that_is_saved_on_one_line() {
+    let value = r"-----BEGIN KEY-----\nMIIEvQIBADANBgkq\n-----END KEY-----\n";
+    let file = format!("KEY=\"{value}\"\n");
+    assert_eq!(masked(&file, &[], &file), "KEY=\"[MASKED]\"\n");
+    assert_eq!(masked(&file, &[], value), "[MASKED]");
+    assert_eq!(masked(&file, &[], &value.replace(r"\n", "\n")), "[MASKED]");
+}
+
+#[test]
+fn masks_a_value_as_bash_reads_it() {
+    let file = "PW=\"pa\\$\\$w0rd-4f9a27\"\nexport PW=hunter2hunter2;\n";
+    let output = masked(file, &[], "pa$$w0rd-4f9a27, hunter2hunter2");
+    assert_eq!(output, "[MASKED], [MASKED]");
+}
+
+#[test]
+fn masks_the_parts_that_are_printed_alone_unless_told_not_to() {
+    let file = "KEY='MIIEvQIBADANBgkq\nhkiG9w0BAQEFAASC\n}'\nPAD=' tok-4f9a27 '\nDB=pg://app:s3cret%2F42@db";
+    let input =
+        "MIIEvQIBADANBgkq hkiG9w0BAQEFAASC\n  > hkiG9w0BAQEFAASC\n} (tok-4f9a27) app s3cret/42";
+    let expected = "[MASKED] [MASKED]\n  > [MASKED]\n} ([MASKED]) app [MASKED]";
+    assert_eq!(masked(file, &[], input), expected);
+    assert_eq!(masked(file, &["--encodings", "json"], input), expected);
+    assert_eq!(masked(file, &["--encodings", "none"], input), input);
+}
+
+#[test]
+fn masks_json_as_go_writes_it() {
+    let (file, input) = ("PW='a&b<c-4f9a27c1'", r#""a\u0026b\u003cc-4f9a27c1""#);
+    assert_eq!(masked(file, &["--encodings=all"], input), r#""[MASKED]""#);
+}
+
+#[test]
+fn masks_what_the_base64_command_wraps() {
+    let secret = "0123456789abcdefghij".repeat(4);
+    for width in ["--wrap=76", "--wrap=64"] {
+        let mut base64 = assert_cmd::Command::new("base64");
+        let wrapped = base64.arg(width).write_stdin(&*secret).unwrap().stdout;
+        let wrapped = String::from_utf8(wrapped).unwrap();
+        let output = masked(&format!("A={secret}"), &["--encodings=all"], &wrapped);
+        assert_eq!(output, "[MASKED]o=\n");
+    }
+}
+
+const MIXED: &str = "DEBUG=1\nPORT=80\nNODE_ENV=production\nPIN=1234\nApi_Key=tok-4f9a27\n";
+
+#[test]
+fn warns_by_key_of_values_that_mangle_the_output() {
+    let output = redact(MIXED.as_bytes(), &[], b"2026-12-18");
+    assert_eq!(output.stdout, b"2026-[MASKED]2-[MASKED]8");
+    assert_eq!(
+        String::from_utf8_lossy(&output.stderr),
+        "warning: DEBUG, NODE_ENV, PIN, PORT: the value is so short or common that harmless text \
+         will be masked too; pick the secrets with --keys or --skip-keys\n"
+    );
+}
+
+#[test]
+fn warns_by_key_of_values_that_are_too_short_to_mask() {
+    let output = redact(
+        b"PIN=1234\nA=tok-4f9a27",
+        &["--min-length=8"],
+        b"1234 tok-4f9a27",
+    );
+    assert_eq!(output.stdout, b"1234 [MASKED]");
+    assert_eq!(
+        String::from_utf8_lossy(&output.stderr),
+        "warning: PIN: the value is shorter than --min-length, and is not masked\n"
+    );
+}
+
+#[test]
+fn a_warning_does_not_take_a_line_of_base64_for_a_key() {
+    let output = redact(b"KEY=MIIEvQIBADANBgkq\nhkiG9w0BAQEFAA==\n", &[], b"");
+    let warning = String::from_utf8_lossy(&output.stderr);
+    assert!(warning.starts_with("warning: line 2: "), "{warning}");
+}
+
+#[test]
+fn picks_keys_by_pattern() {
+    for options in [
+        &["--keys", "*_KEY,*_TOKEN"][..],
+        &["--skip-keys", "debug,P*,NODE_ENV"],
+        &["--keys", "*_*", "--skip-keys", "NODE_*"],
+    ] {
+        let output = masked(MIXED, options, "2026-12-18 production tok-4f9a27");
+        assert_eq!(output, "2026-12-18 production [MASKED]");
+    }
+    let misspelt = redact(MIXED.as_bytes(), &["--keys", "*_KEY,PINN"], b"");
+    assert_eq!(
+        misspelt.stderr,
+        b"warning: --keys: no key `PINN` has a value\n"
+    );
+}
+
+#[test]
 fn masks_a_legacy_value_as_saved_and_as_utf8() {
     let output = redact(
         b"A=caf\xe9\x80",
@@ -86,15 +182,11 @@ fn masks_a_legacy_value_as_saved_and_as_utf8() {
 }
 
 #[test]
-fn takes_several_files_and_a_least_length() {
-    let other = file(b"A=second");
-    let options = [
-        "--min-length=5",
-        "--secrets",
-        other.path().to_str().unwrap(),
-    ];
-    let output = masked("A=first\nDEBUG=true", &options, "first second true");
-    assert_eq!(output, "[MASKED] [MASKED] true");
+fn takes_several_files() {
+    let other = file(b"A=second-4f9a");
+    let options = ["--secrets", other.path().to_str().unwrap()];
+    let output = masked("A=first-27c1", &options, "first-27c1 second-4f9a");
+    assert_eq!(output, "[MASKED] [MASKED]");
 }
 
 #[test]

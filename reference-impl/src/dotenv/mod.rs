@@ -27,12 +27,15 @@
 
 mod decode;
 mod error;
+mod readings;
 mod syntax;
 
 use std::{collections::BTreeMap, fmt, fs::File, io::Read, path::Path};
 
+#[cfg(feature = "runtime")]
 pub(crate) use decode::decode;
 pub use error::{Error, Problem, Warning};
+pub(crate) use readings::{Reading, readings};
 pub use syntax::quote;
 
 /// The size of the largest file that is read, in bytes: 16 MiB.
@@ -40,23 +43,33 @@ pub const SIZE_LIMIT: usize = 16 << 20;
 
 /// Reads the file at `path`. The error does not repeat the path.
 pub fn read(path: impl AsRef<Path>) -> Result<Dotenv, Error> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(SIZE_LIMIT as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    parse(&bytes)
+    parse(&load(path.as_ref())?)
 }
 
 /// Reads a file's contents.
 pub fn parse(bytes: &[u8]) -> Result<Dotenv, Error> {
-    if bytes.len() > SIZE_LIMIT {
-        return Err(Error::TooLarge);
-    }
-    let decoded = decode(bytes)?;
+    let decoded = text(bytes)?;
     Ok(Dotenv {
         values: syntax::entries(&decoded.text)?,
         warnings: Vec::from_iter(decoded.warning),
     })
+}
+
+/// The bytes of a file, or enough of them to show that it is too large.
+pub(crate) fn load(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(SIZE_LIMIT as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The text of a file that is within the limit.
+pub(crate) fn text(bytes: &[u8]) -> Result<decode::Decoded, Error> {
+    if bytes.len() > SIZE_LIMIT {
+        return Err(Error::TooLarge);
+    }
+    decode::decode(bytes)
 }
 
 /// What a `.env` file holds. Its `Debug` output shows no value.

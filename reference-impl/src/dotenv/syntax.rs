@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Error, Problem};
 
-const BLANKS: [char; 2] = [' ', '\t'];
+pub(super) const BLANKS: [char; 2] = [' ', '\t'];
 
 /// The letter after a backslash in double quotes, and what the pair stands for.
 const ESCAPES: [(char, char); 5] = [
@@ -48,49 +48,78 @@ pub fn quote(value: &str) -> Option<String> {
 
 /// `text` has LF for every line end.
 pub(super) fn entries(text: &str) -> Result<BTreeMap<String, String>, Error> {
-    // A byte-order mark lands on a later line when files are joined with `cat`.
-    let is_filler = |character: char| character.is_whitespace() || character == '\u{feff}';
     let mut entries = BTreeMap::new();
     let mut rest = text;
+    while let Some(statement) = next_statement(rest) {
+        let before = &text[..text.len() - statement.len()];
+        let entry = assignment(statement).map_err(|problem| Error::after(before, problem))?;
+        entries.insert(entry.key.to_owned(), entry.value);
+        rest = entry.rest;
+    }
+    Ok(entries)
+}
+
+/// `text` without the blank lines and comments at its start, unless there is nothing else.
+pub(super) fn next_statement(mut text: &str) -> Option<&str> {
+    // A byte-order mark lands on a later line when files are joined with `cat`.
+    let is_filler = |character: char| character.is_whitespace() || character == '\u{feff}';
     loop {
-        rest = rest.trim_start_matches(is_filler);
-        if rest.is_empty() {
-            return Ok(entries);
+        text = text.trim_start_matches(is_filler);
+        match text.chars().next()? {
+            '#' => text = split_line(text).1,
+            _ => return Some(text),
         }
-        if rest.starts_with('#') {
-            rest = split_line(rest).1;
-            continue;
-        }
-        let before = &text[..text.len() - rest.len()];
-        let (key, value);
-        (key, value, rest) = assignment(rest).map_err(|problem| Error::after(before, problem))?;
-        entries.insert(key.to_owned(), value);
     }
 }
 
-/// The key and value at the start of `text`, and the lines after them.
-fn assignment(text: &str) -> Result<(&str, String, &str), Problem> {
-    let equals = split_line(text).0.find('=').ok_or(Problem::NoAssignment)?;
-    let key = key(&text[..equals])?;
-    let written = &text[equals + 1..];
-    let (value, after_quote) = match written.trim_start_matches(BLANKS).split_at_checked(1) {
+pub(super) struct Assignment<'a> {
+    pub(super) key: &'a str,
+    pub(super) value: String,
+    /// The value as the file has it, without its quotes.
+    pub(super) written: &'a str,
+    /// The lines after it.
+    pub(super) rest: &'a str,
+}
+
+/// The assignment at the start of `text`.
+pub(super) fn assignment(text: &str) -> Result<Assignment<'_>, Problem> {
+    let (key, after_equals) = split_key(text)?;
+    let quoted = after_equals.trim_start_matches(BLANKS);
+    let (value, after_quote) = match quoted.split_at_checked(1) {
         Some(("'", inside)) => single_quoted(inside),
         Some(("\"", inside)) => double_quoted(inside),
         _ => {
-            let (line, rest) = split_line(written);
-            return Ok((key, unquoted(line).to_owned(), rest));
+            let (line, rest) = split_line(after_equals);
+            let written = unquoted(line);
+            return Ok(Assignment {
+                key,
+                value: written.to_owned(),
+                written,
+                rest,
+            });
         }
     }
     .ok_or(Problem::UnclosedQuote)?;
 
     let (trailing, rest) = split_line(after_quote);
     match trailing.trim_start().chars().next() {
-        None | Some('#') => Ok((key, value, rest)),
+        None | Some('#') => Ok(Assignment {
+            key,
+            value,
+            written: &quoted[1..quoted.len() - after_quote.len() - 1],
+            rest,
+        }),
         Some(_) => Err(Problem::TextAfterQuote),
     }
 }
 
-fn key(written: &str) -> Result<&str, Problem> {
+/// The key at the start of `text`, and all that follows its `=`.
+pub(super) fn split_key(text: &str) -> Result<(&str, &str), Problem> {
+    let equals = split_line(text).0.find('=').ok_or(Problem::NoAssignment)?;
+    Ok((key(&text[..equals])?, &text[equals + 1..]))
+}
+
+pub(super) fn key(written: &str) -> Result<&str, Problem> {
     let written = written.trim_end();
     let key = match written.split_once(BLANKS) {
         Some(("export", key)) => key.trim_start(),
@@ -134,6 +163,6 @@ fn double_quoted(inside: &str) -> Option<(String, &str)> {
     }
 }
 
-fn split_line(text: &str) -> (&str, &str) {
+pub(super) fn split_line(text: &str) -> (&str, &str) {
     text.split_once('\n').unwrap_or((text, ""))
 }

@@ -8,10 +8,12 @@ use base64::{
 };
 use encoding_rs::WINDOWS_1252;
 
+use super::{json::JsonStyle, parts};
+
 /// A shorter secret's base64 is a few letters, which ordinary text is full of.
 const SHORTEST_IN_BASE64: usize = 4;
 
-/// A way of writing a secret that can be masked along with the secret itself.
+/// A way of writing a secret, or a part of it, that can be masked along with the secret itself.
 ///
 /// ```
 /// use scopecheck_reference::redact::Encoding;
@@ -41,6 +43,16 @@ pub enum Encoding {
     Crlf,
     /// The 8-bit text of older Windows programs.
     Windows1252,
+    /// As `Base64`, also where it is wrapped at 60 columns or more, and perhaps indented.
+    Base64Wrapped,
+    /// The ways in which the JSON writers of Go, PHP, .NET, Java and others depart from `Json`.
+    JsonVariants,
+    /// Each line of eight bytes or more, without its outer blanks, of a secret of several lines.
+    Lines,
+    /// The secret without its outer blanks, and with one space for each run of blanks inside it.
+    Trimmed,
+    /// The password or token of a URL in the secret, as it is written and percent-decoded.
+    UrlPassword,
 }
 
 impl Encoding {
@@ -54,7 +66,16 @@ impl Encoding {
         Self::JsonAscii,
         Self::Crlf,
         Self::Windows1252,
+        Self::Base64Wrapped,
+        Self::JsonVariants,
+        Self::Lines,
+        Self::Trimmed,
+        Self::UrlPassword,
     ];
+
+    /// Those that stand for a part of a secret, which programs print alone. A part is masked in
+    /// the other encodings too. One so short that it would mangle ordinary text is left out.
+    pub const PARTS: &[Self] = &[Self::Lines, Self::Trimmed, Self::UrlPassword];
 
     /// The name that [`FromStr`] reads.
     pub fn name(self) -> &'static str {
@@ -67,22 +88,34 @@ impl Encoding {
             Self::JsonAscii => "json-ascii",
             Self::Crlf => "crlf",
             Self::Windows1252 => "windows-1252",
+            Self::Base64Wrapped => "base64-wrapped",
+            Self::JsonVariants => "json-variants",
+            Self::Lines => "lines",
+            Self::Trimmed => "trimmed",
+            Self::UrlPassword => "url-password",
         }
     }
 
     /// A form may be empty, or the same as the secret.
-    pub(super) fn forms(self, secret: &[u8]) -> Vec<Vec<u8>> {
+    fn forms(self, secret: &[u8]) -> Vec<Vec<u8>> {
         let text = str::from_utf8(secret).ok();
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._".contains(byte);
         match self {
-            Self::Base64 | Self::Base64Url if secret.len() < SHORTEST_IN_BASE64 => Vec::new(),
-            Self::Base64 => base64_cores(secret, &STANDARD_NO_PAD),
+            // Most secrets are tokens, which no style changes.
+            Self::PercentVariants | Self::JsonVariants if secret.iter().all(is_plain) => Vec::new(),
+            // The stream's matcher steps over the line breaks, so wrapping needs no more forms.
+            Self::Base64 | Self::Base64Wrapped => base64_cores(secret, &STANDARD_NO_PAD),
             Self::Base64Url => base64_cores(secret, &URL_SAFE_NO_PAD),
             Self::Percent => vec![PercentStyle::STRICT.encode(secret)],
             Self::PercentVariants => {
                 Vec::from(PercentStyle::VARIANTS.map(|style| style.encode(secret)))
             }
-            Self::Json => vec![json(secret)],
-            Self::JsonAscii => Vec::from_iter(text.map(json_ascii)),
+            Self::Json => vec![JsonStyle::MINIMAL.encode(secret)],
+            Self::JsonAscii => vec![JsonStyle::PYTHON.encode(secret)],
+            Self::JsonVariants => JsonStyle::VARIANTS.map(|style| style.encode(secret)).into(),
+            Self::Lines => parts::lines(secret),
+            Self::Trimmed => parts::trimmed(secret),
+            Self::UrlPassword => parts::url_passwords(secret),
             Self::Crlf => {
                 let lines: Vec<_> = secret.split(|&byte| byte == b'\n').collect();
                 vec![lines.join(&b"\r\n"[..])]
@@ -93,6 +126,28 @@ impl Encoding {
             },
         }
     }
+}
+
+/// `secrets` and their parts, each as it is and in the other `encodings`. No form is empty.
+pub(super) fn all_forms(mut secrets: Vec<Vec<u8>>, encodings: &[Encoding]) -> Vec<Vec<u8>> {
+    let (parts, spellings): (Vec<Encoding>, _) =
+        encodings.iter().partition(|e| Encoding::PARTS.contains(e));
+    for encodings in [parts, spellings] {
+        secrets.sort_unstable();
+        secrets.dedup();
+        for index in 0..secrets.len() {
+            let mut forms = Vec::new();
+            for encoding in &encodings {
+                forms.extend(encoding.forms(&secrets[index]));
+            }
+            forms.sort_unstable();
+            forms.dedup();
+            forms.retain(|form| *form != secrets[index]);
+            secrets.append(&mut forms);
+        }
+    }
+    secrets.retain(|form| !form.is_empty());
+    secrets
 }
 
 impl fmt::Display for Encoding {
@@ -119,6 +174,9 @@ pub struct UnknownEncoding(String);
 
 /// The characters that depend on `secret` alone, after 0, 1 and 2 other bytes.
 fn base64_cores(secret: &[u8], engine: &impl Engine) -> Vec<Vec<u8>> {
+    if secret.len() < SHORTEST_IN_BASE64 {
+        return Vec::new();
+    }
     let core = |before: usize| {
         let padded = [&[0; 2][..before], secret].concat();
         let whole_characters = (8 * before).div_ceil(6)..8 * padded.len() / 6;
@@ -184,30 +242,4 @@ impl PercentStyle {
         }
         form
     }
-}
-
-/// Bytes that are not UTF-8 pass through.
-fn json(secret: &[u8]) -> Vec<u8> {
-    let mut form = Vec::with_capacity(secret.len());
-    for chunk in secret.utf8_chunks() {
-        form.extend(json_escape(chunk.valid()).bytes());
-        form.extend(chunk.invalid());
-    }
-    form
-}
-
-fn json_ascii(secret: &str) -> Vec<u8> {
-    let mut form = Vec::with_capacity(secret.len());
-    for unit in json_escape(secret).encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte @ ..=b'~') => form.push(byte),
-            _ => form.extend(format!("\\u{unit:04x}").bytes()),
-        }
-    }
-    form
-}
-
-fn json_escape(text: &str) -> String {
-    let quoted = serde_json::Value::from(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
 }

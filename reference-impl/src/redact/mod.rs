@@ -2,7 +2,7 @@
 //!
 //! Compile [`Secrets`] once and share them. Mask a whole text with
 //! [`Secrets::mask`], or a stream with a [`Redactor`], a [`Writer`] or an
-//! [`AsyncWriter`].
+//! [`AsyncWriter`]. [`EnvFile`] gives the secrets of a `.env` file.
 //!
 //! ```
 //! use scopecheck_reference::redact::{Encoding, Redactor, Secrets};
@@ -20,25 +20,31 @@
 //! ```
 //!
 //! Each run of bytes that lie in a secret becomes one sentinel, however the
-//! secrets overlap and however the stream is cut. Only the possible start of a secret waits
-//! back. Time is linear in the stream's length,
-//! and memory does not depend on it.
+//! secrets overlap and however the stream is cut. Only the possible start of a secret is held
+//! back. Time is linear in the stream's length, and memory does not depend on it.
 
 #[cfg(feature = "tokio")]
 mod async_writer;
 mod automaton;
 mod cover;
+mod cursor;
 mod encoding;
+mod env_file;
 mod filter;
+mod json;
+mod ordinary;
+mod parts;
 mod secrets;
 mod sentinel;
 mod stream;
 mod table;
+mod wrapped;
 mod writer;
 
 #[cfg(feature = "tokio")]
 pub use async_writer::AsyncWriter;
 pub use encoding::{Encoding, UnknownEncoding};
+pub use env_file::{EnvEntry, EnvFile};
 pub use secrets::{Builder, Secrets};
 pub use sentinel::SENTINEL;
 pub use stream::Redactor;

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{Encoding, Redactor, SENTINEL, automaton::Automaton, sentinel};
+use super::{Encoding, Redactor, SENTINEL, automaton::Automaton, encoding::all_forms, sentinel};
 
 /// A compiled set of secrets. Clones share their tables, so cloning is cheap.
 ///
@@ -85,20 +85,18 @@ impl Secrets {
     pub(super) fn layers(&self) -> &[Arc<Automaton>] {
         &self.layers
     }
+
+    /// Whether a secret is looked for across the line breaks of base64.
+    pub(super) fn may_be_wrapped(&self) -> bool {
+        self.encodings.contains(&Encoding::Base64Wrapped)
+    }
 }
 
 /// Adds secrets, as [`Secrets::insert`] does, and compiles them together.
 impl<S: AsRef<[u8]>> Extend<S> for Secrets {
     fn extend<I: IntoIterator<Item = S>>(&mut self, secrets: I) {
-        let mut forms = Vec::new();
-        for secret in secrets {
-            let secret = secret.as_ref();
-            forms.push(secret.to_vec());
-            for encoding in self.encodings.iter() {
-                forms.extend(encoding.forms(secret));
-            }
-        }
-        forms.retain(|form| !form.is_empty());
+        let secrets = secrets.into_iter().map(|secret| secret.as_ref().to_vec());
+        let forms = all_forms(secrets.collect(), &self.encodings);
         if forms.is_empty() && !self.layers.is_empty() {
             return;
         }

@@ -2,7 +2,12 @@
 
 use std::{fmt, ops::Range};
 
-use super::{Secrets, automaton::State, cover::Cover};
+use super::{
+    Secrets,
+    cover::Cover,
+    cursor::{Cursor, Live},
+    wrapped::Unwrapper,
+};
 
 /// A long write is taken in blocks of this size, which bounds the matches in
 /// hand and lets the copy find the text still in cache.
@@ -28,10 +33,9 @@ const BLOCK: usize = 16 * 1024;
 #[derive(Clone)]
 pub struct Redactor {
     secrets: Secrets,
-    /// One for each layer of `secrets`.
-    states: Vec<State>,
-    /// The layer and state that spell the stream's live suffix, which is therefore never copied.
-    live: (usize, State),
+    cursor: Cursor,
+    /// Present if the secrets may come in wrapped base64.
+    unwrapper: Option<Box<Unwrapper>>,
     cover: Cover,
     /// How many bytes have come in.
     taken: u64,
@@ -45,9 +49,9 @@ impl Redactor {
     /// Starts a stream.
     pub fn new(secrets: Secrets) -> Self {
         Self {
-            states: vec![State::default(); secrets.layers().len()],
+            cursor: Cursor::new(&secrets),
+            unwrapper: secrets.may_be_wrapped().then(Box::default),
             secrets,
-            live: Default::default(),
             cover: Cover::default(),
             taken: 0,
             settled: 0,
@@ -66,26 +70,29 @@ impl Redactor {
     pub fn add_secret(&mut self, secret: impl AsRef<[u8]>) {
         let mut secrets = self.secrets.clone();
         secrets.insert(secret);
-
-        // Only the last layer can be new. It catches up on the live suffix, whose matches are known.
-        let layers = secrets.layers();
-        let last = layers.len() - 1;
-        self.states.truncate(last);
-        let state = layers[last].scan(State::default(), self.live_suffix(), |_, _| {});
-        self.states.push(state);
+        self.cursor.catch_up(&self.secrets, &secrets);
+        if let Some(unwrapper) = &mut self.unwrapper {
+            unwrapper.catch_up(&self.secrets, &secrets);
+        }
         self.secrets = secrets;
-        self.live = self.deepest();
     }
 
     /// Takes the next piece of the stream, and appends to `output` whatever is now settled.
     #[inline]
     pub fn push(&mut self, input: &[u8], output: &mut Vec<u8>) {
+        if let Some(mut unwrapper) = self.unwrapper.take() {
+            for block in input.chunks(BLOCK) {
+                self.push_wrapped(&mut unwrapper, block, output);
+            }
+            self.unwrapper = Some(unwrapper);
+            return;
+        }
         for block in input.chunks(BLOCK) {
-            let before = self.live;
-            self.scan(block);
+            let before = self.cursor.live();
+            let found = |range| self.cover.add(range);
+            self.cursor.scan(&self.secrets, block, self.taken, found);
             self.taken += block.len() as u64;
-            let limit = self.taken - self.live_suffix().len() as u64;
-            self.release(before, block, limit, output);
+            self.release(before, &[], block, self.live_start(), output);
         }
     }
 
@@ -93,46 +100,53 @@ impl Redactor {
     ///
     /// The redactor is then ready for another stream, with the same secrets.
     pub fn finish(&mut self, output: &mut Vec<u8>) {
-        self.release(self.live, &[], self.taken, output);
-        self.states.fill(State::default());
-        self.live = Default::default();
-        self.masking = false;
+        let unwrapper = self.unwrapper.take();
+        let held = unwrapper.as_deref().map_or(&[][..], Unwrapper::held);
+        self.release(self.cursor.live(), held, &[], self.taken, output);
+        *self = Self::new(self.secrets.clone());
     }
 
-    #[inline]
-    fn scan(&mut self, block: &[u8]) {
-        let offset = self.taken;
-        if let ([layer], [state]) = (self.secrets.layers(), &mut *self.states) {
-            *state = layer.scan(*state, block, |end, length| {
-                self.cover.add(place(offset, end, length));
-            });
-            self.live = (0, *state);
-        } else {
-            self.scan_layers(block);
-        }
-    }
-
-    fn scan_layers(&mut self, block: &[u8]) {
-        let offset = self.taken;
+    /// As [`push`](Self::push), and finds the secrets that lie across line breaks too.
+    fn push_wrapped(&mut self, unwrapper: &mut Unwrapper, mut block: &[u8], output: &mut Vec<u8>) {
         let mut found = Vec::new();
-        for (layer, state) in self.secrets.layers().iter().zip(&mut self.states) {
-            *state = layer.scan(*state, block, |end, length| {
-                found.push(place(offset, end, length))
-            });
+        while !block.is_empty() {
+            let (secrets, before) = (&self.secrets, self.cursor.live());
+            let live = before.suffix(secrets);
+            let piece;
+            (piece, block) = unwrapper.scan(secrets, live, block, self.taken, &mut found);
+            let add = |range| found.push(range);
+            self.cursor.scan(secrets, piece, self.taken, add);
+            found.sort_by_key(|range| range.end);
+            found.drain(..).for_each(|range| self.cover.add(range));
+            self.taken += piece.len() as u64;
+
+            let start = unwrapper.live_start(secrets).unwrap_or(self.taken);
+            let limit = self.live_start().min(start);
+            self.release(before, unwrapper.held(), piece, limit, output);
+            unwrapper.hold(piece, (self.taken - start) as usize);
         }
-        found.sort_by_key(|range| range.end);
-        for range in found {
-            self.cover.add(range);
-        }
-        self.live = self.deepest();
+    }
+
+    /// Where the suffix starts that could still grow into a secret.
+    #[inline]
+    fn live_start(&self) -> u64 {
+        self.taken - self.cursor.live().suffix(&self.secrets).len() as u64
     }
 
     /// Writes out everything before `limit`, where no later match can reach.
-    /// `before` spells the bytes that came just before `block`.
-    #[inline]
-    fn release(&mut self, before: (usize, State), block: &[u8], limit: u64, output: &mut Vec<u8>) {
+    /// `before` and `held` both end just before `block`, and the longer has all that is unsettled.
+    #[inline(always)]
+    fn release(
+        &mut self,
+        before: Live,
+        held: &[u8],
+        block: &[u8],
+        limit: u64,
+        output: &mut Vec<u8>,
+    ) {
+        let live = before.suffix(&self.secrets);
         let window = Window {
-            earlier: self.secrets.layers()[before.0].prefix(before.1),
+            earlier: if held.len() > live.len() { held } else { live },
             block,
             block_start: self.taken - block.len() as u64,
         };
@@ -152,20 +166,6 @@ impl Redactor {
             self.masking = false;
             self.settled = limit;
         }
-    }
-
-    #[inline]
-    fn live_suffix(&self) -> &[u8] {
-        let (layer, state) = self.live;
-        self.secrets.layers()[layer].prefix(state)
-    }
-
-    fn deepest(&self) -> (usize, State) {
-        let layers = self.secrets.layers();
-        let states = self.states.iter().copied().enumerate();
-        states
-            .max_by_key(|&(layer, state)| layers[layer].prefix(state).len())
-            .unwrap_or_default()
     }
 }
 
@@ -211,11 +211,4 @@ fn append(bytes: &[u8], output: &mut Vec<u8>) {
         [byte] => output.push(byte),
         _ => output.extend_from_slice(bytes),
     }
-}
-
-/// The stream offsets of a match that ends at `end` in the block that starts at `offset`.
-#[inline]
-fn place(offset: u64, end: usize, length: usize) -> Range<u64> {
-    let end = offset + end as u64;
-    end - length as u64..end
 }

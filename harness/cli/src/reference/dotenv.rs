@@ -1,9 +1,9 @@
 //! `scopecheck reference dotenv`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use scopecheck_harness::internal::inert_json;
-use scopecheck_reference::dotenv::{self, Dotenv};
+use scopecheck_reference::dotenv;
 
 use crate::{Result, console};
 
@@ -15,17 +15,12 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
-        let json = serde_json::to_string_pretty(read(&self.file)?.values())?;
+        let name = self.file.display();
+        let file = dotenv::read(&self.file).map_err(|error| format!("{name}: {error}"))?;
+        for warning in file.warnings() {
+            console::complain("warning", &format!("{name}: {warning}"));
+        }
+        let json = serde_json::to_string_pretty(file.values())?;
         console::print(&(inert_json(&json) + "\n"))
     }
-}
-
-/// Reads a file and shows its warnings. They, and any error, name the file.
-pub(super) fn read(path: &Path) -> Result<Dotenv> {
-    let name = path.display();
-    let file = dotenv::read(path).map_err(|error| format!("{name}: {error}"))?;
-    for warning in file.warnings() {
-        console::complain("warning", &format!("{name}: {warning}"));
-    }
-    Ok(file)
 }
