@@ -18,7 +18,7 @@ pub(crate) fn caught() -> bool {
     interrupt::flag().load(Ordering::Relaxed)
 }
 
-fn under_nohup() -> bool {
+pub(crate) fn under_nohup() -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     let mask = ignored.and_then(|hex| u64::from_str_radix(hex.trim(), 16).ok());

@@ -1,5 +1,6 @@
 //! The HTTP API: `POST /v1/runs` starts a run, and `GET /v1/runs/{id}` reports on it.
 
+mod connections;
 mod request;
 mod server;
 

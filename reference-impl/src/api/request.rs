@@ -8,6 +8,8 @@ use crate::{Variables, names::GRANT_KEYS};
 /// The most that a grant's keys and values may add up to, in bytes of UTF-8.
 pub const MAX_GRANT_BYTES: usize = 32 * 1024;
 
+const FIELDS: [&str; 5] = ["input", "runtime_env", "environment", "profile", "api_key"];
+
 /// A valid body of `POST /v1/runs`.
 ///
 /// ```
@@ -23,12 +25,13 @@ pub const MAX_GRANT_BYTES: usize = 32 * 1024;
 pub struct RunRequest {
     input: String,
     profile: Option<String>,
+    warnings: Vec<String>,
     pub(crate) grant: Option<Variables>,
     pub(crate) key: Option<SecretString>,
 }
 
 impl RunRequest {
-    /// Validates a body. Fields that it does not know are ignored.
+    /// Validates a body. Fields that it does not know are ignored, with a [warning](Self::warnings).
     pub fn parse(body: &[u8]) -> Result<Self, RequestError> {
         let document = serde_json::from_slice(body).map_err(|error| RequestError::NotJson {
             line: error.line(),
@@ -43,9 +46,13 @@ impl RunRequest {
             (None, Some(value)) => Some(grant("environment", value)?),
             (None, None) => None,
         };
+        let input = take_text(&mut fields, "input")?.unwrap_or_default();
+        let no_input = input.trim().is_empty();
+        let no_input = no_input.then(|| "there is no input, so the run does nothing".to_owned());
         Ok(Self {
             grant,
-            input: take_text(&mut fields, "input")?.unwrap_or_default(),
+            input,
+            warnings: no_input.into_iter().chain(unknown(&fields)).collect(),
             profile: take_text(&mut fields, "profile")?,
             key: take_text(&mut fields, "api_key")?.map(SecretString::from),
         })
@@ -59,6 +66,11 @@ impl RunRequest {
     /// The profile that it asks for, if not the launch profile.
     pub fn profile(&self) -> Option<&str> {
         self.profile.as_deref()
+    }
+
+    /// What is probably a mistake, though the request is valid. Show these to the caller.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Its grant. With one, even an empty one, the run is managed.
@@ -126,6 +138,26 @@ fn grant(field: &'static str, value: &Value) -> Result<Variables, RequestError> 
         return Err(RequestError::TooLarge(bytes));
     }
     Ok(grant)
+}
+
+/// A warning for each unknown field. A name that could be a misplaced secret is not repeated.
+fn unknown(fields: &Map<String, Value>) -> impl Iterator<Item = String> {
+    const MOST_WARNINGS: usize = 16;
+    const LONGEST_NAME: usize = 24;
+    let names = fields
+        .keys()
+        .filter(|name| !FIELDS.contains(&name.as_str()));
+    names.take(MOST_WARNINGS).map(|name| {
+        let is_word = name
+            .chars()
+            .all(|c| c.is_ascii_alphabetic() || "_- ".contains(c));
+        let field = match is_word && name.len() <= LONGEST_NAME {
+            true => format!("the field `{name}`"),
+            false => "a field".to_owned(),
+        };
+        let known = FIELDS.join(", ");
+        format!("{field} is unknown and was ignored; the known fields are {known}")
+    })
 }
 
 fn take_text(

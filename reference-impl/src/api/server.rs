@@ -12,12 +12,12 @@ use axum::{
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{get, post},
-    serve::ListenerExt,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, time::timeout};
 
+use super::connections::{self, REQUEST_TIMEOUT};
 use crate::{
     Activity, Error, Opening, Result, Runtime,
     activity::Ending,
@@ -49,9 +49,13 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     token: SecretString,
+    check_input: CheckInput,
 }
 
+type CheckInput = fn(&str) -> Result<(), String>;
+
 struct Api {
+    check_input: CheckInput,
     runtime: Runtime,
     token: SecretString,
     agent: Box<dyn Fn(Activity, String) + Send + Sync>,
@@ -76,7 +80,15 @@ impl Server {
             address: listener.local_addr().doing(&listening)?,
             listener,
             token: token.into(),
+            check_input: |_| Ok(()),
         })
+    }
+
+    /// Answers 400, and begins no run, when `check` says why the agent could not take an input.
+    #[must_use]
+    pub fn check_input(mut self, check: fn(&str) -> Result<(), String>) -> Self {
+        self.check_input = check;
+        self
     }
 
     /// The address that it listens on.
@@ -97,6 +109,7 @@ impl Server {
         agent: impl Fn(Activity, String) + Send + Sync + 'static,
     ) -> Result<()> {
         let api = Arc::new(Api {
+            check_input: self.check_input,
             runtime,
             token: self.token,
             agent: Box::new(agent),
@@ -107,10 +120,7 @@ impl Server {
             .route("/v1/runs/{id}", get(report))
             .layer(middleware::from_fn_with_state(Arc::clone(&api), authorize))
             .with_state(api);
-        let listener = self
-            .listener
-            .tap_io(|stream| drop(stream.set_nodelay(true)));
-        axum::serve(listener, routes).await.doing("serve the API")
+        connections::serve(self.listener, routes).await
     }
 }
 
@@ -131,7 +141,11 @@ async fn authorize(State(api): State<Arc<Api>>, request: Request, next: Next) ->
 }
 
 async fn start(State(api): State<Arc<Api>>, body: Body) -> Response {
-    let Ok(body) = body::to_bytes(body, MAX_BODY_BYTES).await else {
+    let Ok(body) = timeout(REQUEST_TIMEOUT, body::to_bytes(body, MAX_BODY_BYTES)).await else {
+        let message = format!("the body did not arrive within {REQUEST_TIMEOUT:?}");
+        return problem(StatusCode::REQUEST_TIMEOUT, message);
+    };
+    let Ok(body) = body else {
         let message = format!("the body is cut short, or over {MAX_BODY_BYTES} bytes");
         return problem(StatusCode::BAD_REQUEST, message);
     };
@@ -140,6 +154,10 @@ async fn start(State(api): State<Arc<Api>>, body: Body) -> Response {
         Err(error) => return problem(StatusCode::BAD_REQUEST, error),
     };
     let input = request.input().to_owned();
+    if let Err(why) = (api.check_input)(&input) {
+        return problem(StatusCode::BAD_REQUEST, why);
+    }
+    let warnings = request.warnings().to_vec();
     let launch_profile = api.runtime.launch().profile();
     let profile = request.profile().unwrap_or(launch_profile).to_owned();
     let run = match api.runtime.begin(&profile, Opening::Run(request)) {
@@ -149,7 +167,10 @@ async fn start(State(api): State<Arc<Api>>, body: Body) -> Response {
     };
     let id = api.remember(run.outlet());
     (api.agent)(run, input);
-    let started = json!({ "run_id": format!("run_{id}"), "status": "started" });
+    let mut started = json!({ "run_id": format!("run_{id}"), "status": "started" });
+    if !warnings.is_empty() {
+        started["warnings"] = warnings.into();
+    }
     (StatusCode::ACCEPTED, Json(started)).into_response()
 }
 

@@ -10,8 +10,13 @@ use std::{
 use scopecheck_reference::{Activity, Job, Launch, Runtime, api::Server};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::signals::under_nohup;
+
 /// The token is a variable, since any user of the machine can read a process's arguments.
 const TOKEN: &str = "SCOPECHECK_TOKEN";
+
+/// Linux takes 128 KiB in one argument, and the runtime puts a short line before the command.
+const MAX_INPUT_BYTES: usize = (128 << 10) - 64;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -49,8 +54,11 @@ impl Args {
 
         let token = env::var_os(TOKEN).map(|token| token.to_string_lossy().into_owned());
         let server = Server::bind(self.port, token.as_deref()).await?;
+        let server = server.check_input(fits_command_line);
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
+        let hangup = (!under_nohup()).then(|| signal(SignalKind::hangup()));
+        let mut hangup = hangup.transpose()?;
         writeln!(io::stdout(), "listening on http://{}", server.address())?;
         if token.is_none() {
             writeln!(io::stdout(), "bearer token: {}", server.token())?;
@@ -62,8 +70,21 @@ impl Args {
             served = server.serve(runtime.clone(), start) => served?,
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
+            Some(()) = async { hangup.as_mut()?.recv().await } => {}
         }
         Ok(runtime.flush_log().await?)
+    }
+}
+
+fn fits_command_line(input: &str) -> Result<(), String> {
+    match input.len() {
+        _ if input.contains('\0') => {
+            Err("input holds a NUL character, which no command can".into())
+        }
+        ..=MAX_INPUT_BYTES => Ok(()),
+        bytes => Err(format!(
+            "input has {bytes} bytes, over the limit of {MAX_INPUT_BYTES} for a command"
+        )),
     }
 }
 
