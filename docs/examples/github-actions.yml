@@ -11,7 +11,9 @@ permissions:
   contents: read
 
 env:
-  SUBJECT: cmd:python3 conformance/adapter.py
+  # A recipe and the folder that the runtime is installed in. It runs in the sandbox.
+  # For an adapter, use `cmd:python3 conformance/adapter.py`, and add --sandbox to `run` below.
+  SUBJECT: conformance/recipe.toml:.venv
   BASELINE: conformance/baseline.toml
 
 jobs:
@@ -51,7 +53,11 @@ jobs:
         with:
           name: tool
           path: ${{ runner.temp }}
-      # Install your runtime and its dependencies here.
+      - name: Allow the user namespaces that the sandbox needs
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Install the runtime
+        # Replace this with your runtime's own steps. The sandbox has no network.
+        run: python3 -m venv .venv && .venv/bin/pip install .
       - name: Run one shard
         # The `report` job gives the verdict. Only bad usage, status 2, fails this one.
         run: |
