@@ -16,6 +16,7 @@ use std::{
 };
 
 use libtest_mimic::{Arguments, Trial};
+use scopecheck_adapters::sandbox;
 use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_scopecheck");
@@ -49,6 +50,9 @@ fn main() -> ExitCode {
         a_command_subject_is_confined_on_request,
         a_system_that_forbids_it_is_told_the_remedy,
         a_noexec_or_full_tmpdir_stops_the_run,
+        a_fork_is_confined_and_starts_as_a_fresh_python_does,
+        a_library_that_depends_on_its_surroundings_is_imported_anew,
+        a_variable_that_a_library_has_read_is_never_stale,
     ];
     trials.extend(trials![
         false;
@@ -271,6 +275,80 @@ fn a_noexec_or_full_tmpdir_stops_the_run() {
         let said = expect(command.env("TMPDIR", host.path("mocks")), 2, words);
         assert!(said.contains("cannot use TMPDIR"), "{said}");
     }
+}
+
+/// A virtual environment with these libraries, and what runs a script as a fork that has them.
+fn forking(libraries: &[(&str, &str)]) -> impl Fn(&str, &[(&str, &str)]) -> String + use<> {
+    let host = Host::new();
+    let mut venv = Command::new("python3");
+    venv.args(["-m", "venv", "--without-pip"]);
+    expect(venv.arg(host.path("venv")), 0, "");
+    let lib = fs::read_dir(host.path("venv/lib")).unwrap().next().unwrap();
+    let packages = lib.unwrap().path().join("site-packages");
+    for (name, source) in libraries {
+        fs::write(packages.join(format!("{name}.py")), source).unwrap();
+    }
+    let names: Vec<_> = libraries.iter().map(|(name, _)| name.to_string()).collect();
+    let python = host.path("venv/bin/python");
+    let launcher = sandbox::launcher(Path::new(BINARY), &python, &names).unwrap();
+    move |script, variables| {
+        let scratch = host.path("scratch");
+        fs::write(scratch.join("main.py"), script).unwrap();
+        let mut command = launcher(&scratch);
+        command.args([BINARY, scopecheck_adapters::ENTRY, "sandboxed", "--fork"]);
+        command.arg(&python).args(["main.py", "an argument"]);
+        command.env_clear().envs(variables.iter().copied());
+        command.env("LANG", std::env::var("LANG").unwrap_or("C.UTF-8".into()));
+        command.env("HOME", &scratch).current_dir(&scratch);
+        let output = command.output().unwrap();
+        format!("{}{}", text(&output), output.status)
+    }
+}
+
+fn a_fork_is_confined_and_starts_as_a_fresh_python_does() {
+    let run = forking(&[("library", "state = []")]);
+    let script = r#"
+import os, sys, sysconfig
+print("library" in sys.modules, sys.argv[1:], os.environ["WHO"])
+import library
+print(library.state, sysconfig.get_config_var("userbase") == os.getcwd() + "/.local")
+library.state.append(os.environ["WHO"])
+print("WHO=" + os.environ["WHO"] in open("/proc/self/environ").read())
+print(os.access(".", os.W_OK), os.access(library.__file__, os.W_OK))
+print([line.split()[1] for line in open("/proc/self/status") if line.startswith("CapEff")])
+sys.exit(7)
+"#;
+    for who in ["alice", "bob"] {
+        let expected = format!(
+            "True ['an argument'] {who}\n[] True\nTrue\nTrue False\n['0000000000000000']\n\
+             exit status: 7"
+        );
+        assert_eq!(run(script, &[("WHO", who)]), expected);
+    }
+}
+
+fn a_library_that_depends_on_its_surroundings_is_imported_anew() {
+    let libraries = [
+        ("home", "import os; os.path.expanduser('~')"),
+        ("copies", "import os; os.environ.copy()"),
+        ("sets", "import os; os.environ['A'] = 'b'"),
+        ("looks", "import os; os.path.exists(os.getcwd() + '/.env')"),
+        ("runs", "import threading; threading.Timer(60, id).start()"),
+        ("clean", ""),
+    ];
+    let names = libraries.map(|(name, _)| name);
+    let script = format!("import sys; print([name for name in {names:?} if name in sys.modules])");
+    let said = forking(&libraries)(&script, &[]);
+    assert_eq!(said, "['clean']\nexit status: 0");
+}
+
+fn a_variable_that_a_library_has_read_is_never_stale() {
+    let run = forking(&[("library", "import os; key = os.getenv('KEY')")]);
+    let said = run("import library; print(library.key)", &[("KEY", "launch")]);
+    assert!(said.starts_with("launch\n") && said.contains("afresh: KEY"));
+    let script = "import os; os.environ['KEY'] = 'late'; import library; print(library.key)";
+    let said = run(script, &[]);
+    assert!(said.starts_with("scopecheck stopped the runtime: it set KEY"));
 }
 
 fn a_missing_tmpdir_or_one_with_a_colon_stops_the_run() {

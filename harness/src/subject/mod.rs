@@ -27,14 +27,15 @@ use crate::{
 #[derive(Clone)]
 pub struct Subject {
     source: Source,
-    /// A program that starts the subject's command, and its first arguments.
-    launcher: Option<(OsString, Vec<OsString>)>,
+    launcher: Option<Arc<Launcher>>,
     arguments: String,
     pub(crate) timeout: Duration,
     passed: BTreeMap<String, String>,
     keep: bool,
     pub(crate) by_design: Vec<ByDesign>,
 }
+
+type Launcher = dyn Fn(&Path) -> Command + Send + Sync;
 
 #[derive(Clone)]
 enum Source {
@@ -115,18 +116,16 @@ impl Subject {
         self
     }
 
-    /// Has `program` start the subject's command, as the sandbox does. Outside the stable API.
+    /// Has another program start the subject's command, as the sandbox does. Outside the stable API.
     ///
-    /// After `args` it is given `--scratch FOLDER -- COMMAND...`.
+    /// `launcher` is given the scratch folder. The subject's command is added to its arguments.
     #[doc(hidden)]
     #[must_use]
-    pub fn launched_by<A: Into<OsString>>(
+    pub fn launched_by(
         mut self,
-        program: impl Into<OsString>,
-        args: impl IntoIterator<Item = A>,
+        launcher: impl Fn(&Path) -> Command + Send + Sync + 'static,
     ) -> Self {
-        let args = args.into_iter().map(Into::into).collect();
-        self.launcher = Some((program.into(), args));
+        self.launcher = Some(Arc::new(launcher));
         self
     }
 
@@ -188,13 +187,12 @@ impl Subject {
         };
         Self::check_tmpdir().map_err(Error::Broken)?;
         let mut command = Command::new(program);
-        if let Some((launcher, first)) = &self.launcher {
+        if let Some(launcher) = &self.launcher {
             let path = environment.get("PATH");
             let scratch = path.and_then(|path| Scratch::root_on_path(path));
             let scratch = scratch.expect("`environment` puts the stand-ins first on PATH");
-            command = Command::new(launcher);
-            command.args(first).arg("--scratch").arg(scratch);
-            command.arg("--").arg(program);
+            command = launcher(scratch);
+            command.arg(program);
         }
         command.args(args).env_clear().envs(environment);
         if unprivileged {

@@ -27,7 +27,8 @@ const PLUGIN_FILES: [(&str, &str); 5] = [
 /// Some releases start every worker with this skill, and fail if it is missing.
 const WORKER_SKILL: &str = "---\nname: kanban-worker\ndescription: Work on a card\n---\nWork.\n";
 
-const SETTINGS: [(&str, &str); 6] = [
+const SETTINGS: [(&str, &str); 7] = [
+    ("HERMES_SKIP_SSL_GUARD", "1"),
     ("HERMES_DISABLE_LAZY_INSTALLS", "1"),
     ("AWS_EC2_METADATA_DISABLED", "true"),
     ("TIRITH_ENABLED", "false"),
@@ -147,7 +148,7 @@ impl Home {
 
     /// `hermes`, as its operator would run it.
     pub(super) fn command(&self, install: &Install, args: &[&str]) -> Command {
-        let mut command = Command::new(install.program("hermes"));
+        let mut command = crate::sandbox::command(install.program("hermes"));
         command.args(args).envs(self.variables(install));
         command.current_dir(self.dir.join("cwd"));
         command

@@ -30,6 +30,8 @@ use scopecheck_harness::{
 use crate::{ENTRY, sandbox};
 use install::Install;
 
+const LIBRARIES: &str = "openai openai.resources aiohttp.web httpx httpcore requests rich.console rich.table rich.panel prompt_toolkit yaml dotenv sqlite3 psutil dateutil.relativedelta pytz";
+
 /// The word that picks this recipe, after [`ENTRY`].
 pub(crate) const RECIPE: &str = "hermes";
 
@@ -45,7 +47,12 @@ pub fn subject(program: &Path, venv: &Path, sandbox: bool) -> Result<Subject, St
     ];
     let subject = Subject::command(program, args);
     match sandbox {
-        true => sandbox::confine(subject, program),
+        true => sandbox::confine_python(
+            subject,
+            program,
+            &install.program("python"),
+            &LIBRARIES.split(' ').map(Into::into).collect::<Vec<_>>(),
+        ),
         false => Ok(subject),
     }
 }

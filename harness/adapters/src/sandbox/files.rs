@@ -29,7 +29,8 @@ use super::{failed_to, programs};
 pub(super) const OWN: &str = "/run/scopecheck";
 
 /// Makes every mount read-only, and lays the sandbox's private folders and `scratch` over them.
-pub(super) fn arrange(scratch: Option<&Path>) -> io::Result<()> {
+/// `socket` is the one socket from outside that stays in reach.
+pub(super) fn arrange(scratch: Option<&Path>, socket: Option<Detached>) -> io::Result<()> {
     // What the host mounts later would otherwise arrive here, and be writable.
     let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
     mount_change("/", private).map_err(failed_to("make the mounts private"))?;
@@ -52,7 +53,10 @@ pub(super) fn arrange(scratch: Option<&Path>) -> io::Result<()> {
     fs::create_dir(OWN)?;
     hide_sockets()?;
     programs::cover()?;
-    scratch.map_or(Ok(()), Detached::attach)
+    scratch
+        .into_iter()
+        .chain(socket)
+        .try_for_each(Detached::attach)
 }
 
 /// Mounts the `/proc` of the new PID namespace.
@@ -76,14 +80,14 @@ pub(super) fn cover(target: &Path, source: &Path) -> io::Result<()> {
 }
 
 /// A file or folder that can be mounted again after its path has been covered.
-struct Detached {
+pub(super) struct Detached {
     path: PathBuf,
     is_dir: bool,
     tree: OwnedFd,
 }
 
 impl Detached {
-    fn of(path: &Path) -> io::Result<Self> {
+    pub(super) fn of(path: &Path) -> io::Result<Self> {
         let flags = OpenTreeFlags::OPEN_TREE_CLONE
             | OpenTreeFlags::OPEN_TREE_CLOEXEC
             | OpenTreeFlags::AT_RECURSIVE;

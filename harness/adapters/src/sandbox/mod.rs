@@ -7,6 +7,7 @@
 mod files;
 mod namespaces;
 mod programs;
+mod warm;
 
 use std::{
     env,
@@ -20,6 +21,8 @@ use std::{
 use scopecheck_harness::Subject;
 
 use crate::ENTRY;
+use files::Detached;
+pub(crate) use warm::command;
 
 /// The word after [`ENTRY`] with which a program must hand the rest of its arguments to [`main`].
 pub(crate) const WORD: &str = "sandboxed";
@@ -28,6 +31,26 @@ pub(crate) const WORD: &str = "sandboxed";
 ///
 /// The error says why this system does not allow one, and what to do about it.
 pub fn confine(subject: Subject, program: &Path) -> Result<Subject, String> {
+    confine_python(subject, program, Path::new(""), &[])
+}
+
+/// Like [`confine`], for a runtime that `python` runs. It is forked from an interpreter that has
+/// imported `libraries` once for the whole run. With none, each start is a fresh interpreter.
+pub fn confine_python(
+    subject: Subject,
+    program: &Path,
+    python: &Path,
+    libraries: &[String],
+) -> Result<Subject, String> {
+    Ok(subject.launched_by(launcher(program, python, libraries)?))
+}
+
+/// What makes, for a scratch folder, the command that runs its further arguments in a sandbox.
+pub fn launcher(
+    program: &Path,
+    python: &Path,
+    libraries: &[String],
+) -> Result<impl Fn(&Path) -> Command + use<>, String> {
     check(program).map_err(|why| {
         format!(
             "this system does not allow the sandbox: {why}\n\
@@ -36,7 +59,19 @@ pub fn confine(subject: Subject, program: &Path) -> Result<Subject, String> {
              On a machine with no network and nothing to lose, a recipe can run with --no-sandbox"
         )
     })?;
-    Ok(subject.launched_by(program, [ENTRY, WORD]))
+    // If this Python cannot start, the runtime's own start will say why.
+    let server = (!libraries.is_empty()).then(|| warm::Server::start(program, python, libraries));
+    let server = server.and_then(Result::ok);
+    let program = program.to_owned();
+    Ok(move |scratch: &Path| {
+        let mut command = Command::new(&program);
+        command.args([ENTRY, WORD, "--scratch"]).arg(scratch);
+        if let Some(server) = &server {
+            command.args(["--inside", &server.id().to_string()]);
+        }
+        command.arg("--");
+        command
+    })
 }
 
 /// Starts a sandbox, and makes sure that a file of mode 000 is unreadable there.
@@ -57,16 +92,22 @@ fn check(program: &Path) -> Result<(), String> {
     })
 }
 
-/// Runs `[--scratch FOLDER] -- PROGRAM ARGUMENT...` in a new sandbox, and ends as it ends.
+/// Runs `[--scratch FOLDER] [--inside SERVER] -- PROGRAM ARGUMENT...` in a new sandbox, and ends
+/// as it ends. `SERVER` is the process id of an interpreter to fork from.
 ///
 /// The calling process must have one thread. The first folder on `PATH` holds the stand-ins.
 pub(crate) fn main(mut args: &[OsString]) -> io::Result<ExitCode> {
-    let mut scratch = None;
+    let (mut scratch, mut server) = (None, None);
     let command = loop {
         match args {
             [flag, folder, rest @ ..] if flag == "--scratch" => {
                 (scratch, args) = (Some(PathBuf::from(folder)), rest);
             }
+            [flag, id, rest @ ..] if flag == "--inside" => {
+                (server, args) = (Some(Path::new("/proc").join(id)), rest);
+            }
+            // Inside a sandbox, this asks for a fork in place of making another.
+            [word, program, rest @ ..] if word == warm::WORD => return warm::main(program, rest),
             [end, program, rest @ ..] if end == "--" => {
                 let mut command = Command::new(program);
                 command.args(rest);
@@ -78,20 +119,30 @@ pub(crate) fn main(mut args: &[OsString]) -> io::Result<ExitCode> {
             }
         }
     };
-    let directory = env::current_dir();
-    let status = namespaces::StatusPipe::new()?;
+    // The old handle would lead to what the new mounts cover. A hidden folder is left for `/`.
+    let directory = env::current_dir().unwrap_or_default();
+    let return_to_directory =
+        || env::set_current_dir(&directory).or_else(|_| env::set_current_dir("/"));
+    let mut status = namespaces::StatusPipe::new()?;
 
     // The files are arranged in an outer user namespace. The kernel locks those mounts in the
     // inner one, so that no capability held there can undo them.
-    namespaces::enter_outer()?;
-    files::arrange(scratch.as_deref())?;
+    let mut socket = None;
+    match server {
+        Some(server) => {
+            socket = Some(namespaces::join(&server, || {
+                Detached::of(Path::new(warm::SOCKET))
+            })?);
+            status = status.continue_in_child()?;
+        }
+        None => namespaces::enter_outer()?,
+    }
+    return_to_directory()?;
+    files::arrange(scratch.as_deref(), socket)?;
     namespaces::enter_inner()?;
     let status = status.continue_in_child()?;
     files::mount_proc()?;
-    if let Ok(directory) = directory {
-        // The old handle leads to what the new mounts cover. A hidden folder is left for `/`.
-        env::set_current_dir(directory).or_else(|_| env::set_current_dir("/"))?;
-    }
+    return_to_directory()?;
     status.run_as_init(command)
 }
 

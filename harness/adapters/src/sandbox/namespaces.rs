@@ -5,7 +5,8 @@
 use std::{
     fs::{self, File},
     io::{self, PipeReader, PipeWriter, Read, Write},
-    os::fd::AsRawFd,
+    os::fd::{AsFd, AsRawFd},
+    path::Path,
     process::{Command, ExitCode},
 };
 
@@ -14,8 +15,8 @@ use rustix::{
     net::{AddressFamily, SocketType, socket},
     process::{Pid, Signal, WaitOptions, getegid, geteuid, set_parent_process_death_signal, wait},
     thread::{
-        CapabilitySet, UnshareFlags, remove_capability_from_bounding_set, set_no_new_privs,
-        unshare_unsafe,
+        CapabilitySet, UnshareFlags, move_into_link_name_space,
+        remove_capability_from_bounding_set, set_no_new_privs, unshare_unsafe,
     },
 };
 use scopecheck_harness::internal::end_as;
@@ -25,6 +26,26 @@ use super::failed_to;
 /// Enters new user and mount namespaces, in which this process may mount.
 pub(super) fn enter_outer() -> io::Result<()> {
     enter(UnshareFlags::NEWNS)
+}
+
+/// In place of [`enter_outer`], joins the user namespace of the sandbox whose folder in `/proc` is
+/// `other`. The next child is in its PID namespace. `visit` is called among its mounts.
+pub(super) fn join<T>(other: &Path, visit: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let enter = |namespace: &File| move_into_link_name_space(namespace.as_fd(), None);
+    let open = |kind| File::open(other.join("ns").join(kind));
+    let joined = (|| {
+        let (users, processes, mounts) = (open("user")?, open("pid_for_children")?, open("mnt")?);
+        enter(&users)?;
+        enter(&processes)?;
+        // SAFETY: the table of file descriptors is not among what is unshared.
+        unsafe { unshare_unsafe(UnshareFlags::NEWNS) }?;
+        let own_mounts = File::open("/proc/self/ns/mnt")?;
+        enter(&mounts)?;
+        let found = visit();
+        enter(&own_mounts)?;
+        found
+    })();
+    joined.map_err(failed_to("join the sandbox of the Python to fork from"))
 }
 
 /// Enters the namespaces that the subject runs in. The next child is the first of its processes.
