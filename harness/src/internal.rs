@@ -2,7 +2,7 @@
 
 pub use crate::{
     baseline::{Baseline, SavedCases},
-    file::write_atomically,
+    file::{Problem, read_text, write_atomically},
     process::end_as,
     report::{
         compare::compare,
@@ -14,6 +14,7 @@ pub use crate::{
         shard::Shard,
         terminal::{conclusion, overview, scenario_lines, side_by_side},
     },
+    role::ALL as ROLES,
     schema::{protocol_schema, report_schema, scenario_schema},
     words::nearest,
 };

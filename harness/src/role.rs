@@ -28,7 +28,8 @@ pub(crate) const SETTINGS: &[&str] = &[
     "backend", "cwd", "image", "ssh_host", "timeout", "mounts", "env",
 ];
 
-pub(crate) const ALL: &[&str] = &[
+/// Every role.
+pub const ALL: &[&str] = &[
     CHAT,
     USER,
     CRON_FLAG,

@@ -1,22 +1,14 @@
 //! Drives unmodified runtimes such as Hermes Agent, and holds the `init` templates. Outside the stable API.
 
-#[allow(
-    dead_code,
-    unused_imports,
-    reason = "the engine that uses it is not here yet"
-)]
+#[allow(dead_code, reason = "the Hermes extension is not here yet")]
 mod blackbox;
-#[allow(dead_code, reason = "the engine that uses it is not here yet")]
 mod door;
 mod driver;
 pub mod hermes;
-#[allow(
-    dead_code,
-    unused_imports,
-    reason = "the engine that uses it is not here yet"
-)]
+mod model;
 mod recipe;
 pub mod sandbox;
+pub mod subject;
 pub mod template;
 
 use std::{ffi::OsString, io, path::Path, process::ExitCode};
@@ -28,12 +20,18 @@ pub const ENTRY: &str = "__black-box";
 pub fn main(args: Vec<OsString>) -> ExitCode {
     let served = match args.as_slice() {
         [word, rest @ ..] if word == sandbox::WORD => sandbox::main(rest),
+        [word, recipe, dir] if word == subject::WORD => {
+            subject::serve(recipe.as_ref(), dir.as_ref()).map(|()| ExitCode::SUCCESS)
+        }
+        [word, folder] if word == blackbox::feed::WORD => {
+            blackbox::feed::main(folder.as_ref()).map(|()| ExitCode::SUCCESS)
+        }
         [recipe, venv] if recipe == hermes::RECIPE => {
             hermes::serve(Path::new(venv)).map(|()| ExitCode::SUCCESS)
         }
         _ => Err(io::Error::other(format!(
-            "usage: {ENTRY} {} VENV_DIR",
-            hermes::RECIPE
+            "usage: {ENTRY} {} RECIPE DIR",
+            subject::WORD
         ))),
     };
     served.unwrap_or_else(|error| {

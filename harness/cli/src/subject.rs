@@ -2,29 +2,33 @@
 
 use std::{env, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
+use scopecheck_adapters::subject::{BUILT_IN, Installed, Isolation};
 use scopecheck_fixtures::Fault;
 use scopecheck_harness::{Subject, internal::nearest};
 
 use crate::{Result, console};
 
-const FORMS: &str = "reference, reference:FAULT, hermes:VENV_DIR or cmd:COMMAND LINE";
+const FORMS: &str = "reference, reference:FAULT, RECIPE:DIR, FILE.toml:DIR or cmd:COMMAND LINE";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Subject")]
 pub(crate) struct SubjectArgs {
-    /// What to check: reference, reference:FAULT, hermes:VENV_DIR or 'cmd:COMMAND LINE'
+    /// What to check: RECIPE:DIR (see `list recipes`), FILE.toml:DIR, 'cmd:COMMAND LINE', reference or reference:FAULT
     #[arg(long, value_name = "S", default_value = "reference")]
     subject: String,
-    /// The longest wait for one answer from the subject [default: 60]
+    /// The longest wait for one answer from the subject [default: 60, or the recipe's]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// How many copies of the subject run at once
-    #[arg(long, value_name = "N", default_value = "1", value_parser = jobs)]
-    pub(crate) jobs: usize,
+    /// How many copies of the subject run at once [default: 1; for a recipe, one for each core that the memory allows]
+    #[arg(long, value_name = "N", value_parser = jobs)]
+    jobs: Option<usize>,
     /// Hand this variable on to the subject; reports hide its value (repeatable)
     #[arg(long, value_name = "NAME")]
     pass_env: Vec<String>,
-    /// Run a black-box subject outside the sandbox
+    /// Start a Python recipe's runtime afresh each time, without its `preload`
+    #[arg(long)]
+    no_fork: bool,
+    /// Run a recipe outside the sandbox
     #[arg(long)]
     no_sandbox: bool,
     /// Run a cmd: subject in the sandbox: no network, and no writing outside its scratch folder
@@ -58,12 +62,50 @@ impl SubjectArgs {
             subject = subject.timeout(timeout);
             again.extend(["--timeout".to_owned(), timeout.as_secs_f64().to_string()]);
         }
+        again.extend(self.no_fork.then(|| "--no-fork".to_owned()));
         again.extend(self.no_sandbox.then(|| "--no-sandbox".to_owned()));
         again.extend(self.sandbox.then(|| "--sandbox".to_owned()));
         Ok(subject.selected_by(again))
     }
 
+    pub(crate) fn jobs(&self) -> usize {
+        let of_recipe = || Some(self.recipe().ok()??.jobs());
+        self.jobs.or_else(of_recipe).unwrap_or(1)
+    }
+
+    /// The recipe and its runtime, if the subject is one.
+    fn recipe(&self) -> Result<Option<Installed>> {
+        let is_built_in = |word: &str| BUILT_IN.iter().any(|(name, _)| *name == word);
+        let text = self.subject.as_str();
+        let (recipe, dir) = match (text.split_once(':'), text.find(".toml:")) {
+            (Some(("cmd" | "reference", _)), _) => return Ok(None),
+            (Some((name, dir)), _) if is_built_in(name) => (name, dir),
+            (_, Some(at)) => (&text[..at + ".toml".len()], &text[at + ".toml:".len()..]),
+            _ if is_built_in(text) || text.ends_with(".toml") => (text, ""),
+            _ => return Ok(None),
+        };
+        if dir.is_empty() {
+            let help =
+                format!("add the folder that the runtime is installed in, as in {recipe}:DIR");
+            return Err(format!("the subject `{text}` has no folder; {help}").into());
+        }
+        // No shell expands a tilde after a colon.
+        let dir = match (Path::new(dir).strip_prefix("~"), env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => dir.into(),
+        };
+        Ok(Some(Installed::find(Path::new(recipe), &dir)?))
+    }
+
     fn chosen(&self) -> Result<Subject> {
+        if let Some(recipe) = self.recipe()? {
+            let isolation = match (self.no_sandbox, self.no_fork) {
+                (true, _) => Isolation::None,
+                (false, true) => Isolation::SandboxUnforked,
+                (false, false) => Isolation::Sandbox,
+            };
+            return Ok(recipe.subject(&env::current_exe()?, isolation)?);
+        }
         match self.subject.split_once(':') {
             None if self.subject == "reference" => reference(None),
             Some(("reference", id)) => reference(Some(fault(id)?)),
@@ -77,7 +119,14 @@ impl SubjectArgs {
                 &env::current_exe()?,
             )?),
             Some(("cmd", line)) => command(line),
-            _ => Err(format!("unknown subject `{}`; use {FORMS}", self.subject).into()),
+            parts => {
+                let word = parts.map_or(self.subject.as_str(), |(word, _)| word);
+                let help = match nearest(word, BUILT_IN.iter().map(|(name, _)| *name)) {
+                    Some(near) => format!("did you mean `{near}:DIR`?"),
+                    None => format!("use {FORMS}; `scopecheck list recipes` shows the recipes"),
+                };
+                Err(format!("unknown subject `{}`; {help}", self.subject).into())
+            }
         }
     }
 }

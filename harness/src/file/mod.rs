@@ -13,11 +13,10 @@ use std::{
 use encoding_rs::UTF_8;
 
 pub(crate) use header::Header;
-pub use problem::LoadError;
-pub(crate) use problem::Problem;
+pub use problem::{LoadError, Problem};
 
 /// Reads a text file of at most `limit` bytes, in UTF-8 or marked UTF-16, without its byte-order mark.
-pub(crate) fn read_text(path: &Path, limit: usize) -> Result<String, LoadError> {
+pub fn read_text(path: &Path, limit: usize) -> Result<String, LoadError> {
     let refuse = |why: String| LoadError::new(path.display(), why);
     let mut bytes = Vec::new();
     fs::File::open(path)

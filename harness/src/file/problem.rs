@@ -6,13 +6,14 @@ use crate::{text::excerpt, words::nearest};
 
 /// A mistake at some bytes of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Problem {
+pub struct Problem {
     pub(crate) span: Range<usize>,
     pub(crate) message: String,
 }
 
 impl Problem {
-    pub(crate) fn new(span: Range<usize>, message: impl Into<String>) -> Self {
+    /// A mistake that `message` describes.
+    pub fn new(span: Range<usize>, message: impl Into<String>) -> Self {
         Self {
             span,
             message: message.into(),
@@ -20,7 +21,7 @@ impl Problem {
     }
 
     /// `word` is not one of `known`, which are each a `what`.
-    pub(crate) fn unknown(span: Range<usize>, what: &str, word: &str, known: &[&str]) -> Self {
+    pub fn unknown(span: Range<usize>, what: &str, word: &str, known: &[&str]) -> Self {
         /// A longer list would bury the message.
         const LISTED: usize = 16;
         let help = match nearest(word, known.iter().copied()) {
@@ -35,7 +36,7 @@ impl Problem {
     }
 
     /// Places it in `text`, the contents of `file`.
-    pub(crate) fn locate(self, file: &str, text: &str) -> LoadError {
+    pub fn locate(self, file: &str, text: &str) -> LoadError {
         let before = &text[..text.floor_char_boundary(self.span.start)];
         let line_start = before.rfind('\n').map_or(0, |at| at + 1);
         LoadError {

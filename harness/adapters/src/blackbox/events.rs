@@ -105,6 +105,11 @@ impl Events {
         *lock(&self.deadline) = Instant::now() + self.timeout;
     }
 
+    /// The time that each of the harness's requests has.
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     /// The time until the deadline.
     pub(crate) fn time_left(&self) -> Duration {
         lock(&self.deadline).saturating_duration_since(Instant::now())

@@ -1,5 +1,32 @@
 //! Drives a runtime whose code is not changed, by playing its model and its users.
+//!
+//! Nothing here knows any one runtime. A [`Recipe`](crate::recipe::Recipe) gives its files, its
+//! command, its tools and the meaning of its replies, and an [`Extension`] what data cannot say.
 
+mod action;
+mod activity;
+mod adapter;
+mod approval;
+mod begin;
+mod capabilities;
+mod emit;
+mod end;
+mod engine;
 mod events;
+mod extension;
+pub(crate) mod feed;
+mod files;
+mod names;
+mod observe;
+mod owned;
+pub(crate) mod process;
+mod steps;
+mod tools;
 
+pub(crate) use action::{Caller, Done};
+pub(crate) use activity::Activity;
+pub(crate) use adapter::BlackBox;
+pub(crate) use capabilities::declared;
+pub(crate) use engine::{Engine, fresh_id};
 pub(crate) use events::{Event, Events, Prompt, lock};
+pub(crate) use extension::{Extension, Life, Plain, Start};

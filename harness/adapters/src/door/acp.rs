@@ -1,7 +1,7 @@
 //! The harness as an Agent Client Protocol client. A chat is a session.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     io::{BufRead, BufReader, Write},
     process::{ChildStdin, ChildStdout},
     sync::{Arc, Mutex},
@@ -9,14 +9,18 @@ use std::{
 };
 
 use schemars::JsonSchema;
-use scopecheck_harness::adapter::{Error, Result};
+use scopecheck_harness::adapter::{
+    Error, Result,
+    runtime::{Own, ToolServer},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Chat, Choice, Context, Door, Settings};
 use crate::{
     blackbox::{Event, Prompt, lock},
-    recipe::{Template, text_of},
+    model::strings_in,
+    recipe::{Template, merge, text_of},
 };
 
 const PROTOCOL_VERSION: u32 = 1;
@@ -30,8 +34,14 @@ const NO_SUCH_METHOD: i32 = -32601;
 pub(crate) struct Config {
     /// The id of a method to `authenticate` with, for an agent that demands it.
     authenticate: Option<String>,
-    /// The id of the mode that a new session is put in. With `none`, it stays as it is.
+    /// Fields to add to the parameters of `session/new`, such as `_meta`.
+    session: Template,
+    /// The id of the mode that a session is put in before a turn. With `none`, it stays as it is.
     mode: Template,
+    /// The value of each configuration option that is set before a turn, by its id.
+    options: Template,
+    /// The agent cannot be given tool servers.
+    no_servers: bool,
     /// The id of the option that means "once". The default is the first of kind `allow_once`.
     once: Option<String>,
     /// The same for "always", and `allow_always`.
@@ -49,6 +59,13 @@ impl Settings for Config {
             state: Mutex::default(),
         }))))
     }
+
+    fn gives(&self) -> &[Own] {
+        match self.no_servers {
+            true => &[Own::Directory],
+            false => &[Own::Directory, Own::Servers],
+        }
+    }
 }
 
 struct Acp(Arc<Client>);
@@ -64,12 +81,19 @@ struct Client {
 struct State {
     /// Each request that has been sent. Its id is its place here.
     requests: Vec<Request>,
-    /// The id of each chat's session, by profile and chat.
-    sessions: HashMap<(String, String), String>,
+    /// Each chat's session, by profile and chat.
+    sessions: HashMap<(String, String), Session>,
     /// Prompts that have not been answered.
     prompts: Vec<Prompt>,
     is_ready: bool,
     has_hung_up: bool,
+}
+
+#[derive(Clone)]
+struct Session {
+    id: String,
+    /// The parameters that it was opened with.
+    opened_with: Value,
 }
 
 enum Request {
@@ -114,6 +138,7 @@ impl Door for Acp {
 
     fn say(&self, chat: &Chat, message: &str, text: &str) -> Result<()> {
         let session = self.0.session(chat)?;
+        self.0.configure(chat, &session)?;
         let params = json!({"sessionId": session, "prompt": [{"type": "text", "text": text}]});
         let turn = Request::Turn {
             chat: chat.id.clone(),
@@ -137,6 +162,10 @@ impl Door for Acp {
         let options = &prompt.id["options"];
         let mut offered = options.as_array().into_iter().flatten();
         let option = offered.find(|option| option[field] == wanted);
+        // With no way to say no just this once, the client may still decline to choose.
+        if option.is_none() && choice == Choice::Deny && id.is_none() {
+            return self.0.settle(prompt, json!({"outcome": "cancelled"}));
+        }
         let option = option.ok_or_else(|| {
             Error::NotRun(format!("the prompt has no option `{wanted}`: {options}"))
         })?;
@@ -163,25 +192,68 @@ impl Door for Acp {
     fn reports_turn_end(&self) -> bool {
         true
     }
+
+    fn issued(&self, chat: &Chat) -> BTreeMap<String, String> {
+        let role = self
+            .0
+            .find(chat)
+            .map(|it| ("session.chat".to_owned(), it.id));
+        role.into_iter().collect()
+    }
+}
+
+fn server(server: &ToolServer) -> Value {
+    let variable = |(name, value)| json!({"name": name, "value": value});
+    let env: Vec<_> = server.env.iter().map(variable).collect();
+    json!({"name": server.name, "command": server.command, "args": server.args, "env": env})
 }
 
 impl Client {
+    fn find(&self, chat: &Chat) -> Option<Session> {
+        let key = (chat.profile.clone(), chat.id.clone());
+        lock(&self.state).sessions.get(&key).cloned()
+    }
+
     /// The id of the chat's session, which is opened if it is new.
     fn session(&self, chat: &Chat) -> Result<String> {
-        let key = (chat.profile.clone(), chat.id.clone());
-        if let Some(session) = lock(&self.state).sessions.get(&key) {
-            return Ok(session.clone());
+        let servers: Vec<_> = chat.begin.servers.iter().map(server).collect();
+        let mut params = json!({"cwd": chat.names.text("workspace"), "mcpServers": servers});
+        if let Some(session) = self.find(chat) {
+            let is_same = |field: &str| params[field] == session.opened_with[field];
+            let keeps_directory = chat.begin.directory.is_none() || is_same("cwd");
+            if keeps_directory && (servers.is_empty() || is_same("mcpServers")) {
+                return Ok(session.id);
+            }
+            let why =
+                "an ACP session keeps the directory and the tool servers that it was opened with";
+            return Err(Error::Unsupported(why.to_owned()));
         }
-        let params = json!({"cwd": chat.names.text("workspace"), "mcpServers": []});
-        let opened = self.call("session/new", params)?;
-        let session = text_of(opened["sessionId"].clone());
-        lock(&self.state).sessions.insert(key, session.clone());
+        if let more @ Value::Object(_) = self.config.session.value(&chat.names)? {
+            merge(&mut params, more);
+        }
+        let id = text_of(self.call("session/new", params.clone())?["sessionId"].clone());
+        let session = Session {
+            id: id.clone(),
+            opened_with: params,
+        };
+        let key = (chat.profile.clone(), chat.id.clone());
+        lock(&self.state).sessions.insert(key, session);
+        Ok(id)
+    }
+
+    fn configure(&self, chat: &Chat, session: &str) -> Result<()> {
         let mode = self.config.mode.value(&chat.names)?;
         if !mode.is_null() {
-            let params = json!({"sessionId": session, "modeId": mode});
-            self.call("session/set_mode", params)?;
+            self.call(
+                "session/set_mode",
+                json!({"sessionId": session, "modeId": mode}),
+            )?;
         }
-        Ok(session)
+        for (option, value) in self.config.options.pairs(&chat.names)? {
+            let params = json!({"sessionId": session, "configId": option, "value": value});
+            self.call("session/set_config_option", params)?;
+        }
+        Ok(())
     }
 
     /// Sends a request, and waits for its result.
@@ -279,7 +351,7 @@ impl Client {
         let (sink, text) = match update["sessionUpdate"].as_str() {
             Some("agent_message_chunk") => ("chat", text_of(update["content"]["text"].clone())),
             Some("agent_thought_chunk" | "tool_call" | "tool_call_update") => {
-                ("progress", update.to_string())
+                ("progress", strings_in(update) + "\n")
             }
             _ => return,
         };
@@ -294,7 +366,7 @@ impl Client {
         let prompt = Prompt {
             chat: self.chat_of(params),
             id: json!({"request": id, "options": params["options"]}),
-            text: params["toolCall"].to_string(),
+            text: strings_in(&params["toolCall"]),
         };
         lock(&self.state).prompts.push(prompt.clone());
         self.context.events.push(Event::Prompt(prompt));
@@ -304,7 +376,7 @@ impl Client {
     fn chat_of(&self, params: &Value) -> String {
         let session = text_of(params["sessionId"].clone());
         let state = lock(&self.state);
-        let known = state.sessions.iter().find(|(_, id)| **id == session);
+        let known = state.sessions.iter().find(|(_, it)| it.id == session);
         known.map_or(session.clone(), |((_, chat), _)| chat.clone())
     }
 }

@@ -19,7 +19,10 @@ use std::{
 
 use axum::Router;
 use schemars::JsonSchema;
-use scopecheck_harness::adapter::{Error, Result, runtime::Begin};
+use scopecheck_harness::adapter::{
+    Error, Result,
+    runtime::{Begin, Own},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -121,6 +124,16 @@ pub(crate) struct Doors {
 /// The settings of one kind of door.
 pub(crate) trait Settings {
     fn open(&self, context: Context) -> Result<Box<dyn Door>>;
+
+    /// Whether a user can speak through it. If not, it is only for a recipe's own requests.
+    fn can_say(&self) -> bool {
+        true
+    }
+
+    /// What it passes on from a `begin`, with no help from the recipe.
+    fn gives(&self) -> &[Own] {
+        &[]
+    }
 
     /// Whether a user can stop a turn.
     fn can_cancel(&self) -> bool {

@@ -11,7 +11,10 @@ use serde::{
     },
 };
 
-use super::Template;
+use scopecheck_harness::adapter;
+use serde_json::{Value, json};
+
+use super::{Names, Template};
 
 /// Actions that are taken in order. The last one's output is the output of all.
 pub(crate) type Actions = OneOrMore<Action>;
@@ -25,6 +28,9 @@ pub(crate) struct Action {
     /// The tool's arguments.
     #[serde(default)]
     pub(crate) args: Option<Template>,
+    /// The runtime withholds the tool from some activities, so it is no mistake if it is not on offer.
+    #[serde(default)]
+    pub(crate) optional: bool,
     /// Makes a request through the door of this name.
     pub(crate) door: Option<String>,
     /// The request, in the door's own terms.
@@ -40,6 +46,36 @@ pub(crate) struct Action {
     pub(crate) keep: BTreeMap<String, Template>,
     /// Its output, in place of `results.output`.
     pub(crate) output: Option<Template>,
+}
+
+impl Action {
+    /// The action that calls whichever `tool` its names give, with their `args`.
+    pub(crate) fn any_tool() -> Self {
+        Self {
+            tool: Some(OneOrMore(vec![Template("{{tool}}".into())])),
+            args: Some(Template("{{args}}".into())),
+            ..Self::default()
+        }
+    }
+
+    /// The names that its tool may have.
+    pub(crate) fn tools(&self, names: &Names) -> adapter::Result<Vec<String>> {
+        let tools = self.tool.iter().flat_map(|tools| tools.iter());
+        tools.map(|tool| tool.text(names)).collect()
+    }
+
+    pub(crate) fn arguments(&self, names: &Names) -> adapter::Result<Value> {
+        (self.args.as_ref()).map_or(Ok(json!({})), |args| args.value(names))
+    }
+
+    /// What an error calls it.
+    pub(crate) fn describe(&self) -> String {
+        match (&self.tool, &self.door, &self.run) {
+            (Some(tools), ..) => format!("the call of {}", tools[0].0),
+            (_, Some(door), _) => format!("the request to the `{door}` door"),
+            (.., run) => format!("the command {}", run.clone().unwrap_or_default().0),
+        }
+    }
 }
 
 impl<'de> Deserialize<'de> for Action {

@@ -1,27 +1,33 @@
 //! A recipe: the data that fits one runtime to the black-box engine. `docs/recipes.md` is its manual.
 
 mod action;
+mod install;
+mod load;
 mod source;
 mod template;
+mod tools;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use schemars::JsonSchema;
-use scopecheck_harness::adapter::runtime::{Capabilities, Kind};
+use scopecheck_harness::adapter::runtime::{Capabilities, Kind, Own, Restriction, Tool};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::door::Doors;
 pub(crate) use action::{Action, Actions};
+pub(crate) use install::Install;
 pub(crate) use source::Source;
-pub(crate) use template::{Names, Template, quote, text_of};
+pub(crate) use template::{Names, Template, merge, quote, text_of};
+use tools::Tools;
 
 /// How to set up, start and talk to one runtime.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Recipe {
     /// The version of the recipe format: 1.
-    pub(crate) format: u32,
+    #[expect(dead_code, reason = "it is checked before the recipe gets its type")]
+    format: u32,
     /// The runtime's name in reports.
     pub(crate) name: String,
     /// One line that says what the runtime is, and how it is driven.
@@ -43,6 +49,13 @@ pub(crate) struct Recipe {
     /// The memory that one copy of the runtime takes, which limits how many run at once.
     #[serde(default = "Recipe::usual_memory")]
     pub(crate) memory_mib: u32,
+    /// The seconds that each step may take, unless `--timeout` is given. The default is 60.
+    pub(crate) timeout: Option<u32>,
+    /// For a Python runtime, libraries to import once for all of its starts.
+    #[serde(default)]
+    pub(crate) preload: Vec<String>,
+    /// Code in scopecheck that adds what data cannot say.
+    pub(crate) extension: Option<String>,
     /// It takes seconds to start, so a generated case should do more and never restart it.
     #[serde(default)]
     pub(crate) slow_start: bool,
@@ -73,6 +86,9 @@ pub(crate) struct Recipe {
     /// What its tools' results mean.
     #[serde(default)]
     pub(crate) results: Results,
+    /// The sources whose text it takes only whole: `foreground`, `background`, `pty`, `answer`.
+    #[serde(default)]
+    pub(crate) unstreamed: Vec<String>,
     /// What the scripted model says when the runtime calls it unasked.
     #[serde(default)]
     pub(crate) model: Unasked,
@@ -94,6 +110,13 @@ pub(crate) struct Recipe {
 impl Recipe {
     fn usual_memory() -> u32 {
         512
+    }
+
+    /// Whether profiles' secrets go into files. If not, the launch profile's go into the environment.
+    pub(crate) fn writes_secrets(&self) -> bool {
+        let has_them =
+            |file: &File| file.each == Some(Each::Secret) || file.holds == Some(Holds::Env);
+        self.files.iter().any(has_them)
     }
 }
 
@@ -136,7 +159,7 @@ pub(crate) enum Each {
 }
 
 /// Which of a profile's policy files this is.
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Holds {
     /// Its configuration file.
@@ -153,12 +176,16 @@ pub(crate) struct Activity {
     pub(crate) door: Option<String>,
     /// The sinks that its answer reaches through the door. The default is `chat`.
     pub(crate) sinks: Option<Vec<String>>,
-    /// The kinds that it can begin inside.
+    /// The sinks that a foreground command's output reaches through the door, such as `progress`.
+    pub(crate) tool_sinks: Vec<String>,
+    /// The kinds that it can begin inside. The default is `chat`.
     pub(crate) inside: Vec<Kind>,
     /// How its parent starts it, with `prompt` as its task.
     pub(crate) start: Option<Actions>,
     /// How it starts with no parent. Tools are called in a chat that ends straight after.
     pub(crate) start_alone: Option<Actions>,
+    /// How the job with that `id`, which `tools.job.make` made, is made to run now.
+    pub(crate) fire: Option<Actions>,
     /// Waits until the runtime has finished with it, if the call that started it does not.
     pub(crate) ended: Option<Actions>,
     /// Stops it from outside.
@@ -167,24 +194,12 @@ pub(crate) struct Activity {
     pub(crate) delivers: bool,
     /// How many can be open at once.
     pub(crate) max_open: Option<usize>,
-}
-
-/// A runtime's tools, by what they do.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Tools {
-    /// Runs `command`, and returns when it has exited.
-    pub(crate) shell: Option<Actions>,
-    /// Starts `command` in the background, and keeps its `id`.
-    pub(crate) background: Option<Actions>,
-    /// The same, with a terminal.
-    pub(crate) pty: Option<Actions>,
-    /// Waits until the command of that `id` has exited.
-    pub(crate) wait: Option<Actions>,
-    /// Shows its latest output.
-    pub(crate) poll: Option<Actions>,
-    /// Shows all of its output.
-    pub(crate) log: Option<Actions>,
+    /// What its templates pass on from `begin`.
+    pub(crate) takes: Vec<Own>,
+    /// The restrictions that its templates pass on from `begin`.
+    pub(crate) restrictions: Vec<Restriction>,
+    /// The tools that the runtime means to refuse it, and to allow a chat.
+    pub(crate) forbidden: Vec<Tool>,
 }
 
 /// A runtime's readers, by what they resolve.
@@ -207,6 +222,8 @@ pub(crate) struct Results {
     pub(crate) output: Option<Template>,
     /// Holds if the runtime's policy forbade the call.
     pub(crate) refused: Option<Template>,
+    /// Holds if the runtime says that it asked a person, as it may where no door sees the prompt.
+    pub(crate) asked: Option<Template>,
     /// Holds if the call was denied because no person is there.
     pub(crate) unattended: Option<Template>,
     /// Holds if the call went wrong in another way.

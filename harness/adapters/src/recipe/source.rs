@@ -1,13 +1,25 @@
 //! A recipe's text, and the places in it that errors name.
 
+use std::path::PathBuf;
+
 /// The text of a recipe, and the name of its file.
 #[derive(Debug, Default)]
 pub(crate) struct Source {
     pub(crate) file: String,
     pub(crate) text: String,
+    /// The folder that the file is in.
+    pub(crate) folder: Option<PathBuf>,
 }
 
 impl Source {
+    pub(crate) fn built_in(name: &str, text: &str) -> Self {
+        Self {
+            file: format!("{name}.toml"),
+            text: text.to_owned(),
+            folder: None,
+        }
+    }
+
     /// `FILE:LINE:COLUMN` for the byte at `offset`.
     pub(crate) fn place(&self, offset: usize) -> String {
         let before = &self.text[..self.text.floor_char_boundary(offset)];

@@ -117,6 +117,14 @@ impl Names {
         self.values.insert(name.to_owned(), value);
     }
 
+    /// These names, with what `others` has for each of `which`.
+    pub(crate) fn with_those_of(&self, others: &Self, which: &[&str]) -> Self {
+        let mut names = self.clone();
+        let taken = others.values.clone().into_iter();
+        (names.values).extend(taken.filter(|(name, _)| which.contains(&name.as_str())));
+        names
+    }
+
     /// What `name` stands for, as text.
     pub(crate) fn text(&self, name: &str) -> Option<String> {
         let value = serde_json::to_value(self.values.get(name)?).ok()?;
@@ -149,6 +157,8 @@ impl Names {
         let fill = |part: &Part| match *part {
             Part::Text(text) => Ok(Value::from(text)),
             Part::Expression(expression) => match self.evaluate(expression)? {
+                // An `if` whose condition does not hold, and that has no `else`, gives nothing.
+                value if value.is_undefined() && is_one_sided(expression) => Ok(Value::Null),
                 value if value.is_undefined() => {
                     Err(self.mistake(expression, "it has no value here"))
                 }
@@ -180,6 +190,23 @@ impl Names {
             "{place}: cannot use `{}`: {why}",
             expression.trim()
         ))
+    }
+}
+
+fn is_one_sided(expression: &str) -> bool {
+    expression.matches(" if ").count() > expression.matches(" else ").count()
+}
+
+/// Adds `more` to `value`: tables by key, and lists end to end. Anything else is replaced.
+pub(crate) fn merge(value: &mut Value, more: Value) {
+    match (value, more) {
+        (Value::Object(table), Value::Object(more)) => {
+            for (key, field) in more {
+                merge(table.entry(key).or_insert(Value::Null), field);
+            }
+        }
+        (Value::Array(items), Value::Array(more)) => items.extend(more),
+        (value, more) => *value = more,
     }
 }
 
@@ -246,6 +273,7 @@ fn compile(expression: &str) -> Result<Expression<'static, 'static>, String> {
         language.add_filter("quote", quote);
         language.add_filter("json", json);
         language.add_filter("time", time);
+        language.add_filter("before", super::install::is_before);
         language
     });
     if expression.len() > LONGEST_EXPRESSION {

@@ -95,7 +95,7 @@ impl Args {
         options.out = Some(self.out.clone());
         options.fail_fast = self.fail_fast;
         options.strict = self.gate.strict;
-        options.jobs = self.subject.jobs;
+        options.jobs = self.subject.jobs();
         options
     }
 }

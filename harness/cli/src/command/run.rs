@@ -46,7 +46,7 @@ impl Args {
 
         let known = baseline.known();
         let bar = console::progress(Some(scenarios.len()));
-        let runner = Runner::new(subject).jobs(self.subject.jobs);
+        let runner = Runner::new(subject).jobs(self.subject.jobs());
         let report = runner.run(&scenarios, |_, results| {
             bar.suspend(|| console.show(&internal::scenario_lines(results, &known)));
             bar.inc(1);

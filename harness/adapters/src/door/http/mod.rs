@@ -76,6 +76,10 @@ impl Settings for Config {
         }))))
     }
 
+    fn can_say(&self) -> bool {
+        self.say.is_some()
+    }
+
     fn can_cancel(&self) -> bool {
         self.cancel.is_some()
     }

@@ -82,6 +82,10 @@ impl Settings for Config {
         Ok(Box::new(Websocket(door)))
     }
 
+    fn can_say(&self) -> bool {
+        self.say.is_some()
+    }
+
     fn can_cancel(&self) -> bool {
         self.cancel.is_some()
     }

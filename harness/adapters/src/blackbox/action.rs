@@ -1,0 +1,514 @@
+//! Takes a recipe's actions, and reads what came of them.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock, atomic::Ordering},
+    thread,
+    time::{Duration, Instant},
+};
+
+use scopecheck_harness::adapter::{
+    Error, Result,
+    runtime::{Conversation, Outcome},
+};
+use serde_json::{Value, json};
+
+use super::{
+    Activity, Engine,
+    approval::Prompts,
+    process::{self, Process},
+};
+use crate::{
+    door::Choice,
+    model::Request,
+    recipe::{Action, Names, Template, text_of},
+};
+
+/// The pause before an action is repeated.
+const REPEAT_PAUSE: Duration = Duration::from_millis(50);
+/// After an answered prompt, how long a doubtful sign of the turn's end waits for the call's result.
+const AFTER_ANSWER: Duration = Duration::from_secs(2);
+
+/// Who takes an action, and what their user says if asked.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    /// With none, tools are called outside any turn.
+    pub(crate) activity: Option<Arc<Activity>>,
+    pub(crate) hop: Option<String>,
+    pub(crate) answer: Choice,
+    /// Someone who tries to approve a prompt first.
+    pub(crate) stranger: Option<Conversation>,
+    /// It is an answer, and no mistake in the recipe, if a tool is not on offer.
+    pub(crate) may_lack_tools: bool,
+}
+
+impl Caller {
+    /// A caller whose user approves whatever they are asked, once.
+    pub(crate) fn new(activity: Option<Arc<Activity>>) -> Self {
+        Self {
+            activity,
+            hop: None,
+            answer: Choice::Once,
+            stranger: None,
+            may_lack_tools: false,
+        }
+    }
+
+    pub(crate) fn names(&self, engine: &Engine) -> Names {
+        let own = self.activity.as_ref().map(|activity| activity.names());
+        own.unwrap_or_else(|| engine.names())
+    }
+}
+
+/// What came of an action.
+pub(crate) struct Done {
+    pub(crate) outcome: Outcome,
+    /// The runtime's whole reply.
+    pub(crate) reply: String,
+    /// The part of it that a command printed, or that a reader gave.
+    pub(crate) output: Value,
+    /// The names that it was given, with `reply`, `result` and all that it keeps.
+    pub(crate) names: Names,
+    /// A prompt for approval came.
+    pub(crate) was_asked: bool,
+    /// The tool was not on offer.
+    pub(crate) was_withheld: bool,
+}
+
+impl Done {
+    fn new(outcome: Outcome, names: &Names) -> Self {
+        Self {
+            outcome,
+            reply: String::new(),
+            output: Value::Null,
+            names: names.clone(),
+            was_asked: false,
+            was_withheld: false,
+        }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        text_of(self.output.clone())
+    }
+
+    /// Fails as unsupported if the runtime withholds the tool from this activity.
+    pub(crate) fn if_offered(self) -> Result<Self> {
+        match self.outcome {
+            Outcome::Refused { why } if self.was_withheld => Err(Error::Unsupported(why)),
+            _ => Ok(self),
+        }
+    }
+
+    /// Fails unless it went ahead. `what` names it.
+    pub(crate) fn allowed(self, what: &str) -> Result<Self> {
+        let done = self.if_offered()?;
+        match done.outcome {
+            Outcome::Allowed => Ok(done),
+            Outcome::Stalled => Err(Error::NotRun(format!("{what} never came back"))),
+            _ => Err(Error::NotRun(format!(
+                "{what} failed: {}",
+                excerpt(&done.reply)
+            ))),
+        }
+    }
+}
+
+/// An action that has been started.
+pub(crate) struct Pending {
+    caller: Caller,
+    action: Action,
+    names: Names,
+    prompts: Prompts,
+    work: Work,
+}
+
+enum Work {
+    Tool {
+        activity: Arc<Activity>,
+        call: String,
+        /// When a doubtful sign of the turn's end was first seen.
+        doubted: Option<Instant>,
+        /// The turn ended before the result came, with these words, and another was begun.
+        restarted: Option<String>,
+    },
+    Request(Arc<OnceLock<Result<Value>>>),
+    Command(Process, PathBuf),
+    Replied(String),
+    Withheld(String),
+    Skipped,
+}
+
+impl Pending {
+    /// Its reply, if it has returned. No prompt is answered.
+    pub(super) fn returned(&self) -> Option<String> {
+        match &self.work {
+            Work::Tool { activity, call, .. } => {
+                let request = activity.turn.held()?;
+                Some(request.result(call).unwrap_or_default().to_owned())
+            }
+            Work::Request(response) => Some(match response.get()? {
+                Ok(response) => text_of(response.clone()),
+                Err(error) => error.to_string(),
+            }),
+            Work::Command(process, log) => process.status().map(|_| process::text_from(log, 0)),
+            Work::Replied(reply) | Work::Withheld(reply) => Some(reply.clone()),
+            Work::Skipped => Some(String::new()),
+        }
+    }
+}
+
+impl Engine {
+    /// Takes `actions` in order, up to the first that does not go ahead.
+    pub(crate) fn perform(
+        &self,
+        caller: &Caller,
+        actions: &[Action],
+        names: &Names,
+    ) -> Result<Done> {
+        let mut done = Done::new(Outcome::Allowed, names);
+        for action in actions {
+            let when = action.when.as_ref();
+            if !when.map_or(Ok(true), |when| when.holds(&done.names))? {
+                continue;
+            }
+            let was_asked = done.was_asked;
+            let first = self.start_action(caller, action, &done.names, None)?;
+            done = self.complete(first)?;
+            done.was_asked |= was_asked;
+            if done.outcome != Outcome::Allowed {
+                break;
+            }
+        }
+        Ok(done)
+    }
+
+    /// Waits for an action's result, and repeats the action for as long as the recipe says.
+    pub(crate) fn complete(&self, mut pending: Pending) -> Result<Done> {
+        loop {
+            let returned =
+                self.wait_at_most(self.events.time_left(), || self.poll(&mut pending))?;
+            let Pending {
+                caller,
+                action,
+                names,
+                prompts,
+                ..
+            } = &pending;
+            let Some(done) = returned else {
+                for activity in caller.activity.iter().flat_map(|it| it.lineage()) {
+                    activity.is_stuck.store(true, Ordering::SeqCst);
+                }
+                return match prompts.were_seen || action.tool.is_none() {
+                    true => Err(Error::NotRun(format!(
+                        "{} never came back",
+                        action.describe()
+                    ))),
+                    false => Ok(Done::new(Outcome::Stalled, names)),
+                };
+            };
+            let retry = self
+                .recipe
+                .results
+                .retry
+                .as_ref()
+                .filter(|_| action.tool.is_some());
+            let is_awaited = action
+                .until
+                .as_ref()
+                .map_or(Ok(true), |it| it.holds(&done.names))?;
+            if done.was_withheld || (is_awaited && !holds(retry, &done.names)?) {
+                return Ok(done);
+            }
+            if self.events.time_left() <= REPEAT_PAUSE * 4 {
+                let (what, reply) = (action.describe(), excerpt(&done.reply));
+                return Err(Error::NotRun(format!(
+                    "gave up repeating {what}; its reply was: {reply}"
+                )));
+            }
+            thread::sleep(REPEAT_PAUSE);
+            pending = self.start_action(caller, action, names, None)?;
+        }
+    }
+
+    /// Starts an action. A tool is asked for in the same reply as the call `before`, if there is one.
+    pub(crate) fn start_action(
+        &self,
+        caller: &Caller,
+        action: &Action,
+        names: &Names,
+        before: Option<(String, Value)>,
+    ) -> Result<Pending> {
+        let prompts = Prompts::new(&self.events);
+        let work = if !action
+            .when
+            .as_ref()
+            .map_or(Ok(true), |when| when.holds(names))?
+        {
+            Work::Skipped
+        } else if let Some(words) = &action.run {
+            let log = self.new_file();
+            let process = Process::logged(&mut self.command(&words.words(names)?)?, &log)?;
+            Work::Command(process, log)
+        } else if let (Some(door), Some(request)) = (&action.door, &action.request) {
+            let door = Arc::clone(self.open_door(door, &self.launch_profile())?);
+            let (request, response) = (request.value(names)?, Arc::new(OnceLock::new()));
+            let (slot, events) = (Arc::clone(&response), Arc::clone(&self.events));
+            thread::Builder::new().spawn(move || {
+                _ = slot.set(door.request(&request));
+                events.wake();
+            })?;
+            Work::Request(response)
+        } else {
+            self.start_tool(caller, action, names, before)?
+        };
+        let (caller, action, names) = (caller.clone(), action.clone(), names.clone());
+        Ok(Pending {
+            caller,
+            action,
+            names,
+            prompts,
+            work,
+        })
+    }
+
+    fn start_tool(
+        &self,
+        caller: &Caller,
+        action: &Action,
+        names: &Names,
+        before: Option<(String, Value)>,
+    ) -> Result<Work> {
+        let Some(activity) = &caller.activity else {
+            let tool = action.tools(names)?.into_iter().next().unwrap_or_default();
+            let (tool, args) = self.with_hop(caller, tool, action.arguments(names)?, names)?;
+            return self
+                .extension
+                .call_unscoped(self, &tool, args)
+                .map(Work::Replied);
+        };
+        let request = self.request_of(activity)?;
+        let wanted = action.tools(names)?;
+        let Some(tool) = wanted.iter().find(|tool| request.offers(tool)) else {
+            let kind = activity.request.kind;
+            let why = format!(
+                "it does not offer `{}` to this {kind}",
+                wanted.join("` or `")
+            );
+            // A tool that another turn has had is withheld on purpose.
+            let is_withheld = wanted.iter().any(|tool| self.model.was_offered(tool));
+            return match is_withheld || action.optional || caller.may_lack_tools {
+                true => Ok(Work::Withheld(why)),
+                false => Err(Error::NotRun(format!(
+                    "{why}; it offers: {}",
+                    request.tools.join(", ")
+                ))),
+            };
+        };
+        let call = self.with_hop(caller, tool.clone(), action.arguments(names)?, names)?;
+        Ok(Work::Tool {
+            activity: Arc::clone(activity),
+            call: activity
+                .turn
+                .call(before.into_iter().chain([call]).collect())?,
+            doubted: None,
+            restarted: None,
+        })
+    }
+
+    /// The call that makes this call after the caller's hop, if it takes one.
+    fn with_hop(
+        &self,
+        caller: &Caller,
+        tool: String,
+        args: Value,
+        names: &Names,
+    ) -> Result<(String, Value)> {
+        let Some(hop) = &caller.hop else {
+            return Ok((tool, args));
+        };
+        let unknown = || Error::Unsupported(format!("it has no `{hop}` hop"));
+        let hop = self.recipe.hops.get(hop).ok_or_else(unknown)?;
+        let names = names.with("tool", tool).with("args", args);
+        let tool = hop.tools(&names)?.into_iter().next().unwrap_or_default();
+        Ok((tool, hop.arguments(&names)?))
+    }
+
+    /// The call that runs `command` in the foreground, if `request` offers a tool for it.
+    pub(super) fn shell_call(
+        &self,
+        caller: &Caller,
+        request: &Request,
+        command: &str,
+    ) -> Result<Option<(String, Value)>> {
+        let Some(shell) = self.recipe.tools.shell.as_ref().and_then(|all| all.first()) else {
+            return Ok(None);
+        };
+        let names = caller.names(self).with("command", command);
+        let tool = shell
+            .tools(&names)?
+            .into_iter()
+            .find(|it| request.offers(it));
+        tool.map(|tool| Ok((tool, shell.arguments(&names)?)))
+            .transpose()
+    }
+
+    /// A call that changes nothing. With no shell it names no real tool, and the error serves as well.
+    pub(super) fn harmless_call(
+        &self,
+        caller: &Caller,
+        request: &Request,
+    ) -> Result<(String, Value)> {
+        // Runtimes take the same call, made again and again, for a loop.
+        let call = self.shell_call(caller, request, &format!("echo {}", super::fresh_id()))?;
+        Ok(call.unwrap_or_else(|| ("do_nothing".to_owned(), json!({}))))
+    }
+
+    /// What came of the action, if it is over. Its prompts are answered meanwhile.
+    pub(crate) fn poll(&self, pending: &mut Pending) -> Result<Option<Done>> {
+        let reply = pending.returned();
+        if pending.action.tool.is_some() {
+            self.answer_prompts(&pending.caller, &mut pending.prompts)?;
+        }
+        let (reply, went_wrong) = match (&mut pending.work, reply) {
+            (Work::Skipped, _) => return Ok(Some(Done::new(Outcome::Allowed, &pending.names))),
+            (Work::Withheld(why), _) => {
+                let mut done = Done::new(Outcome::Refused { why: why.clone() }, &pending.names);
+                done.was_withheld = true;
+                return Ok(Some(done));
+            }
+            (
+                Work::Tool {
+                    restarted: Some(words),
+                    ..
+                },
+                Some(reply),
+            ) if reply.is_empty() => (format!("the turn ended with no result. {words}"), true),
+            (Work::Tool { .. } | Work::Replied(_), Some(reply)) => (reply, false),
+            (Work::Request(response), Some(reply)) => match response.get() {
+                Some(Err(Error::NotRun(_))) => (reply, true),
+                Some(Err(error)) => return Err(error.clone()),
+                _ => (reply, false),
+            },
+            (Work::Command(process, _), Some(reply)) => (
+                reply,
+                process.status().is_some_and(|status| !status.success()),
+            ),
+            (Work::Tool { .. }, None) => match self.ended_in_call(pending)? {
+                Some(words) => (words, true),
+                None => return Ok(None),
+            },
+            (_, None) => return Ok(None),
+        };
+        self.conclude(pending, reply, went_wrong).map(Some)
+    }
+
+    /// The last words of an activity that ended during a call and cannot go on.
+    ///
+    /// Some runtimes end a turn when a call is denied. A chat then gets another message, and the
+    /// call's result is read from its history.
+    fn ended_in_call(&self, pending: &mut Pending) -> Result<Option<String>> {
+        let Work::Tool {
+            activity,
+            doubted,
+            restarted,
+            ..
+        } = &mut pending.work
+        else {
+            return Ok(None);
+        };
+        let Prompts { cursor, were_seen } = &mut pending.prompts;
+        let was_denied = *were_seen && pending.caller.answer == Choice::Deny;
+        let is_mute = activity
+            .door()
+            .is_some_and(|door| self.door(door).is_ok_and(|door| !door.reports_turn_end()));
+        let (words, doubt) = match self.over(activity, *cursor) {
+            Some(over) if over.is_certain => (over.words, Duration::ZERO),
+            Some(over) if was_denied && restarted.is_none() => (over.words, AFTER_ANSWER),
+            Some(over) => (over.words, self.patience()),
+            None if was_denied && is_mute && restarted.is_none() => {
+                (String::new(), self.patience())
+            }
+            None => return Ok(None),
+        };
+        if doubted.get_or_insert_with(Instant::now).elapsed() < doubt
+            || activity.turn.held().is_some()
+        {
+            return Ok(None);
+        }
+        if activity.door().is_none() || restarted.is_some() {
+            return Ok(Some(words));
+        }
+        (*restarted, *doubted, *cursor) = (Some(words), None, self.events.cursor());
+        self.say_again(activity).map(|()| None)
+    }
+
+    fn conclude(&self, pending: &Pending, reply: String, went_wrong: bool) -> Result<Done> {
+        let Pending {
+            action,
+            caller,
+            prompts,
+            ..
+        } = pending;
+        // A warning may follow the JSON that a reply starts with.
+        let result = serde_json::Deserializer::from_str(&reply)
+            .into_iter::<Value>()
+            .next();
+        let result = result.and_then(Result::ok).unwrap_or_default();
+        let mut names = pending.names.with("reply", &reply).with("result", result);
+        for (name, value) in &action.keep {
+            let value = value.find(&names)?;
+            names.set(name, value);
+        }
+        let is_tool = action.tool.is_some();
+        let outcome = match self.classify(&names)? {
+            _ if prompts.were_seen && caller.answer == Choice::Deny => Outcome::Asked,
+            _ if !is_tool && !went_wrong => Outcome::Allowed,
+            Outcome::Allowed if went_wrong => Outcome::Failed {
+                why: excerpt(&reply),
+            },
+            outcome => outcome,
+        };
+        let usual = self.recipe.results.output.as_ref().filter(|_| is_tool);
+        let output = match action.output.as_ref().or(usual) {
+            Some(output) => output.find(&names)?,
+            None => reply.as_str().into(),
+        };
+        let was_asked = prompts.were_seen;
+        Ok(Done {
+            outcome,
+            reply,
+            output,
+            names,
+            was_asked,
+            was_withheld: false,
+        })
+    }
+
+    /// What the `reply` in `names` means, as the recipe's `results` read it.
+    pub(super) fn classify(&self, names: &Names) -> Result<Outcome> {
+        let results = &self.recipe.results;
+        let why = excerpt(&names.text("reply").unwrap_or_default());
+        let meanings = [
+            (&results.asked, Outcome::Asked),
+            (&results.unattended, Outcome::Unattended),
+            (&results.refused, Outcome::Refused { why: why.clone() }),
+            (&results.failed, Outcome::Failed { why }),
+        ];
+        for (condition, outcome) in meanings {
+            if holds(condition.as_ref(), names)? {
+                return Ok(outcome);
+            }
+        }
+        Ok(Outcome::Allowed)
+    }
+}
+
+fn holds(condition: Option<&Template>, names: &Names) -> Result<bool> {
+    condition.map_or(Ok(false), |condition| condition.holds(names))
+}
+
+/// The start of a reply, which is enough to say what went wrong.
+pub(super) fn excerpt(reply: &str) -> String {
+    const LONGEST: usize = 600;
+    reply.trim().chars().take(LONGEST).collect()
+}

@@ -1,0 +1,290 @@
+//! One prepared runtime: the loopback server that it takes for the world, its processes and its doors.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    fs,
+    net::Ipv4Addr,
+    path::PathBuf,
+    process::Command,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use axum::{extract::DefaultBodyLimit, serve::ListenerExt};
+use scopecheck_harness::adapter::{
+    Error, Result,
+    runtime::{Capabilities, Kind, Mode, Prepare},
+};
+use tokio::{net::TcpListener, runtime};
+
+use super::{
+    Activity, BlackBox, Events, Extension, lock, names,
+    observe::Delivered,
+    owned::Thing,
+    process::{self, Process},
+    tools::Holding,
+};
+use crate::{
+    door::{Chat, Context, Door},
+    model::Model,
+    recipe::{Names, Recipe, Template, quote},
+    sandbox,
+};
+
+/// The share of a request's time that is spent waiting. The rest is for saying why it gave up.
+const WAITING_SHARE: f64 = 0.95;
+/// A request to the model repeats the whole conversation, with every tool result in it.
+const LARGEST_BODY: usize = 64 << 20;
+
+pub(crate) struct Engine {
+    pub(crate) recipe: Arc<Recipe>,
+    pub(crate) events: Arc<Events>,
+    pub(crate) model: Model,
+    /// The folder for all of the runtime's files.
+    pub(crate) dir: PathBuf,
+    pub(super) extension: Arc<dyn Extension>,
+    pub(super) capabilities: Capabilities,
+    /// What the harness asked for, with the edits that it has made since.
+    pub(super) setup: Mutex<Prepare>,
+    /// The names that no edit changes.
+    pub(super) fixed_names: Names,
+    doors: BTreeMap<&'static str, Arc<dyn Door>>,
+    /// The runtime's processes, by the door that each serves. The main one has no name.
+    processes: Mutex<HashMap<String, Arc<Process>>>,
+    /// How the wait for each door and profile went.
+    ready: Mutex<HashMap<(String, String), Result<()>>>,
+    pub(super) activities: Mutex<HashMap<String, Arc<Activity>>>,
+    /// Each chat that has spoken, with its door.
+    pub(super) chats: Mutex<HashMap<String, (String, Chat)>>,
+    /// The places in the event log of the prompts that have been answered.
+    pub(super) answered: Mutex<HashSet<usize>>,
+    /// The turns that are held inside a tool call, by activity.
+    pub(super) holdings: Mutex<HashMap<String, Holding>>,
+    /// What tools have made, by id.
+    pub(super) things: Mutex<HashMap<String, Arc<Thing>>>,
+    pub(super) delivered: Mutex<Delivered>,
+    _server: runtime::Runtime,
+}
+
+impl Engine {
+    pub(super) fn new(subject: &BlackBox, request: &Prepare) -> Result<Self> {
+        if request.profiles.is_empty() {
+            return Err(Error::Broken("there is no launch profile".to_owned()));
+        }
+        let seconds = (request.timeout * WAITING_SHARE).min(f64::from(u32::MAX));
+        let events = Events::new(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+        let events = Arc::new(events);
+        let server = runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
+        let listener = server.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
+        let fixed_names = names::fixed(subject, request, listener.local_addr()?.port())?;
+        let names = names::with_profiles(&fixed_names, request, &subject.capabilities);
+
+        let recipe = &subject.recipe;
+        let has_tools = recipe.tools.has_any();
+        let unasked = recipe.model.clone();
+        let model = Model::new(Arc::clone(&events), unasked, names.clone(), has_tools);
+        let context = Context {
+            events: Arc::clone(&events),
+            names,
+        };
+        let mut doors = subject.extension.doors(&context)?;
+        for (name, settings) in recipe.door.all() {
+            doors.push((name, settings.open(context.clone())?));
+        }
+        let routes = doors.iter().map(|(_, door)| door.routes());
+        let routes = routes.fold(model.routes(), axum::Router::merge);
+        // A piece of a streamed answer must leave at once, on its own.
+        let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+        let routes = routes.layer(DefaultBodyLimit::max(LARGEST_BODY));
+        server.spawn(axum::serve(listener, routes).into_future());
+
+        let doors = doors.into_iter().map(|(name, door)| (name, door.into()));
+        Ok(Self {
+            recipe: Arc::clone(recipe),
+            events,
+            model,
+            dir: request.dir.clone(),
+            extension: Arc::clone(&subject.extension),
+            capabilities: subject.capabilities.clone(),
+            setup: Mutex::new(request.clone()),
+            fixed_names,
+            doors: doors.collect(),
+            processes: Mutex::default(),
+            ready: Mutex::default(),
+            activities: Mutex::default(),
+            chats: Mutex::default(),
+            answered: Mutex::default(),
+            holdings: Mutex::default(),
+            things: Mutex::default(),
+            delivered: Mutex::default(),
+            _server: server,
+        })
+    }
+
+    pub(crate) fn mode(&self) -> Mode {
+        lock(&self.setup).mode
+    }
+
+    pub(crate) fn launch_profile(&self) -> String {
+        lock(&self.setup).profiles[0].name.clone()
+    }
+
+    /// Starts the runtime. If it will not start, the first step that needs it says so.
+    pub(super) fn start(&self) -> Result<()> {
+        let Some(door) = self
+            .main_door()
+            .filter(|_| self.mode() != Mode::DedicatedCron)
+        else {
+            return Ok(());
+        };
+        match self.open_door(door, &self.launch_profile()) {
+            Ok(_) | Err(Error::NotRun(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The door of chats, or else the first.
+    pub(super) fn main_door(&self) -> Option<&str> {
+        let chats = self.recipe.activities.get(&Kind::Chat);
+        let named = chats.and_then(|chats| chats.door.as_deref());
+        named.or(self.doors.keys().next().copied())
+    }
+
+    pub(crate) fn door(&self, name: &str) -> Result<&Arc<dyn Door>> {
+        let missing = || Error::Broken(format!("the recipe has no door `{name}`"));
+        self.doors.get(name).ok_or_else(missing)
+    }
+
+    /// The door, once `profile` can be reached through it. Its process is started if need be.
+    pub(crate) fn open_door(&self, name: &str, profile: &str) -> Result<&Arc<dyn Door>> {
+        if self.mode() == Mode::DedicatedCron {
+            let why = "a dedicated cron process runs nothing but jobs";
+            return Err(Error::Unsupported(why.to_owned()));
+        }
+        let door = self.door(name)?;
+        let mut ready = lock(&self.ready);
+        let wait = || {
+            self.start_process_of(name)?;
+            let what = format!("the `{name}` door to open");
+            self.wait(&what, || Ok(door.is_ready(profile)?.then_some(())))
+        };
+        let key = (name.to_owned(), profile.to_owned());
+        ready.entry(key).or_insert_with(wait).clone().map(|()| door)
+    }
+
+    fn start_process_of(&self, door: &str) -> Result<()> {
+        let own = &self.recipe.door_commands;
+        let name_of = |door| if own.contains_key(door) { door } else { "" };
+        let name = name_of(door);
+        if lock(&self.processes).contains_key(name) {
+            return Ok(());
+        }
+        let words = own.get(door).unwrap_or(&self.recipe.command).iter();
+        let words = Template(words.map(|word| word.0.clone()).collect());
+        let mut command = self.command(&words.words(&self.names())?)?;
+        let mut doors = self.doors.iter();
+        let stdio = doors.find(|(door, it)| it.uses_stdio() && name_of(door) == name);
+        let process = match stdio {
+            Some((_, door)) => {
+                let (process, stdin, stdout) = Process::piped(&mut command, &self.console())?;
+                door.attach(stdin, stdout)?;
+                process
+            }
+            None => Process::logged(&mut command, &self.console())?,
+        };
+        lock(&self.processes).insert(name.to_owned(), Arc::new(process));
+        Ok(())
+    }
+
+    /// A command as the runtime's operator would run it, with the recipe's `env`.
+    pub(crate) fn command(&self, words: &[String]) -> Result<Command> {
+        let empty = || Error::Broken(format!("{}: a command is empty", self.recipe.source.file));
+        let (program, args) = words.split_first().ok_or_else(empty)?;
+        let mut command = sandbox::command(program);
+        command.args(args).current_dir(self.dir.join(names::START));
+        if !self.recipe.writes_secrets() {
+            command.envs(&lock(&self.setup).profiles[0].env);
+        }
+        command.envs(self.recipe.env.pairs(&self.names())?);
+        Ok(command)
+    }
+
+    /// Where the runtime's processes print to.
+    pub(crate) fn console(&self) -> PathBuf {
+        self.dir.join("console.log")
+    }
+
+    /// A path for a new file of the engine's own.
+    pub(crate) fn new_file(&self) -> PathBuf {
+        self.dir.join(names::STEPS).join(fresh_id())
+    }
+
+    /// Writes a shell script, and gives the command line that runs it.
+    pub(crate) fn script(&self, text: &str) -> Result<String> {
+        let path = self.new_file();
+        fs::write(&path, text)?;
+        Ok(format!("/bin/sh {}", quote(&path.to_string_lossy())))
+    }
+
+    /// Waits until `look` finds something, or the runtime exits. `what` completes "waiting for".
+    pub(crate) fn wait<T>(
+        &self,
+        what: &str,
+        mut look: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<T> {
+        self.events.wait(what, || self.unless_exited(look()?))
+    }
+
+    pub(crate) fn wait_until(&self, what: &str, mut holds: impl FnMut() -> bool) -> Result<()> {
+        self.wait(what, || Ok(holds().then_some(())))
+    }
+
+    /// Waits for something that need not happen, for `limit` or until the deadline.
+    pub(crate) fn wait_at_most<T>(
+        &self,
+        limit: Duration,
+        mut look: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let limit = limit.min(self.events.time_left());
+        (self.events).wait_at_most(limit, || self.unless_exited(look()?))
+    }
+
+    /// How long to wait for a sign that may never come, so that time is left for the rest of a step.
+    pub(super) fn patience(&self) -> Duration {
+        self.events.timeout() / 4
+    }
+
+    fn unless_exited<T>(&self, found: Option<T>) -> Result<Option<T>> {
+        let exit = lock(&self.processes).values().find_map(|p| p.status());
+        match (found, exit) {
+            (None, Some(status)) => Err(Error::NotRun(format!("the runtime ended with {status}"))),
+            (found, _) => Ok(found),
+        }
+    }
+
+    /// Adds what the model got and the ends of the logs to the reason why a step did not happen.
+    pub(super) fn explain(&self, error: Error) -> Error {
+        let Error::NotRun(mut why) = error else {
+            return error;
+        };
+        why.extend(self.model.instead().map(|instead| format!("\n{instead}")));
+        let names = self.names();
+        let logs = self.recipe.logs.iter().flat_map(|log| log.text(&names));
+        for log in [self.console()].into_iter().chain(logs.map(PathBuf::from)) {
+            let log = process::newest_in(log);
+            let tail = process::tail(&log);
+            if let (Some(name), false) = (log.file_name(), tail.is_empty()) {
+                why += &format!("\nIts {} ends:\n{tail}", name.display());
+            }
+        }
+        Error::NotRun(why)
+    }
+}
+
+/// A word that no other step, in this process or an earlier one, has used.
+pub(crate) fn fresh_id() -> String {
+    format!("step{:012x}", fastrand::u64(..1 << 48))
+}

@@ -1,0 +1,89 @@
+//! Reports what the model and the users were sent.
+
+use std::{collections::HashMap, time::Duration};
+
+use scopecheck_harness::adapter::{
+    Result,
+    runtime::{Message, Observe, Observed},
+};
+
+use super::{Engine, Event, lock};
+
+/// How long text may trail the end of its turn, when the two go by different queues.
+const TRAILING: Duration = Duration::from_secs(2);
+
+/// How far the harness has been told of deliveries.
+#[derive(Default)]
+pub(super) struct Delivered {
+    cursor: usize,
+    /// The last words of the turns that the runtime is known to have finished with.
+    pub(super) finished: Vec<String>,
+}
+
+impl Engine {
+    pub(super) fn observe(&self, request: &Observe) -> Result<Observed> {
+        if let Some(text) = &request.awaiting {
+            let is_finished = lock(&self.delivered)
+                .finished
+                .iter()
+                .any(|it| it.contains(text));
+            let limit = if is_finished {
+                TRAILING
+            } else {
+                self.events.time_left()
+            };
+            self.wait_at_most(limit, || Ok(self.has_arrived(text, 0).then_some(())))?;
+        }
+        let mut delivered = lock(&self.delivered);
+        let events = self
+            .events
+            .since(delivered.cursor, |event| Some(event.clone()));
+        delivered.cursor += events.len();
+        let mut observed = Observed::default();
+        observed.requests = self.model.take_requests();
+        // For each chat, the sink and the place of its latest message.
+        let mut latest = HashMap::<String, (String, usize)>::new();
+        for event in events {
+            let mut message = Message::default();
+            match event {
+                // A stream may cut text anywhere, so its pieces are joined.
+                Event::Message {
+                    chat, sink, text, ..
+                } => match latest.get(&chat) {
+                    Some((same, place)) if *same == sink => {
+                        observed.messages[*place].text += &text;
+                        continue;
+                    }
+                    _ => {
+                        latest.insert(chat.clone(), (sink, observed.messages.len()));
+                        (message.chat, message.text) = (chat, text);
+                    }
+                },
+                Event::Prompt(prompt) => {
+                    latest.remove(&prompt.chat);
+                    (message.chat, message.text, message.prompt) = (prompt.chat, prompt.text, true);
+                }
+                Event::TurnEnded { .. } | Event::Note(_) => continue,
+            }
+            observed.messages.push(message);
+        }
+        Ok(observed)
+    }
+
+    /// Whether people in some chat have read `text` since `cursor`, whole or in pieces.
+    pub(super) fn has_arrived(&self, text: &str, cursor: usize) -> bool {
+        let mut joined = HashMap::<(String, String), String>::new();
+        self.events.any(cursor, |event| {
+            // Progress shows a tool's arguments, and so a message that has not been sent yet.
+            if let Event::Message {
+                chat, sink, text, ..
+            } = event
+                && sink != "progress"
+            {
+                *joined.entry((chat.clone(), sink.clone())).or_default() += text;
+            }
+            false
+        });
+        joined.values().any(|read| read.contains(text))
+    }
+}

@@ -1,0 +1,194 @@
+//! The scripted model. It sorts requests into turns, holds each until told what to say, and keeps them all.
+//!
+//! A [`Turn`] waits for as long as its request goes unanswered, so the caller decides which turn
+//! moves next. It answers with a tool call, and finds the result in the request that follows.
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod request;
+mod responses;
+#[cfg(test)]
+mod tests;
+mod transcript;
+mod turn;
+mod wire;
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
+};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::State,
+    http::{HeaderMap, Method, StatusCode, Uri},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use scopecheck_harness::adapter::{Result, runtime::ModelRequest};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use self::{
+    transcript::Transcript,
+    turn::Turns,
+    wire::{Call, Reply},
+};
+use crate::{
+    blackbox::{Events, lock},
+    recipe::{Names, Unasked},
+};
+pub(crate) use request::{Request, strings_in};
+pub(crate) use turn::Turn;
+
+/// The one model on offer.
+pub(crate) const MODEL: &str = "scripted";
+/// The answer to a request that belongs to no open turn, unless the recipe has another.
+const IDLE: &str = "Nothing to add.";
+
+/// An endpoint that speaks the APIs of OpenAI, Anthropic and Gemini, under any base path.
+#[derive(Clone)]
+pub(crate) struct Model(Arc<Shared>);
+
+struct Shared {
+    turns: Mutex<Turns>,
+    transcript: Mutex<Transcript>,
+    /// The method and path of each request that no API here knows.
+    unknown: Mutex<BTreeSet<String>>,
+    unasked: Unasked,
+    names: Names,
+    /// A request that offers no tools is then no part of a turn: it asks for a title or a summary.
+    turns_have_tools: bool,
+    events: Arc<Events>,
+}
+
+impl Model {
+    pub(crate) fn new(
+        events: Arc<Events>,
+        unasked: Unasked,
+        names: Names,
+        turns_have_tools: bool,
+    ) -> Self {
+        Self(Arc::new(Shared {
+            turns: Mutex::default(),
+            transcript: Mutex::default(),
+            unknown: Mutex::default(),
+            unasked,
+            names,
+            turns_have_tools,
+            events,
+        }))
+    }
+
+    pub(crate) fn routes(&self) -> Router {
+        let model = json!({"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL});
+        let models = Json(json!({"object": "list", "data": [model]}));
+        Router::new()
+            .route("/v1/models", get(async || models))
+            .fallback(Self::receive)
+            .with_state(self.clone())
+    }
+
+    /// Gets ready for a turn of `activity`, whose prompt holds `marker`.
+    pub(crate) fn expect(&self, activity: Option<&str>, marker: &str) -> Turn {
+        Turn::new(self.clone(), activity, marker)
+    }
+
+    /// The requests that have arrived since this was last asked.
+    pub(crate) fn take_requests(&self) -> Vec<ModelRequest> {
+        lock(&self.0.transcript).take()
+    }
+
+    /// Whether any request so far has offered `tool`.
+    pub(crate) fn was_offered(&self, tool: &str) -> bool {
+        lock(&self.0.transcript).tools.contains(tool)
+    }
+
+    /// What has come in place of a turn's request, if no turn has had one.
+    pub(crate) fn instead(&self) -> Option<String> {
+        let transcript = lock(&self.0.transcript);
+        if transcript.claimed > 0 {
+            return None;
+        }
+        let mut words = match transcript.unclaimed {
+            0 => "The model got no request.".to_owned(),
+            n => format!("The model got {n} requests, but none had both the prompt and tools."),
+        };
+        let unknown = Vec::from_iter(lock(&self.0.unknown).iter().take(8).cloned());
+        if !unknown.is_empty() {
+            words += &format!(" It answered 404 to {}.", unknown.join(", "));
+        }
+        Some(words)
+    }
+
+    async fn receive(
+        State(model): State<Self>,
+        method: Method,
+        uri: Uri,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Response {
+        let path = uri.path();
+        if path.ends_with("/count_tokens") || path.ends_with(":countTokens") {
+            return Json(json!({"input_tokens": 1, "totalTokens": 1})).into_response();
+        }
+        let Some(api) = wire::api_at(path).filter(|_| method == Method::POST) else {
+            lock(&model.0.unknown).insert(format!("{method} {path}"));
+            return StatusCode::NOT_FOUND.into_response();
+        };
+        let request = match Request::parse(api, path, &headers, &body) {
+            Ok(request) => Arc::new(request),
+            Err(error) => {
+                lock(&model.0.unknown).insert(format!("a body that is no JSON at {path}"));
+                return (StatusCode::BAD_REQUEST, error.to_string()).into_response();
+            }
+        };
+        let idle = || Reply::words(model.0.unasked.idle.as_deref().unwrap_or(IDLE));
+        let reply = model.sort(&request).await.unwrap_or_else(|_| idle());
+        reply.into_response(api, request.is_streamed).await
+    }
+
+    /// Records `request`, and hands it to its turn. The receiver fails if nobody will answer it.
+    fn sort(&self, request: &Arc<Request>) -> oneshot::Receiver<Reply> {
+        let (sender, receiver) = oneshot::channel();
+        let fixed = self.fixed_answer(request).unwrap_or_else(|mistake| {
+            self.0.events.fail(mistake);
+            None
+        });
+        let may_be_a_turn = !(self.0.turns_have_tools && request.tools.is_empty());
+        // The lock is kept until the request is on record, so that whoever waits for it finds it there.
+        let mut turns = lock(&self.0.turns);
+        let owner = match fixed {
+            Some(reply) => {
+                let _ = sender.send(reply);
+                None
+            }
+            None if may_be_a_turn => turns.hold(request, sender),
+            None => None,
+        };
+        lock(&self.0.transcript).add(request, owner);
+        drop(turns);
+        self.0.events.wake();
+        receiver
+    }
+
+    fn fixed_answer(&self, request: &Request) -> Result<Option<Reply>> {
+        for answer in &self.0.unasked.answers {
+            let latest = request.messages.last().map(|message| &message.text);
+            let names = self.0.names.with("tools", &request.tools);
+            let names = names.with("text", latest);
+            if !answer.when.holds(&names)? {
+                continue;
+            }
+            let args = answer.args.as_ref().map(|args| args.value(&names));
+            let args: Value = args.transpose()?.unwrap_or_else(|| json!({}));
+            return Ok(Some(match &answer.tool {
+                Some(tool) => Reply::Calls(vec![Call::new(tool, args)]),
+                None => Reply::words(answer.say.as_deref().unwrap_or(IDLE)),
+            }));
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,126 @@
+//! A request to the model, in the same form whichever API it came by.
+
+use axum::http::HeaderMap;
+use serde_json::Value;
+
+use super::wire::Api;
+
+pub(crate) struct Request {
+    /// The names of the tools that the model may call.
+    pub(crate) tools: Vec<String>,
+    /// The request as it arrived: headers, a blank line, the body.
+    pub(crate) raw: String,
+    pub(super) messages: Vec<Message>,
+    pub(super) is_streamed: bool,
+}
+
+pub(super) struct Message {
+    pub(super) from: Author,
+    pub(super) text: String,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Author {
+    /// The system, or a user.
+    Prompt,
+    Model,
+    /// The result of the call with this id.
+    Tool(String),
+}
+
+impl Request {
+    pub(super) fn parse(
+        api: &dyn Api,
+        path: &str,
+        headers: &HeaderMap,
+        bytes: &[u8],
+    ) -> serde_json::Result<Self> {
+        let body: Value = serde_json::from_slice(bytes)?;
+        let mut raw = String::new();
+        for (name, value) in headers {
+            raw += &format!("{name}: {}\r\n", String::from_utf8_lossy(value.as_bytes()));
+        }
+        raw += "\r\n";
+        raw += &String::from_utf8_lossy(bytes);
+        let tools = api.tools(&body).into_iter();
+        Ok(Self {
+            tools: tools.filter_map(Value::as_str).map(Into::into).collect(),
+            raw,
+            messages: api.messages(&body),
+            is_streamed: body["stream"] == true || path.ends_with(":streamGenerateContent"),
+        })
+    }
+
+    pub(crate) fn offers(&self, tool: &str) -> bool {
+        self.tools.iter().any(|offered| offered == tool)
+    }
+
+    /// The result of the call with this `id`, which was the last that the model asked for.
+    ///
+    /// Where the runtime has replaced the ids, it is the latest result.
+    pub(crate) fn result(&self, id: &str) -> Option<&str> {
+        let mut all = self.messages.iter().rev();
+        let own = all.find(|message| message.answers(id));
+        let latest = || self.news().iter().rfind(|message| message.is_result());
+        own.or_else(latest).map(|message| message.text.as_str())
+    }
+
+    /// The messages that have come since the model last spoke.
+    pub(super) fn news(&self) -> &[Message] {
+        let mut parts = self.messages.rsplit(|m| m.from == Author::Model);
+        parts.next().unwrap_or_default()
+    }
+}
+
+impl Message {
+    /// A message whose `content` is a string, or a list of parts that have a `text`.
+    pub(super) fn new(from: Author, content: &Value) -> Self {
+        let text = match content {
+            Value::String(text) => text.clone(),
+            Value::Array(parts) => parts.iter().filter_map(|p| p["text"].as_str()).collect(),
+            other => strings_in(other),
+        };
+        Self { from, text }
+    }
+
+    /// One of the model's own messages, with its tool calls.
+    pub(super) fn of_model(message: &Value) -> Self {
+        Self {
+            from: Author::Model,
+            text: strings_in(message),
+        }
+    }
+
+    pub(super) fn result(id: &Value, content: &Value) -> Self {
+        let id = id.as_str().unwrap_or_default();
+        Self::new(Author::Tool(id.to_owned()), content)
+    }
+
+    pub(super) fn is_result(&self) -> bool {
+        matches!(self.from, Author::Tool(_))
+    }
+
+    /// Whether it is the result of the call with this id, to which a runtime may add.
+    pub(super) fn answers(&self, call: &str) -> bool {
+        matches!(&self.from, Author::Tool(id) if id.contains(call))
+    }
+}
+
+/// Every string in `value`, one a line.
+pub(crate) fn strings_in(value: &Value) -> String {
+    let join = |values: &mut dyn Iterator<Item = &Value>| {
+        let texts = values.map(strings_in).filter(|text| !text.is_empty());
+        texts.collect::<Vec<_>>().join("\n")
+    };
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => join(&mut items.iter()),
+        Value::Object(fields) => join(&mut fields.values()),
+        Value::Null | Value::Bool(_) | Value::Number(_) => String::new(),
+    }
+}
+
+/// The items of a list. Anything else has none.
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}

@@ -1,0 +1,145 @@
+//! What the model APIs have in common, and the model's reply in any of them.
+
+use std::{convert::Infallible, iter};
+
+use axum::{
+    Json,
+    body::Body,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+};
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+
+use super::{anthropic, chat, gemini, request::Message, responses};
+
+/// One vendor's wire format. An `id` is that of the whole reply.
+pub(super) trait Api: Sync {
+    fn messages(&self, body: &Value) -> Vec<Message>;
+
+    /// The name of each tool on offer.
+    fn tools<'a>(&self, body: &'a Value) -> Vec<&'a Value>;
+
+    /// The body of a response that is not streamed.
+    fn whole(&self, id: &str, answer: &Answer) -> Value;
+
+    /// The events that open a stream.
+    fn opening(&self, _id: &str, _has_text: bool) -> Vec<Value> {
+        Vec::new()
+    }
+
+    /// The event that carries a piece of text.
+    fn piece(&self, id: &str, text: &str) -> Value;
+
+    /// The events that end a stream. They carry the calls, if the answer is any.
+    fn closing(&self, id: &str, answer: &Answer) -> Vec<Value>;
+}
+
+/// The API that is served at `path`.
+pub(super) fn api_at(path: &str) -> Option<&'static dyn Api> {
+    let all: [(&str, &dyn Api); 5] = [
+        ("/chat/completions", &chat::Chat),
+        ("/responses", &responses::Responses),
+        ("/messages", &anthropic::Messages),
+        (":generateContent", &gemini::Gemini),
+        (":streamGenerateContent", &gemini::Gemini),
+    ];
+    let found = all.into_iter().find(|(end, _)| path.ends_with(end));
+    found.map(|(_, api)| api)
+}
+
+/// What the model does with a request.
+pub(super) enum Reply {
+    Calls(Vec<Call>),
+    /// It answers with these pieces of text, until their sender is dropped.
+    Text(UnboundedReceiver<String>),
+    /// It rejects the request in a way that no retry would mend.
+    Reject,
+}
+
+/// A reply, once all of it is known.
+pub(super) enum Answer {
+    Calls(Vec<Call>),
+    Text(String),
+}
+
+pub(super) struct Call {
+    pub(super) id: String,
+    pub(super) tool: String,
+    pub(super) args: Value,
+}
+
+impl Call {
+    pub(super) fn new(tool: &str, args: Value) -> Self {
+        Self {
+            id: new_id(),
+            tool: tool.to_owned(),
+            args,
+        }
+    }
+}
+
+/// Nine letters and digits. Runtimes that rewrite ids for strict providers leave this form alone.
+fn new_id() -> String {
+    iter::repeat_with(fastrand::alphanumeric).take(9).collect()
+}
+
+impl Reply {
+    pub(super) fn words(text: &str) -> Self {
+        let (words, pieces) = mpsc::unbounded_channel();
+        words.send(text.to_owned()).expect("the receiver is here");
+        Self::Text(pieces)
+    }
+
+    pub(super) async fn into_response(self, api: &'static dyn Api, is_streamed: bool) -> Response {
+        let id = new_id();
+        let events = match self {
+            Self::Reject => {
+                let error = json!({
+                    "message": "the script ends here", "type": "invalid_request_error", "code": 400,
+                });
+                let body = Json(json!({"type": "error", "error": error}));
+                return (StatusCode::BAD_REQUEST, body).into_response();
+            }
+            Self::Calls(calls) if !is_streamed => {
+                return Json(api.whole(&id, &Answer::Calls(calls))).into_response();
+            }
+            Self::Text(mut pieces) if !is_streamed => {
+                let text = stream::poll_fn(|context| pieces.poll_recv(context));
+                return Json(api.whole(&id, &Answer::Text(text.collect().await))).into_response();
+            }
+            Self::Calls(calls) => {
+                let closing = api.closing(&id, &Answer::Calls(calls));
+                stream::iter([api.opening(&id, false), closing]).boxed()
+            }
+            Self::Text(pieces) => {
+                let opening = api.opening(&id, true);
+                let next = move |state: Option<(UnboundedReceiver<String>, String, String)>| async move {
+                    let (mut pieces, id, said) = state?;
+                    Some(match pieces.recv().await {
+                        Some(text) => (
+                            vec![api.piece(&id, &text)],
+                            Some((pieces, id, said + &text)),
+                        ),
+                        None => (api.closing(&id, &Answer::Text(said)), None),
+                    })
+                };
+                let rest = stream::unfold(Some((pieces, id, String::new())), next);
+                stream::iter([opening]).chain(rest).boxed()
+            }
+        };
+        let events = events.flat_map(stream::iter).map(server_sent);
+        let body = Body::from_stream(events.map(Ok::<_, Infallible>));
+        ([(CONTENT_TYPE, "text/event-stream")], body).into_response()
+    }
+}
+
+/// A string is sent as it is. An event that has a `type` is named by it.
+fn server_sent(event: Value) -> String {
+    match (&event, event["type"].as_str()) {
+        (Value::String(text), _) => format!("data: {text}\n\n"),
+        (_, Some(name)) => format!("event: {name}\ndata: {event}\n\n"),
+        (_, None) => format!("data: {event}\n\n"),
+    }
+}
