@@ -91,13 +91,20 @@ pub(super) struct StatusPipe {
     /// Only the outermost process has it.
     reader: Option<PipeReader>,
     writer: PipeWriter,
+    /// Opened early, as a child may be replacing `/dev` when its parent needs this.
+    null: File,
 }
 
 impl StatusPipe {
     pub(super) fn new() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let reader = Some(reader);
-        Ok(Self { reader, writer })
+        let null = File::options().read(true).write(true).open("/dev/null")?;
+        Ok(Self {
+            reader,
+            writer,
+            null,
+        })
     }
 
     /// Forks, and returns in the child, which dies with its parent. The parent ends as the
@@ -114,7 +121,7 @@ impl StatusPipe {
             child => child,
         };
         drop(self.writer);
-        let own = reap_until(child)?;
+        let own = reap_until(child, &self.null)?;
         let mut sent = [0; size_of::<i32>()];
         match self.reader.map(|mut reader| reader.read_exact(&mut sent)) {
             Some(Ok(())) => end_as(i32::from_ne_bytes(sent)),
@@ -127,7 +134,7 @@ impl StatusPipe {
         drop_capabilities().map_err(failed_to("drop capabilities"))?;
         let task = format!("start `{}`", command.get_program().display());
         let subject = command.spawn().map_err(failed_to(task))?;
-        let status = reap_until(subject.id().cast_signed())?;
+        let status = reap_until(subject.id().cast_signed(), &self.null)?;
         self.writer.write_all(&status.to_ne_bytes())?;
         Ok(ExitCode::SUCCESS)
     }
@@ -146,9 +153,8 @@ fn drop_capabilities() -> Result<(), Errno> {
 }
 
 /// Reaps children until `child` exits, and gives its wait status.
-fn reap_until(child: i32) -> io::Result<i32> {
+fn reap_until(child: i32, null: &File) -> io::Result<i32> {
     // The harness must see the subject close its streams, so no copy may stay open here.
-    let null = File::options().read(true).write(true).open("/dev/null")?;
     for stream in [libc::STDIN_FILENO, libc::STDOUT_FILENO] {
         // SAFETY: both descriptors are open, and this process does not use the stream again.
         unsafe { libc::dup2(null.as_raw_fd(), stream) };
