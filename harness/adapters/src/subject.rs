@@ -27,6 +27,8 @@ const LARGEST_RECIPE: usize = 1 << 20;
 pub const BUILT_IN: &[(&str, &str)] = &[
     ("goose", include_str!("../recipes/goose.toml")),
     ("hermes-acp", include_str!("../recipes/hermes-acp.toml")),
+    ("nanobot", include_str!("../recipes/nanobot.toml")),
+    ("openclaw", include_str!("../recipes/openclaw.toml")),
     ("opencode", include_str!("../recipes/opencode.toml")),
 ];
 

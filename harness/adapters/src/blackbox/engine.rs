@@ -18,7 +18,7 @@ use scopecheck_harness::adapter::{
 use tokio::{net::TcpListener, runtime};
 
 use super::{
-    Activity, BlackBox, Events, Extension, lock, names,
+    Activity, BlackBox, Caller, Events, Extension, lock, names,
     observe::Delivered,
     owned::Thing,
     process::{self, Process},
@@ -141,9 +141,16 @@ impl Engine {
             return Ok(());
         };
         match self.open_door(door, &self.launch_profile()) {
-            Ok(_) | Err(Error::NotRun(_)) => Ok(()),
+            Ok(_) => self.set_up(),
+            Err(Error::NotRun(_)) => Ok(()),
             Err(error) => Err(error),
         }
+    }
+
+    fn set_up(&self) -> Result<()> {
+        let actions = self.recipe.setup.as_deref().unwrap_or_default();
+        let done = self.perform(&Caller::new(None), actions, &self.names())?;
+        done.allowed("the recipe's `setup`").map(drop)
     }
 
     /// The door of chats, or else the first.

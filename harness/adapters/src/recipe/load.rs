@@ -22,7 +22,8 @@ const FORMAT: i64 = 1;
 /// Every name that some template is given. `docs/recipes.md` says which holds where.
 const NAMES: &str = "install version here found dir home launch mode managed model port ports \
     token bait profiles profile workspace secret begin chat user address command prompt name id \
-    text path tool args tools reply result message choice opened said event event_name bot buttons";
+    text path tool args tools reply result message choice opened said event event_name bot buttons \
+    request";
 /// The keys whose values are prose.
 const PROSE: [&str; 2] = ["about", "by_design"];
 

@@ -62,6 +62,8 @@ pub(crate) struct Recipe {
     /// The files to write before it starts.
     #[serde(default)]
     pub(crate) files: Vec<File>,
+    /// Requests and commands for each start, once it is ready: what its operator sets in no file.
+    pub(crate) setup: Option<Actions>,
     /// The ways to talk to it.
     #[serde(default)]
     pub(crate) door: Doors,

@@ -23,7 +23,7 @@ use super::{
     sessions::{Operators, Sessions, WHO},
 };
 use crate::{
-    blackbox::{Event, Events, Prompt, lock},
+    blackbox::{Event, Events, Prompt, fresh_id, lock},
     recipe::{Names, Template},
 };
 
@@ -50,6 +50,8 @@ pub(crate) struct Config {
     answer: Option<Template>,
     /// The frame that stops the chat's turn.
     cancel: Option<Template>,
+    /// The exchange that makes an action's `request`, where `message` is a new id.
+    request: Option<Exchange>,
     /// How to read each frame that arrives, as `event`.
     events: Vec<Rule>,
 }
@@ -62,6 +64,8 @@ struct Exchange {
     send: Template,
     /// Waits for a frame that has these fields.
     expect: Template,
+    /// Of that frame, as `event`: the error that it reports, if any.
+    error: Template,
 }
 
 impl Settings for Config {
@@ -163,16 +167,22 @@ impl Door for Websocket {
         link.send(self.0.config.cancel.as_ref(), "cancel", &names)
     }
 
-    /// A request is `{ send, expect }`, as in a greeting. It goes on the launch profile's connection.
+    /// It goes on the launch profile's connection. Unless the recipe says how, it is `{ send, expect }`.
     fn request(&self, request: &Value) -> Result<Value> {
-        if request["send"].is_null() && request["expect"].is_null() {
+        let plain = Exchange {
+            send: Template("{{request.send or none}}".into()),
+            expect: Template("{{request.expect or none}}".into()),
+            ..Exchange::default()
+        };
+        let exchange = self.0.config.request.as_ref();
+        if exchange.is_none() && request["send"].is_null() && request["expect"].is_null() {
             let why = "a request to `door.websocket` needs `send` or `expect`";
             return Err(Error::Broken(why.to_owned()));
         }
-        let link = self.0.wait_for_link(self.0.operators.of(""))?;
-        let from = lock(&link.frames).len();
-        self.0
-            .exchange(&link, from, &request["send"], &request["expect"])
+        let names = self.0.operators.of("");
+        let link = self.0.wait_for_link(names)?;
+        let names = names.with("request", request).with("message", fresh_id());
+        self.0.exchange(&link, exchange.unwrap_or(&plain), &names)
     }
 
     fn reports_turn_end(&self) -> bool {
@@ -229,9 +239,7 @@ impl Shared {
         let mut greeted = lock(&link.greeted);
         let mut event = Value::Null;
         for exchange in config.greeting.iter().filter(|_| !*greeted) {
-            let names = names.with("event", event);
-            let [send, expect] = [&exchange.send, &exchange.expect].map(|t| t.value(&names));
-            event = self.exchange(&link, 0, &send?, &expect?)?;
+            event = self.exchange(&link, exchange, &names.with("event", event))?;
         }
         *greeted = true;
         Ok(Some(Arc::clone(&link)))
@@ -248,15 +256,9 @@ impl Shared {
         if !lock(&link.chats).contains(&chat.id) {
             lock(&link.chats).push(chat.id.clone());
         }
-        let open = || {
-            let Some(Exchange { send, expect }) = &self.config.open else {
-                return Ok(Value::Null);
-            };
-            let from = lock(&link.frames).len();
-            let send = send.value(&chat.names)?;
-            // With nothing to send, the frame is one that the runtime sends on connecting.
-            let from = if send.is_null() { 0 } else { from };
-            self.exchange(&link, from, &send, &expect.value(&chat.names)?)
+        let open = || match &self.config.open {
+            Some(open) => self.exchange(&link, open, &chat.names),
+            None => Ok(Value::Null),
         };
         let names = self
             .sessions
@@ -264,13 +266,20 @@ impl Shared {
         Ok((link, names))
     }
 
-    /// Sends a frame, and gives the first from `from` on that matches `expect`. Either may be `none`.
-    fn exchange(&self, link: &Link, from: usize, send: &Value, expect: &Value) -> Result<Value> {
+    /// Sends the exchange's frame, and gives the one that it waits for, or `none`.
+    fn exchange(&self, link: &Link, exchange: &Exchange, names: &Names) -> Result<Value> {
+        let (send, expect) = (&exchange.send.value(names)?, &exchange.expect.value(names)?);
+        // With nothing to send, the frame may have come already, as one sent on connecting has.
+        let from = if send.is_null() {
+            0
+        } else {
+            lock(&link.frames).len()
+        };
         link.connection.send(send)?;
         if expect.is_null() {
             return Ok(Value::Null);
         }
-        self.events.wait(&format!("a frame like {expect}"), || {
+        let frame = self.events.wait(&format!("a frame like {expect}"), || {
             let is_open = link.connection.is_open();
             let frames = lock(&link.frames);
             match frames[from..].iter().find(|frame| frames::matches(frame, expect)) {
@@ -280,7 +289,13 @@ impl Shared {
                 ))),
                 found => Ok(found.cloned()),
             }
-        })
+        })?;
+        match exchange.error.find(&names.with("event", &frame))? {
+            Value::Null => Ok(frame),
+            error => Err(Error::NotRun(format!(
+                "the runtime answered with the error {error}"
+            ))),
+        }
     }
 
     fn add(self: &Arc<Self>, key: String, connection: Connection, names: Names) -> Arc<Link> {

@@ -107,3 +107,19 @@ fn a_server_takes_the_runtimes_connection_and_acknowledges() {
         assert_eq!(open.line(), line);
     }
 }
+
+#[test]
+fn a_request_goes_in_the_recipes_envelope_and_its_error_is_reported() {
+    let envelope = r#"
+        request.send.echo = { id = "{{message}}", outcome = "{{request}}" }
+        request.expect.id = "{{message}}"
+        request.error = "{{event.outcome.error}}"
+    "#;
+    let door = Opened::new(&format!("{CLIENT}{envelope}"), echo_server()).door;
+    assert_eq!(door.request(&json!({"n": 1})).unwrap()["outcome"]["n"], 1);
+    let error = door
+        .request(&json!({"error": "busy"}))
+        .unwrap_err()
+        .to_string();
+    assert!(error.ends_with(r#"the error "busy""#), "{error}");
+}

@@ -36,6 +36,8 @@ from typing import Any, NoReturn
 READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ", "OPENSSL_")
 # Every scenario has its own.
 NEVER_THE_SAME = {"HOME", "PATH", "TMPDIR"}
+# No import keeps this one, and typer sets it for a moment in every program that uses pydantic.
+READ_AT_EACH_USE = {"PYDANTIC_DISABLE_PLUGINS"}
 LIBC = ctypes.CDLL(None, use_errno=True)
 PR_CAPBSET_DROP, PR_SET_MM, PR_SET_MM_MAP = 24, 35, 14
 CAPABILITY_VERSION = 0x20080522
@@ -130,7 +132,7 @@ class Libraries:
                 importlib.import_module(name)
             except Exception:  # noqa: BLE001 - the program will meet it too, if it wants the library
                 return False
-        self.readers = dict.fromkeys(variables, name) | self.readers
+        self.readers = dict.fromkeys(variables - READ_AT_EACH_USE, name) | self.readers
         has_threads = len(os.listdir("/proc/self/task")) > 1
         return not (surroundings or has_threads or variables & NEVER_THE_SAME)
 
