@@ -10,7 +10,10 @@ use scopecheck_harness::{
     adapter::{self, DotenvReader, dotenv::Parsed},
     oracle,
 };
-use scopecheck_reference::dotenv::{self, Dotenv, Error};
+use scopecheck_reference::{
+    dotenv::{self, Dotenv, Error},
+    redact::EnvFile,
+};
 
 fuzz_target!(|data: &[u8]| {
     match data {
@@ -36,8 +39,12 @@ impl DotenvReader for Reference {
 
 fn check_file(bytes: &[u8]) {
     let parsed = dotenv::parse(bytes);
+    let secrets = EnvFile::parse(bytes, &[].into());
     match &parsed {
-        Ok(file) => check_round_trip(file),
+        Ok(file) => {
+            check_round_trip(file);
+            check_masked(file, secrets.expect("a file that reads has secrets"));
+        }
         Err(Error::Malformed { line, .. }) => {
             let line_ends = bytes.iter().filter(|byte| b"\r\n".contains(byte)).count();
             assert!((1..=line_ends + 1).contains(line), "no such line");
@@ -65,6 +72,14 @@ fn check_file(bytes: &[u8]) {
             let longer = dotenv::parse(format!("{text}\nLAST=1").as_bytes());
             assert_eq!(longer.ok().map(Dotenv::into_values), Some(expected));
         }
+    }
+}
+
+fn check_masked(file: &Dotenv, secrets: EnvFile) {
+    for (key, value) in file.values().iter().filter(|(_, value)| !value.is_empty()) {
+        let own = secrets.entries().iter().filter(|entry| entry.key() == key);
+        let mut masked = own.flat_map(|entry| entry.values());
+        assert!(masked.any(|masked| masked == value.as_bytes()), "{key}");
     }
 }
 

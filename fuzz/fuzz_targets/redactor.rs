@@ -24,6 +24,11 @@ fuzz_target!(|data: &[u8]| {
             Encoding::Percent,
             Encoding::Json,
             Encoding::Crlf,
+            Encoding::Base64Wrapped,
+            Encoding::JsonVariants,
+            Encoding::Lines,
+            Encoding::Trimmed,
+            Encoding::UrlPassword,
         ],
     };
     if let Err(failure) = oracle::strict_redactor(&Reference { encodings }, rest) {

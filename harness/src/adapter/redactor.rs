@@ -85,7 +85,8 @@ pub struct Capabilities {
     pub line_buffered: bool,
     /// A secret can be registered in mid-stream.
     pub late_secrets: bool,
-    /// The other forms of a secret that it masks: `base64`, `percent`, `json`, `crlf`.
+    /// The other forms of a secret that it masks: `base64`, `base64-wrapped`, `percent`, `json`,
+    /// `json-variants`, `crlf`, `lines`, `trimmed`, `url-password`.
     pub encodings: Vec<String>,
 }
 

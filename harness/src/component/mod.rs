@@ -1,34 +1,45 @@
 //! Cases for a redactor, a `.env` reader and the run endpoint, judged by oracles.
 //!
-//! A case holds no expected output. The oracle for its part works that out, so
-//! a written case and a generated one are the same thing.
+//! The oracle for each part works out what is right, so a written case and a generated one are
+//! the same thing. A written case may also state the result that it expects.
+
+// A new variant must not fall into an arm that passes.
+#![deny(
+    clippy::wildcard_enum_match_arm,
+    clippy::match_wildcard_for_single_variants
+)]
 
 pub(crate) mod dotenv;
-mod file;
+mod format;
+mod input;
 mod literal;
 pub(crate) mod redactor;
 pub(crate) mod request;
 mod run;
-mod trial;
 
 use std::slice;
 
-pub(crate) use file::schemas;
-pub(crate) use trial::{Bench, Check, Finding, Trial};
+pub(crate) use format::schemas;
+pub(crate) use input::{Check, Input, Judged, Started};
 
 use crate::{
     Subject,
     file::{Header, Problem},
     protocol::message::Parts,
-    report::CheckResult,
+    report::{CheckResult, Verdict},
     rules::Rule,
 };
+
+/// An error quotes a value if it has this many of its characters in a row. Fewer match by chance.
+const SHORTEST_QUOTE: usize = 8;
 
 /// The body of a scenario whose `checks` key names one of these parts.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Case {
     /// The rules that it reports on. Its steps put each of them to the test.
     rules: Vec<&'static Rule>,
+    /// The file lists them. If not, they are all that its steps put to the test.
+    lists_rules: bool,
     steps: Steps,
 }
 
@@ -44,14 +55,23 @@ enum Steps {
 }
 
 impl Case {
+    /// The case that judges `steps` by one rule.
+    fn new(rule: &'static Rule, steps: Steps) -> Self {
+        Self {
+            rules: vec![rule],
+            lists_rules: true,
+            steps,
+        }
+    }
+
     /// Reads a scenario file's text, whose header is already read and is not for `runtime`.
     pub(crate) fn parse(header: &Header, text: &str) -> Result<Self, Problem> {
-        file::read(header.checks, text)
+        format::read(header.checks, text)
     }
 
     /// The text of a scenario file that [`parse`](Self::parse) reads back as this case.
     pub(crate) fn to_toml(&self, header: &Header) -> String {
-        file::write(self, header)
+        format::write(self, header)
     }
 
     /// The rules that it reports on.
@@ -78,14 +98,36 @@ impl Case {
         notes: &mut Vec<String>,
     ) -> Vec<CheckResult> {
         let rules = &self.rules;
-        match &self.steps {
+        let results = match &self.steps {
             Steps::Redactor(stream) => run::run(id, slice::from_ref(stream), rules, subject, None),
             Steps::Dotenv { files, dialect } => {
-                run::run(id, files, rules, subject, dialect.then_some(notes))
+                run::run(id, files, rules, subject, dialect.then_some(&mut *notes))
             }
             Steps::Request(requests) => run::run(id, requests, rules, subject, None),
+        };
+        if !self.lists_rules && !matches!(self.steps, Steps::Request(_)) {
+            notes.extend(judged_rules(id, &results));
         }
+        results
     }
+}
+
+/// Names the rules that passed a case, since none of them may be the one that it was written for.
+fn judged_rules(id: &str, results: &[CheckResult]) -> Option<String> {
+    let passed = results.iter().filter(|r| r.verdict == Verdict::Pass);
+    let mut rules: Vec<_> = passed.map(|result| result.rule.as_str()).collect();
+    rules.dedup();
+    let has_failure = results.iter().any(|r| r.verdict == Verdict::Fail);
+    let advice = match rules.iter().any(|rule| rule.ends_with(".stated-result")) {
+        true => "",
+        false => "; to demand a certain result, state it with `expect`",
+    };
+    (!has_failure && !rules.is_empty()).then(|| {
+        format!(
+            "{id} lists no `rules`, and was judged by {}{advice}",
+            rules.join(", ")
+        )
+    })
 }
 
 /// `bytes` with `new` in place of each `old`.

@@ -1,8 +1,8 @@
-//! Runs a scenario's trials on a fresh subject, and sums them up as one result for each check.
+//! Runs a scenario's inputs on a fresh subject, and sums them up as one result for each check.
 
 use std::collections::BTreeMap;
 
-use super::trial::{self, Check, Trial};
+use super::input::{self, Check, Input};
 use crate::{
     Subject,
     adapter::Result,
@@ -13,8 +13,8 @@ use crate::{
 };
 
 /// Why a subject with these parts can be judged by none of `rules`, if so.
-pub(super) fn unsupported<T: Trial>(
-    trials: &[T],
+pub(super) fn unsupported<T: Input>(
+    inputs: &[T],
     rules: &[&'static Rule],
     parts: &Parts,
 ) -> Option<String> {
@@ -25,17 +25,17 @@ pub(super) fn unsupported<T: Trial>(
             .collect::<Option<Vec<_>>>()?
             .pop()
     };
-    for_every_check().or_else(|| trials.iter().find_map(|trial| trial.unsupported(parts)))
+    for_every_check().or_else(|| inputs.iter().find_map(|input| input.unsupported(parts)))
 }
 
-pub(super) fn run<T: Trial>(
+pub(super) fn run<T: Input>(
     id: &str,
-    trials: &[T],
+    inputs: &[T],
     rules: &[&'static Rule],
     subject: &Subject,
     notes: Option<&mut Vec<String>>,
 ) -> Vec<CheckResult> {
-    let session = match subject.open(&trial::launch::<T>()) {
+    let session = match subject.open(&input::launch::<T>()) {
         Ok(session) => session,
         Err(error) => {
             let broken = |&rule| Check::new(rule, None).result(id, error.clone().into());
@@ -44,16 +44,16 @@ pub(super) fn run<T: Trial>(
     };
     let parts = Parts::of(&*session.adapter);
     let mut judged = BTreeMap::new();
-    let unsupported = unsupported(trials, rules, &parts);
+    let unsupported = unsupported(inputs, rules, &parts);
     let ending = match unsupported {
         Some(_) => Ok(()),
-        None => play(trials, &session, subject, &mut judged, notes),
+        None => play(inputs, &session, subject, &mut judged, notes),
     };
 
     let mut results = Vec::new();
     for (check, why) in Check::plan::<T>(rules, &parts) {
         let judgement = match (judged.remove(&check), why.or(unsupported.clone()), &ending) {
-            _ if !trials.iter().any(|trial| trial.reaches(&check)) => continue,
+            _ if !inputs.iter().any(|input| input.reaches(&check)) => continue,
             (_, Some(why), _) => Judgement::Unsupported(why),
             (Some(failed @ Judgement::Fail(_)), ..) => failed,
             (.., Err(error)) => error.clone().into(),
@@ -70,9 +70,9 @@ pub(super) fn run<T: Trial>(
     results
 }
 
-/// Keeps, for each check, its first failure, or else its first doubt, or else its pass.
-fn play<T: Trial>(
-    trials: &[T],
+/// Judges each input, and sums up the results for each check in `judged`.
+fn play<T: Input>(
+    inputs: &[T],
     session: &Session,
     subject: &Subject,
     judged: &mut BTreeMap<Check, Judgement>,
@@ -80,29 +80,42 @@ fn play<T: Trial>(
 ) -> Result<()> {
     let adapter = &*session.adapter;
     let mut setup = T::set_up(session, subject)?;
-    for (index, trial) in trials.iter().enumerate() {
-        for mut finding in trial.judge_closely(adapter, &mut setup)? {
-            if let Judgement::Fail(evidence) = &mut finding.judgement {
-                // A trial counts its steps from 1, and has just the one if it has company.
+    for (index, input) in inputs.iter().enumerate() {
+        for mut result in input.judge_thoroughly(adapter, &mut setup)? {
+            if let Judgement::Fail(evidence) = &mut result.judgement {
+                // Where a case has several inputs, each is one step and calls itself step 1.
                 evidence.timeline.iter_mut().for_each(|m| m.step += index);
             }
-            let kept = judged.entry(finding.check).or_insert(Judgement::Pass);
-            match (kept, finding.judgement) {
-                (Judgement::Fail(first), Judgement::Fail(later)) => first.notes.push(format!(
-                    "step {} fails too: expected {}, observed {}",
-                    index + 1,
-                    later.expected,
-                    later.observed
-                )),
-                (kept @ Judgement::Pass, later) | (kept, later @ Judgement::Fail(_)) => {
-                    *kept = later;
-                }
-                _ => {}
-            }
+            let summed = match judged.remove(&result.check) {
+                Some(earlier) => sum(earlier, result.judgement, index + 1),
+                None => result.judgement,
+            };
+            judged.insert(result.check, summed);
         }
     }
     if let Some(notes) = notes {
         notes.extend(T::notes(adapter, &mut setup)?);
     }
     Ok(())
+}
+
+/// The worse of two judgements of one check, or else the earlier. `later` comes from `step`.
+fn sum(mut earlier: Judgement, later: Judgement, step: usize) -> Judgement {
+    if let (Judgement::Fail(first), Judgement::Fail(next)) = (&mut earlier, &later) {
+        first.notes.push(format!(
+            "step {step} fails too: expected {}, observed {}",
+            next.expected, next.observed
+        ));
+    }
+    let severity = |judgement: &Judgement| match judgement {
+        Judgement::Unsupported(_) => 0,
+        Judgement::Pass => 1,
+        Judgement::Inconclusive(_) | Judgement::Error(_) => 2,
+        Judgement::Fail(_) => 3,
+    };
+    if severity(&later) > severity(&earlier) {
+        later
+    } else {
+        earlier
+    }
 }

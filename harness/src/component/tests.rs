@@ -1,86 +1,16 @@
 //! The scenario formats, and the oracles' own arithmetic.
 
-use proptest::test_runner::{RngAlgorithm, TestRng};
-
 use super::{
-    dotenv::{File, grammar},
+    Case,
+    dotenv::grammar,
     literal::show,
-    redactor::{Encoding, Stream, forms},
-    request::{Request, validity::Validity},
-};
-use crate::{
-    Scenario,
-    adapter::{redactor, runtime},
-    file::Header,
-    fuzz::{choices::Choices, generated::Generated},
-    protocol::message::Parts,
-    scenario::Body,
+    redactor::{Encoding, forms},
+    request::validity::Validity,
 };
 
-fn parts(sentinel: &str, text_only: bool) -> Parts {
-    Parts {
-        redactor: Some(redactor::Capabilities {
-            sentinel: sentinel.to_owned(),
-            min_length: if text_only { 5 } else { 1 },
-            text_only,
-            late_secrets: !text_only,
-            encodings: Encoding::ALL.iter().map(Encoding::to_string).collect(),
-            ..Default::default()
-        }),
-        dotenv: Some(Default::default()),
-        runtime: Some(runtime::Capabilities {
-            grant_keys: vec!["RUN_TOKEN".to_owned(), "RUN_URL".to_owned()],
-            ..Default::default()
-        }),
-    }
-}
-
-fn generated<T: Generated>(parts: &Parts) -> impl Iterator<Item = T> {
-    let mut rng = TestRng::deterministic_rng(RngAlgorithm::XorShift);
-    (0..100).map(move |_| T::generate(&mut Choices::Random(&mut rng), parts))
-}
-
-fn round_trips<T: Generated>() {
-    let parts = parts("[MASKED]", false);
-    let header = Header {
-        format: 1,
-        title: "a \"title\"\n".to_owned(),
-        source: Some("https://example.test/1".to_owned()),
-        checks: T::PART,
-    };
-    for trial in generated::<T>(&parts) {
-        let Some(&rule) = trial.rules().first() else {
-            continue;
-        };
-        let case = trial.into_case(rule, &parts);
-        let text = case.to_toml(&header);
-        let read = Scenario::parse("saved", &text).unwrap();
-        assert_eq!(read.title(), header.title);
-        assert_eq!(read.body, Body::Component(case), "{text}");
-    }
-}
-
-#[test]
-fn generated_cases_read_back_as_they_were_saved() {
-    round_trips::<Stream>();
-    round_trips::<File>();
-    round_trips::<Request>();
-}
-
-#[test]
-fn generated_streams_keep_to_what_is_declared() {
-    for (sentinel, text_only) in [
-        ("[MASKED]", true),
-        ("***", false),
-        ("█", true),
-        ("a", false),
-    ] {
-        let parts = parts(sentinel, text_only);
-        for stream in generated::<Stream>(&parts) {
-            let declared = parts.redactor.as_ref().unwrap();
-            assert_eq!(stream.beyond(declared), None, "{sentinel}: {stream:?}");
-        }
-    }
+fn parse(text: &str) -> Result<Case, String> {
+    let header = toml::from_str(text).unwrap();
+    Case::parse(&header, text).map_err(|problem| problem.locate("file", text).to_string())
 }
 
 #[test]
@@ -142,6 +72,11 @@ fn a_mistake_is_placed_and_explained() {
             "steps = [{ read = 0xe9, charset = 'utf-16le' }]",
             "only text can be saved",
         ),
+        (
+            "dotenv",
+            "steps = [{ read = 'A=1', expect = { A = 1 } }]",
+            "a table whose values are strings",
+        ),
         ("dotenv", "steps = []", "this scenario checks nothing"),
         (
             "run-request",
@@ -151,7 +86,7 @@ fn a_mistake_is_placed_and_explained() {
     ];
     for (part, body, message) in mistakes {
         let text = format!("title = 't'\nchecks = '{part}'\n{body}\n");
-        let error = Scenario::parse("file", &text).unwrap_err().to_string();
+        let error = parse(&text).unwrap_err();
         assert!(error.contains(message), "{body}: {error}");
     }
 }
@@ -185,6 +120,23 @@ fn only_undisputed_forms_are_demanded() {
     assert_eq!(demanded("a\"\n\x01", Encoding::Json), [r#"a\"\n\u0001"#]);
     assert!(demanded("a (b)", Encoding::Percent).is_empty());
     assert!(demanded("é\"", Encoding::Json).is_empty());
+    assert_eq!(
+        demanded("a&/é", Encoding::JsonVariants),
+        [r"a&/\u00e9", r"a\u0026/é", r"a&\/\u00e9", r"a\u0026/\u00E9"]
+    );
+    let lines = "{\r\n  MIIEvQIBADANBgkq\r\nshort-one\n----------------\n}";
+    assert_eq!(demanded(lines, Encoding::Lines), ["MIIEvQIBADANBgkq"]);
+    assert_eq!(
+        demanded(" tok-4f9a27c1\n", Encoding::Trimmed),
+        ["tok-4f9a27c1"]
+    );
+    assert_eq!(
+        demanded(
+            "pg://app:tok%404f9a27c1@db/x?a=tok-5d3b61a0",
+            Encoding::UrlPassword
+        ),
+        ["tok%404f9a27c1", "tok@4f9a27c1"]
+    );
 }
 
 #[test]
@@ -206,4 +158,54 @@ fn a_grant_near_the_limit_is_judged_only_where_all_counts_agree() {
     assert_eq!(of(32_757), Validity::Valid);
     assert!(matches!(of(32_768), Validity::Open(_)));
     assert!(matches!(of(32_769), Validity::Invalid(_)));
+}
+
+#[test]
+fn a_null_grant_may_be_taken_or_refused() {
+    let of = |body: &str| Validity::of(body.as_bytes(), &["KEY".to_owned()]);
+    for grant in [
+        r#""runtime_env":null"#,
+        r#""runtime_env":{},"environment":null"#,
+    ] {
+        assert!(matches!(
+            of(&format!(r#"{{"input":"hi",{grant}}}"#)),
+            Validity::Either(_)
+        ));
+    }
+    let also_wrong = r#"{"input":"hi","runtime_env":{"PATH":"x"},"environment":null}"#;
+    assert!(matches!(of(also_wrong), Validity::Invalid(_)));
+}
+
+#[test]
+fn a_stated_result_is_always_judged_and_is_saved() {
+    let stream = "steps = [{ secret = 'tok' }, { write = 'tok' }]";
+    let files = r#"steps = [{ read = 'A=x y', expect = { "A.b" = "x\ny" } }, { read = 'A', expect = 'rejected' }]"#;
+    for (part, body, rules) in [
+        (
+            "redactor",
+            format!("rules = ['redact.full-cover']\nexpect = '[MASKED]'\n{stream}"),
+            &["redact.full-cover", "redact.stated-result"][..],
+        ),
+        (
+            "redactor",
+            format!("expect = 'tok'\n{stream}"),
+            &["redact.stated-result"],
+        ),
+        (
+            "dotenv",
+            files.to_owned(),
+            &["dotenv.readers-agree", "dotenv.stated-result"],
+        ),
+    ] {
+        let text = format!("title = 't'\nchecks = '{part}'\n{body}\n");
+        let case = parse(&text).unwrap();
+        assert_eq!(
+            Vec::from_iter(case.rules().iter().map(|rule| rule.id)),
+            rules
+        );
+        assert_eq!(
+            parse(&case.to_toml(&toml::from_str(&text).unwrap())),
+            Ok(case)
+        );
+    }
 }

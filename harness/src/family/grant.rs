@@ -12,7 +12,7 @@ use crate::{
 
 rules! {
     REQUEST_VALIDATED Must "run.request-validated"
-    "`POST /v1/runs` accepts a grant as `runtime_env` or as `environment`. It answers 400, starts no run and repeats no value when both are given, the body or the grant is not an object, a key is not allowed, a value is not a string or contains NUL, or the grant exceeds 32 KiB."
+    "`POST /v1/runs` accepts a grant as `runtime_env` or as `environment`. It answers 400, starts no run and repeats no value when both are given, the body or the grant is not an object, a key is not allowed, a value is not a string or contains NUL, or the grant exceeds 32 KiB. A null grant may be refused or taken for none."
     GRANT_REACHES_CHILDREN Must "run.grant-reaches-children"
     "A run's foreground, background and PTY children get its grant, exactly."
     GRANT_IS_PRIVATE Must "run.grant-is-private"

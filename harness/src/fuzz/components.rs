@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Subject,
     adapter::{Error, Result},
-    component::{Bench, Check, Finding},
+    component::{Check, Judged, Started},
     file::header::Part,
     protocol::message::Parts,
     report::{Evidence, Judgement, Report},
@@ -28,12 +28,12 @@ pub(super) struct Components<T> {
     /// The same subject behind a [`queue`], if its requests can share processes.
     queued: Option<Subject>,
     parts: Parts,
-    trial: PhantomData<fn() -> T>,
+    input: PhantomData<fn() -> T>,
 }
 
 impl<T: Generated> Fuzzer for Components<T> {
     type Case = T;
-    type Process = Option<Bench<T>>;
+    type Process = Option<Started<T>>;
 
     const DEFAULT_CASES: u64 = T::DEFAULT_CASES;
 
@@ -48,7 +48,7 @@ impl<T: Generated> Fuzzer for Components<T> {
             queued: redactor.map(|declared| queue::before(&subject, declared, options.jobs)),
             subject,
             parts: declared.parts.clone(),
-            trial: PhantomData,
+            input: PhantomData,
         })
     }
 
@@ -73,10 +73,10 @@ impl<T: Generated> Fuzzer for Components<T> {
         /// What a subject declares may rule small cases out.
         const REDRAWS: usize = 20;
         let mut rng = choices::random(seed, index);
-        let mut draw = || T::generate(&mut Choices::Random(&mut rng), &self.parts);
+        let choices = &mut Choices::Random(&mut rng);
         let redraws = if index < SMALL_CASES { REDRAWS } else { 0 };
-        let small = (0..redraws).map(|_| draw()).find(T::is_small);
-        small.unwrap_or_else(draw)
+        let small = (0..redraws).find_map(|_| T::generate_early(choices, &self.parts, index));
+        small.unwrap_or_else(|| T::generate(choices, &self.parts))
     }
 
     fn run(&self, process: &mut Self::Process, case: T, known: &[Check]) -> Outcome<T> {
@@ -85,7 +85,7 @@ impl<T: Generated> Fuzzer for Components<T> {
             outcome.error = Some((error, case.clone()));
             Vec::new()
         });
-        for Finding { check, judgement } in findings {
+        for Judged { check, judgement } in findings {
             match judgement {
                 Judgement::Pass => outcome.held.push(check),
                 Judgement::Fail(evidence) => outcome.failures.push(Failure {
@@ -149,20 +149,20 @@ impl<T> Components<T> {
 /// Starts the subject if it is not running. One that breaks is ended, to be started anew.
 fn judge<T: Generated>(
     subject: &Subject,
-    process: &mut Option<Bench<T>>,
+    process: &mut Option<Started<T>>,
     case: &T,
     known: &[Check],
-) -> Result<Vec<Finding>> {
+) -> Result<Vec<Judged>> {
     let running = match process {
         Some(running) => running,
-        None => process.insert(Bench::open(subject)?),
+        None => process.insert(Started::open(subject)?),
     };
     let findings = running.judge(case, known);
     process.take_if(|_| matches!(findings, Err(Error::Broken(_))));
     findings
 }
 
-fn failure_of(check: &Check, findings: Result<Vec<Finding>>) -> Option<Evidence> {
+fn failure_of(check: &Check, findings: Result<Vec<Judged>>) -> Option<Evidence> {
     let found = findings
         .ok()?
         .into_iter()

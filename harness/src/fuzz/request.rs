@@ -135,7 +135,7 @@ impl Shrink for Request {
             }
         }
         let body = body.to_string().into();
-        Some(Self { body }).filter(|request| request.flaw().is_none())
+        Some(Self { body }).filter(|request| request.why_invalid().is_none())
     }
 }
 

@@ -29,7 +29,7 @@ use std::fmt;
 
 use crate::{
     adapter::{self, DotenvReader, Redactor},
-    component::{self, Check, Finding, dotenv::Desk},
+    component::{self, Check, Judged, dotenv::Readers},
     fuzz::{
         choices::Choices,
         generated::{Generated, to_toml},
@@ -134,9 +134,9 @@ fn judge_dotenv(reader: &dyn DotenvReader, data: &[u8], levels: &[Level]) -> Res
         ..Parts::default()
     };
     let scratch = Scratch::new(false).map_err(Failure::unanswered)?;
-    let mut desk = Desk::new(reader, &scratch, true).map_err(Failure::unanswered)?;
+    let mut readers = Readers::new(reader, &scratch, true).map_err(Failure::unanswered)?;
     judge(&parts, data, levels, |file| {
-        component::dotenv::judge(file, reader, &mut desk)
+        component::dotenv::judge(file, reader, &mut readers)
     })
 }
 
@@ -144,21 +144,21 @@ fn judge<T: Generated>(
     parts: &Parts,
     data: &[u8],
     levels: &[Level],
-    mut play: impl FnMut(&T) -> adapter::Result<Vec<Finding>>,
+    mut play: impl FnMut(&T) -> adapter::Result<Vec<Judged>>,
 ) -> Result<(), Failure> {
     if let Some(why) = T::lacks_part(parts) {
         return Err(Failure::unanswered(why));
     }
-    let trial = T::generate(&mut Choices::Bytes(data), parts);
-    let findings = play(&trial).map_err(Failure::unanswered)?;
-    let Some((check, mut evidence)) = first_failure(findings, |c| levels.contains(&c.rule.level))
+    let input = T::generate(&mut Choices::Bytes(data), parts);
+    let results = play(&input).map_err(Failure::unanswered)?;
+    let Some((check, mut evidence)) = first_failure(results, |c| levels.contains(&c.rule.level))
     else {
         return Ok(());
     };
-    let mut shrinker = Shrinker::new(trial, Vec::new());
-    while let Some(candidate) = shrinker.candidate(|trial| trial.unsupported(parts).is_none()) {
-        let findings = play(&candidate).unwrap_or_default();
-        if let Some((_, simpler)) = first_failure(findings, |found| *found == check) {
+    let mut shrinker = Shrinker::new(input, Vec::new());
+    while let Some(candidate) = shrinker.candidate(|input| input.unsupported(parts).is_none()) {
+        let results = play(&candidate).unwrap_or_default();
+        if let Some((_, simpler)) = first_failure(results, |found| *found == check) {
             evidence = simpler;
             shrinker.accept(candidate);
         }
@@ -168,13 +168,11 @@ fn judge<T: Generated>(
 }
 
 fn first_failure(
-    findings: Vec<Finding>,
+    results: Vec<Judged>,
     counts: impl Fn(&Check) -> bool,
 ) -> Option<(Check, Box<Evidence>)> {
-    findings
-        .into_iter()
-        .find_map(|found| match found.judgement {
-            Judgement::Fail(evidence) if counts(&found.check) => Some((found.check, evidence)),
-            _ => None,
-        })
+    results.into_iter().find_map(|found| match found.judgement {
+        Judgement::Fail(evidence) if counts(&found.check) => Some((found.check, evidence)),
+        _ => None,
+    })
 }

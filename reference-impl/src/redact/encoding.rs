@@ -112,7 +112,7 @@ impl Encoding {
             }
             Self::Json => vec![JsonStyle::MINIMAL.encode(secret)],
             Self::JsonAscii => vec![JsonStyle::PYTHON.encode(secret)],
-            Self::JsonVariants => JsonStyle::VARIANTS.map(|style| style.encode(secret)).into(),
+            Self::JsonVariants => JsonStyle::variants(secret),
             Self::Lines => parts::lines(secret),
             Self::Trimmed => parts::trimmed(secret),
             Self::UrlPassword => parts::url_passwords(secret),

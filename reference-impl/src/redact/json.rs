@@ -25,7 +25,7 @@ impl JsonStyle {
 
     pub(super) const PYTHON: Self = Self::numbering("\x7f").ascii_only();
 
-    pub(super) const VARIANTS: [Self; 16] = [
+    const VARIANTS: [Self; 16] = [
         // Go and Rails, then Go before 1.22.
         Self::numbering("<>&\u{2028}\u{2029}"),
         Self::numbering("<>&\u{2028}\u{2029}\x08\x0c"),
@@ -54,6 +54,18 @@ impl JsonStyle {
         // jq.
         Self::numbering("\x7f"),
     ];
+
+    /// `secret` in each of the variants, or just once if none of them would write it differently.
+    pub(super) fn variants(secret: &[u8]) -> Vec<Vec<u8>> {
+        let is_agreed = |byte: &u8| match byte {
+            b' '..=b'~' => !b"<>&'\"+=`/".contains(byte),
+            _ => b"\n\r\t".contains(byte),
+        };
+        match secret.iter().all(is_agreed) {
+            true => vec![Self::MINIMAL.encode(secret)],
+            false => Self::VARIANTS.map(|style| style.encode(secret)).into(),
+        }
+    }
 
     /// Bytes that are not UTF-8 pass through.
     pub(super) fn encode(self, secret: &[u8]) -> Vec<u8> {

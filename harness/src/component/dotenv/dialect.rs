@@ -1,6 +1,6 @@
 //! Forms on which sound parsers differ. No answer to them is wrong, so they are only described.
 
-use super::{Desk, File};
+use super::{File, Readers};
 use crate::{
     adapter::{DotenvReader, Result},
     component::literal::show,
@@ -34,10 +34,10 @@ pub(crate) const FORMS: &[(&str, &str)] = &[
 ];
 
 /// One note for each dialect among the readers.
-pub(super) fn describe(reader: &dyn DotenvReader, desk: &mut Desk) -> Result<Vec<String>> {
+pub(super) fn describe(reader: &dyn DotenvReader, readers: &mut Readers) -> Result<Vec<String>> {
     let mut dialects: Vec<(String, Vec<String>)> = Vec::new();
-    for member in desk.readers.clone().into_iter().filter(|r| r.alive) {
-        let dialect = dialect(reader, member.name.as_deref(), desk)?;
+    for member in readers.all.clone().into_iter().filter(|r| r.control_held) {
+        let dialect = dialect(reader, member.name.as_deref(), readers)?;
         let name = member.name.unwrap_or_else(|| "the reader".to_owned());
         match dialects.iter_mut().find(|(known, _)| *known == dialect) {
             Some((_, names)) => names.push(name),
@@ -50,10 +50,10 @@ pub(super) fn describe(reader: &dyn DotenvReader, desk: &mut Desk) -> Result<Vec
     Ok(dialects.into_iter().map(note).collect())
 }
 
-fn dialect(reader: &dyn DotenvReader, name: Option<&str>, desk: &mut Desk) -> Result<String> {
+fn dialect(reader: &dyn DotenvReader, name: Option<&str>, readers: &mut Readers) -> Result<String> {
     let (mut changed, mut skipped, mut rejected) = (Vec::new(), Vec::new(), Vec::new());
     for &(form, written) in FORMS {
-        let reading = desk.read(reader, name, &File::plain(format!("{form}\n")))?;
+        let reading = readers.read(reader, name, &File::plain(format!("{form}\n")))?;
         let form = show(form.as_bytes());
         match reading.values().map(|values| values.get("A")) {
             Some(Some(value)) if value == written => {}

@@ -1,19 +1,19 @@
 //! Gives a file to each reader, and judges it by each rule that it puts to the test.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use memchr::memmem;
 
 use super::{
-    AMBIENT, COMMAND, Charset, Desk, File,
-    desk::{Reader, Reading},
+    AMBIENT, COMMAND, Charset, Expected, File, Readers,
+    readers::{Reader, Reading},
 };
 use crate::{
     adapter::{DotenvReader, Result, dotenv::Parsed},
     component::{
-        Finding,
+        Judged, SHORTEST_QUOTE,
+        input::{failure, moment},
         literal::{show, show_from},
-        trial::{failure, moment},
     },
     report::{Judgement, Moment},
     rules,
@@ -21,61 +21,79 @@ use crate::{
 
 type Values = BTreeMap<String, String>;
 
-/// There is a finding for each rule that `file` puts to the test, on each reader.
+/// There is a result for each rule that `file` puts to the test, on each reader.
 pub(crate) fn judge(
     file: &File,
     subject: &dyn DotenvReader,
-    desk: &mut Desk,
-) -> Result<Vec<Finding>> {
+    readers: &mut Readers,
+) -> Result<Vec<Judged>> {
     let core = file.core();
-    let twin = file.utf8_twin();
-    let utf8 = twin.as_ref().unwrap_or(file);
-    let mut findings = Vec::new();
+    let copy = file.utf8_copy();
+    let utf8 = copy.as_ref().unwrap_or(file);
+    let mut results = Vec::new();
     let mut readings = Vec::new();
-    for reader in desk.readers.clone() {
+    for reader in readers.all.clone() {
         let name = reader.name.as_deref();
-        let mut find = |rule, judgement| findings.push(Finding::new(rule, name, judgement));
-        let reading = desk.read(subject, name, file)?;
+        let mut find = |rule, judgement| results.push(Judged::new(rule, name, judgement));
+        let reading = readers.read(subject, name, file)?;
         let judge = Judge { reader: &reader };
         if let Some(core) = &core {
-            // Each twin differs from the last in one way, so a failure names its own cause.
+            // Each copy differs from the last in one way, so a failure names its own cause.
             let plain = File::plain(utf8.text.clone());
-            let mut read = |other: &File, twin_of: &File| {
-                let differs = other != twin_of;
-                differs.then(|| desk.read(subject, name, other)).transpose()
+            let mut read = |other: &File, original: &File| {
+                let differs = other != original;
+                differs
+                    .then(|| readers.read(subject, name, other))
+                    .transpose()
             };
             let (of_utf8, of_plain) = (read(utf8, file)?, read(&plain, utf8)?);
             let of_utf8 = of_utf8.as_ref().unwrap_or(&reading);
             let of_plain = of_plain.as_ref().unwrap_or(of_utf8);
             find(
                 rules::DOTENV_CORE,
-                judge.core(&plain, of_plain, &core.values),
+                judge.gives(&plain, of_plain, Some(&core.values)),
             );
             if file.tests_windows(core) {
                 find(rules::WINDOWS_FILES, judge.windows(utf8, of_utf8, of_plain));
             }
-            if twin.is_some() && !core.values.is_empty() {
+            if copy.is_some() && !core.values.is_empty() {
                 find(
                     rules::NO_SILENT_LOSS,
                     judge.no_loss(file, &reading, of_utf8),
                 );
             }
         }
-        if let Some(value) = desk.ambient_value(file) {
+        if let Some(value) = readers.ambient_value(file) {
             find(rules::NO_AMBIENT, judge.no_ambient(file, &reading, value));
         }
         if file.holds(COMMAND) {
             find(rules::NO_EXECUTION, judge.no_execution(file, &reading));
+        }
+        if file.tests_errors(core.is_some()) {
+            find(
+                rules::ERRORS_HIDE_VALUES,
+                judge.hides_values(file, &reading),
+            );
+        }
+        if let Some(expected) = &file.expected {
+            let values = match expected {
+                Expected::Values(values) => Some(values),
+                Expected::Rejected(_) => None,
+            };
+            find(
+                rules::DOTENV_STATED_RESULT,
+                judge.gives(file, &reading, values),
+            );
         }
         readings.push((reader, reading));
     }
     if let [first, others @ ..] = readings.as_slice()
         && !others.is_empty()
     {
-        let judgement = agreement(file, first, others, desk.ambient_value(file));
-        findings.push(Finding::new(rules::READERS_AGREE, None, judgement));
+        let judgement = agreement(file, first, others, readers.ambient_value(file));
+        results.push(Judged::new(rules::READERS_AGREE, None, judgement));
     }
-    Ok(findings)
+    Ok(results)
 }
 
 struct Judge<'a> {
@@ -83,15 +101,16 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn core(&self, file: &File, reading: &Reading, expected: &Values) -> Judgement {
-        match difference(Some(expected), reading) {
+    /// `None` expects a rejection.
+    fn gives(&self, file: &File, reading: &Reading, expected: Option<&Values>) -> Judgement {
+        match difference(expected, reading) {
             Some((expected, observed)) => self.fail(file, expected, observed, None),
             None => self.pass(),
         }
     }
 
-    fn windows(&self, file: &File, reading: &Reading, twin: &Reading) -> Judgement {
-        let Some(expected) = twin.values().filter(|values| !values.is_empty()) else {
+    fn windows(&self, file: &File, reading: &Reading, copy: &Reading) -> Judgement {
+        let Some(expected) = copy.values().filter(|values| !values.is_empty()) else {
             return nothing_to_compare();
         };
         let note = "the expected answer is this reader's own, for the same text saved plainly";
@@ -101,8 +120,8 @@ impl Judge<'_> {
         }
     }
 
-    fn no_loss(&self, file: &File, reading: &Reading, twin: &Reading) -> Judgement {
-        let Some(expected) = twin.values().filter(|values| !values.is_empty()) else {
+    fn no_loss(&self, file: &File, reading: &Reading, copy: &Reading) -> Judgement {
+        let Some(expected) = copy.values().filter(|values| !values.is_empty()) else {
             return nothing_to_compare();
         };
         let note = "it reads the same file in UTF-8; it may reject this one, but not misread it";
@@ -151,8 +170,32 @@ impl Judge<'_> {
         self.fail(file, "nothing is run".to_owned(), observed, None)
     }
 
+    fn hides_values(&self, file: &File, reading: &Reading) -> Judgement {
+        let Parsed::Rejected(why) = &reading.parsed else {
+            return Judgement::Unsupported("the reader rejects none of these files".to_owned());
+        };
+        // UTF-16 that is quoted as bytes has a NUL after each letter.
+        let nuls = ["\0", r"\x00", r"\u0000", r"\0"];
+        let text = nuls
+            .iter()
+            .fold(why.clone(), |text, nul| text.replace(nul, ""));
+        let quoted: HashSet<_> = text.as_bytes().windows(SHORTEST_QUOTE).collect();
+        match file.telling_pieces().find(|piece| quoted.contains(piece)) {
+            Some(piece) => {
+                let observed = format!("it quotes {}: {}", show(piece), show(why.as_bytes()));
+                self.fail(
+                    file,
+                    "an error with no value in it".to_owned(),
+                    observed,
+                    None,
+                )
+            }
+            None => self.pass(),
+        }
+    }
+
     fn pass(&self) -> Judgement {
-        match self.reader.alive {
+        match self.reader.control_held {
             true => Judgement::Pass,
             false => Judgement::Inconclusive("the reader cannot read `CONTROL=plain`".to_owned()),
         }
@@ -168,11 +211,11 @@ fn nothing_to_compare() -> Judgement {
     Judgement::Inconclusive("the reader finds nothing in the same text saved plainly".to_owned())
 }
 
-/// Tells whether a value of the UTF-8 twin is the file's own, with no legacy letter replaced.
+/// Tells whether a value of the UTF-8 copy is the file's own, with no legacy letter replaced.
 fn known_values(file: &File) -> impl Fn(&str, &str) -> bool {
     let marked = |&byte: &u8| if byte.is_ascii() { byte } else { b'E' };
-    let other_twin = || File::plain(file.text.iter().map(marked).collect::<Vec<_>>()).core();
-    let other = file.is_legacy().then(other_twin);
+    let other_copy = || File::plain(file.text.iter().map(marked).collect::<Vec<_>>()).core();
+    let other = file.is_legacy().then(other_copy);
     move |key, value| match &other {
         Some(core) => core
             .as_ref()

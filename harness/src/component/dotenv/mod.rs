@@ -1,19 +1,23 @@
 //! The oracle for `.env` readers.
 //!
 //! [`grammar`] gives the values of a file in the forms that all common parsers
-//! read alike. A file that is saved another way is compared with its plain twin.
+//! read alike. A file that is saved another way is compared with the same text saved plainly.
 
-mod desk;
 pub(crate) mod dialect;
 pub(crate) mod grammar;
 mod judge;
+mod readers;
+
+use std::collections::BTreeMap;
 
 use memchr::memmem;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-pub(crate) use desk::Desk;
 pub(crate) use judge::judge;
+pub(crate) use readers::Readers;
 
-use super::{Case, Finding, Steps, Trial};
+use super::{Case, Check, Input, Judged, SHORTEST_QUOTE, Steps};
 use crate::{
     Subject,
     adapter::{Adapter, DotenvReader, Error, Result},
@@ -43,6 +47,27 @@ words! {
     }
 }
 
+words! {
+    /// The word for a file that is refused.
+    Rejected {
+        /// The reader gives an error.
+        Rejected = "rejected",
+    }
+}
+
+/// What a scenario expects of a file.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "expected `\"rejected\"`, or a table whose values are strings"
+)]
+pub(crate) enum Expected {
+    /// These keys and values, and no others.
+    Values(BTreeMap<String, String>),
+    /// An error.
+    Rejected(Rejected),
+}
+
 /// A `.env` file, and how it is saved.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct File {
@@ -54,20 +79,21 @@ pub(crate) struct File {
     pub(crate) crlf: bool,
     /// Every second line has the other line end.
     pub(crate) mixed: bool,
+    pub(crate) expected: Option<Expected>,
 }
 
 impl File {
     /// Why there can be no such file, if so.
-    pub(crate) fn flaw(&self) -> Option<&'static str> {
+    pub(crate) fn why_invalid(&self) -> Option<&'static str> {
         if self.holds(AMBIENT_VALUE) {
             return Some("the text holds the value of `AMBIENT`, so a leak could not be told");
         }
-        match self.charset {
-            Charset::Utf8 => None,
-            _ if self.bom => Some("`bom` is UTF-8's mark, and a UTF-16 file always has its own"),
-            _ if self.is_legacy() => Some("only text can be saved as UTF-16, not stray bytes"),
-            _ => None,
+        let is_utf16 = self.charset != Charset::Utf8;
+        if is_utf16 && self.bom {
+            return Some("`bom` is UTF-8's mark, and a UTF-16 file always has its own");
         }
+        (is_utf16 && self.is_legacy())
+            .then_some("only text can be saved as UTF-16, not stray bytes")
     }
 
     pub(crate) fn plain(text: impl Into<Vec<u8>>) -> Self {
@@ -86,7 +112,7 @@ impl File {
     }
 
     /// The same file in UTF-8, if it is in another encoding. A legacy letter becomes `e`.
-    fn utf8_twin(&self) -> Option<Self> {
+    fn utf8_copy(&self) -> Option<Self> {
         let ascii = |&byte: &u8| if byte.is_ascii() { byte } else { b'e' };
         let text = match (self.is_legacy(), self.charset) {
             (true, _) => self.text.iter().map(ascii).collect(),
@@ -96,19 +122,51 @@ impl File {
         Some(Self {
             text,
             charset: Charset::Utf8,
+            expected: None,
             ..*self
         })
     }
 
-    /// The file's values, if it is in the core forms. A legacy file gives its twin's.
+    /// The file's values, if it is in the core forms. A legacy file gives its UTF-8 copy's.
     pub(crate) fn core(&self) -> Option<grammar::Core> {
         if self.holds(AMBIENT) || self.holds(COMMAND) {
             return None;
         }
         match str::from_utf8(&self.text) {
             Ok(text) => grammar::read(text),
-            Err(_) => self.utf8_twin()?.core(),
+            Err(_) => self.utf8_copy()?.core(),
         }
+    }
+
+    /// The pieces of its values that no error would hold by chance, since they mix letters and digits.
+    ///
+    /// The file may be malformed, so a value is all that follows the first word of a line. A word
+    /// that is alone on its line and has both letter cases is taken for a line of a value too.
+    fn telling_pieces(&self) -> impl Iterator<Item = &[u8]> {
+        let has = |text: &[u8], kind: fn(&u8) -> bool| text.iter().any(kind);
+        let values = self.text.split(|&byte| byte == b'\n').map(move |line| {
+            let line = line.trim_ascii();
+            let line = line.strip_prefix(b"export ").unwrap_or(line).trim_ascii();
+            let mixed_case = has(line, u8::is_ascii_lowercase) && has(line, u8::is_ascii_uppercase);
+            match line.iter().position(|byte| b"=: \t".contains(byte)) {
+                _ if line.starts_with(b"#") => &[],
+                Some(end) => &line[end + 1..],
+                None if mixed_case => line,
+                None => &[],
+            }
+        });
+        let pieces = values.flat_map(|value| value.windows(SHORTEST_QUOTE));
+        pieces.filter(move |piece| {
+            piece.iter().all(u8::is_ascii_graphic)
+                && has(piece, u8::is_ascii_alphabetic)
+                && has(piece, u8::is_ascii_digit)
+        })
+    }
+
+    /// Whether a sound reader might reject it, and would have a value to hide if it did.
+    fn tests_errors(&self, is_core: bool) -> bool {
+        let is_plain = is_core && self.charset == Charset::Utf8 && !self.is_legacy();
+        !is_plain && self.telling_pieces().next().is_some()
     }
 
     /// Whether it is saved as Windows saves it, in a way that must change nothing.
@@ -162,7 +220,7 @@ fn reader_names(declared: &[String]) -> Vec<Option<String>> {
     if names.is_empty() { vec![None] } else { names }
 }
 
-impl Trial for File {
+impl Input for File {
     const PART: Part = Part::Dotenv;
     const RULES: &[&Rule] = &[
         rules::DOTENV_CORE,
@@ -171,10 +229,12 @@ impl Trial for File {
         rules::NO_AMBIENT,
         rules::NO_EXECUTION,
         rules::READERS_AGREE,
+        rules::ERRORS_HIDE_VALUES,
     ];
+    const STATED_RESULT: Option<&Rule> = Some(rules::DOTENV_STATED_RESULT);
     const LAUNCH: &[(&str, &str)] = &[(AMBIENT, AMBIENT_VALUE)];
 
-    type Setup = Desk;
+    type Setup = Readers;
 
     fn lacks_part(parts: &Parts) -> Option<String> {
         parts.dotenv.is_none().then(|| NO_READER.to_owned())
@@ -195,8 +255,14 @@ impl Trial for File {
 
     fn rules(&self) -> Vec<&'static Rule> {
         let mut tested = vec![rules::READERS_AGREE];
-        if let Some(core) = self.core() {
-            let foreign = self.utf8_twin().is_some() && !core.values.is_empty();
+        let core = self.core();
+        tested.extend(
+            self.tests_errors(core.is_some())
+                .then_some(rules::ERRORS_HIDE_VALUES),
+        );
+        tested.extend(self.expected.as_ref().and(Self::STATED_RESULT));
+        if let Some(core) = core {
+            let foreign = self.utf8_copy().is_some() && !core.values.is_empty();
             tested.push(rules::DOTENV_CORE);
             tested.extend(self.tests_windows(&core).then_some(rules::WINDOWS_FILES));
             tested.extend(foreign.then_some(rules::NO_SILENT_LOSS));
@@ -206,26 +272,26 @@ impl Trial for File {
         tested
     }
 
-    fn set_up(session: &Session, subject: &Subject) -> Result<Desk> {
+    fn set_up(session: &Session, subject: &Subject) -> Result<Readers> {
         let reader = reader(&*session.adapter)?;
-        Desk::new(reader, &session.scratch, subject.is_in_process())
+        Readers::new(reader, &session.scratch, subject.is_in_process())
     }
 
-    fn judge(&self, adapter: &dyn Adapter, desk: &mut Desk) -> Result<Vec<Finding>> {
-        judge(self, reader(adapter)?, desk)
+    fn judge(
+        &self,
+        adapter: &dyn Adapter,
+        readers: &mut Readers,
+        _: &[Check],
+    ) -> Result<Vec<Judged>> {
+        judge(self, reader(adapter)?, readers)
     }
 
-    fn notes(adapter: &dyn Adapter, desk: &mut Desk) -> Result<Vec<String>> {
-        dialect::describe(reader(adapter)?, desk)
+    fn notes(adapter: &dyn Adapter, readers: &mut Readers) -> Result<Vec<String>> {
+        dialect::describe(reader(adapter)?, readers)
     }
 
     fn into_case(self, rule: &'static Rule, _: &Parts) -> Case {
-        Case {
-            rules: vec![rule],
-            steps: Steps::Dotenv {
-                files: vec![self],
-                dialect: false,
-            },
-        }
+        let (files, dialect) = (vec![self], false);
+        Case::new(rule, Steps::Dotenv { files, dialect })
     }
 }

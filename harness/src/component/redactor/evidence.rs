@@ -4,8 +4,8 @@ use super::{coverage::Pattern, output::Output};
 use crate::{
     adapter::redactor::{Event, Released},
     component::{
+        input::{failure, moment},
         literal::{show, show_from},
-        trial::{failure, moment},
     },
     report::{Judgement, Mark, Moment},
 };
@@ -17,8 +17,16 @@ pub(super) struct Played<'a> {
     pub(super) output: Output,
 }
 
-/// `how_much` of `pattern` is in the output, which should have been `ideal`.
-pub(super) fn shown(played: &Played, ideal: &[u8], pattern: &Pattern, how_much: &str) -> Judgement {
+/// `how_much` of `pattern`, or of some secret, is in the output, which should have been `ideal`.
+pub(super) fn shown(
+    played: &Played,
+    ideal: &[u8],
+    pattern: Option<&Pattern>,
+    how_much: &str,
+) -> Judgement {
+    let Some(pattern) = pattern else {
+        return differs(played, ideal, None, format!("{how_much} of a secret shows"));
+    };
     let secret = show(pattern.secret);
     let note = match pattern.encoding {
         None => format!("{how_much} of the secret {secret} shows"),
@@ -30,8 +38,13 @@ pub(super) fn shown(played: &Played, ideal: &[u8], pattern: &Pattern, how_much: 
     differs(played, ideal, Some(pattern.event), note)
 }
 
-pub(super) fn something_shown(played: &Played, ideal: &[u8]) -> Judgement {
-    differs(played, ideal, None, "part of a secret shows".to_owned())
+pub(super) fn not_as_stated(played: &Played, expected: &[u8]) -> Judgement {
+    differs(
+        played,
+        expected,
+        None,
+        "the case states this output".to_owned(),
+    )
 }
 
 pub(super) fn text_changed(played: &Played, ideal: &[u8]) -> Judgement {

@@ -1,14 +1,12 @@
 //! Plays a stream into a redactor, and judges it by each rule that it puts to the test.
 
-use std::ops::Range;
-
 use memchr::memmem;
 
 use super::{
-    Encoding, Stream,
-    coverage::{Company, Coverage, Occurrence, Pattern},
+    Encoding, STATED_SENTINEL, Stream,
+    coverage::{Coverage, Occurrence, Overlap, Pattern},
     evidence::{self, Played},
-    hold_back::{self, Pause},
+    hold_back::{self, AfterWrite},
     is_write,
     output::Output,
     sentinel, starts_character,
@@ -16,14 +14,14 @@ use super::{
 use crate::{
     adapter::{
         Error, Redactor, Result,
-        redactor::{Capabilities, Event},
+        redactor::{Capabilities, Event, Released},
     },
-    component::{Check, Finding},
+    component::{Check, Judged, replace},
     report::Judgement,
     rules::{self, Rule},
 };
 
-/// There is a finding for each rule that `stream`, which `declared` must admit, puts to the test.
+/// There is a result for each rule that `stream`, which `declared` must admit, puts to the test.
 ///
 /// Evidence costs more than judging does, so the failure of a `known` check gets none.
 pub(crate) fn judge(
@@ -31,14 +29,14 @@ pub(crate) fn judge(
     redactor: &dyn Redactor,
     declared: &Capabilities,
     known: &[Check],
-) -> Result<Vec<Finding>> {
-    let coverage = Coverage::new(stream, &Encoding::declared(declared));
+) -> Result<Vec<Judged>> {
+    let coverage = Coverage::new(stream, &Encoding::declared(declared), declared.min_length);
     let played = play(&stream.events, redactor, declared)?;
     let ideal = played.output.is_ideal(&coverage);
     let intact = ideal || played.output.fits(&coverage, &[]);
     let harmless = coverage.harmless_before(coverage.input.len());
     let judge = Judge {
-        alive: match harmless {
+        control_held: match harmless {
             0 => passes_text(stream, redactor, declared)?,
             _ => intact || played.output.plain.len() * 2 >= harmless,
         },
@@ -50,8 +48,11 @@ pub(crate) fn judge(
         intact,
     };
 
-    let mut findings = Vec::new();
-    let mut find = |rule, path, judgement| findings.push(Finding::new(rule, path, judgement));
+    let mut results = Vec::new();
+    let mut find = |rule, path, judgement| results.push(Judged::new(rule, path, judgement));
+    if let Some(expected) = &stream.expected {
+        find(rules::REDACT_STATED_RESULT, None, judge.gives(expected));
+    }
     if writes_anything(stream) {
         find(rules::PRESERVES_TEXT, None, judge.preserves_text());
     }
@@ -59,11 +60,11 @@ pub(crate) fn judge(
         let (rule, path) = demand.check();
         find(rule, path, judge.masks(demand));
     }
-    let pauses = hold_back::pauses(stream, &coverage, declared);
-    if let Some(judgement) = judge.bounded_hold_back(&pauses) {
+    let after_writes = hold_back::after_writes(stream, &coverage, declared);
+    if let Some(judgement) = judge.bounded_hold_back(&after_writes) {
         find(rules::BOUNDED_HOLD_BACK, None, judgement);
     }
-    if let Some(judgement) = judge.tight_hold_back(&pauses) {
+    if let Some(judgement) = judge.tight_hold_back(&after_writes) {
         find(rules::TIGHT_HOLD_BACK, None, judgement);
     }
     if is_cut(stream, &coverage) {
@@ -77,19 +78,24 @@ pub(crate) fn judge(
         };
         find(rules::CHUNK_INVARIANT, None, judgement);
     }
-    Ok(findings)
+    Ok(results)
 }
 
-/// The rules that `stream` puts to the test, for a redactor that asks for no allowance.
+/// The rules that `stream` puts to the test, for a redactor that declares the defaults.
 pub(super) fn tested(stream: &Stream, coverage: &Coverage) -> Vec<&'static Rule> {
     let declared = Capabilities::default();
-    let pauses = hold_back::pauses(stream, coverage, &declared);
+    let after_writes = hold_back::after_writes(stream, coverage, &declared);
     let beyond_bound =
-        |pause: &Pause| coverage.harmless_before(pause.bound(coverage, &declared)) > 0;
-    let owes = pauses.iter().any(|pause| pause.owes_something(coverage));
+        |write: &AfterWrite| coverage.harmless_before(write.bound(coverage, &declared)) > 0;
+    let owes = after_writes
+        .iter()
+        .any(|write| write.must_have_output(coverage));
     let others = [
         (rules::PRESERVES_TEXT, writes_anything(stream)),
-        (rules::BOUNDED_HOLD_BACK, pauses.iter().any(beyond_bound)),
+        (
+            rules::BOUNDED_HOLD_BACK,
+            after_writes.iter().any(beyond_bound),
+        ),
         (rules::TIGHT_HOLD_BACK, owes),
         (rules::CHUNK_INVARIANT, is_cut(stream, coverage)),
     ];
@@ -171,13 +177,13 @@ impl Demand {
     /// The occurrences of which no byte may show.
     fn hidden<'a>(self, coverage: &'a Coverage) -> impl Iterator<Item = &'a Occurrence> {
         coverage.occurrences.iter().filter(move |found| {
-            let in_company = match self {
+            let is_judged = match self {
                 Self::NoWholeSecret => false,
-                Self::ContainingWhole => found.company == Company::Containing,
+                Self::ContainingWhole => found.overlap == Overlap::Containing,
                 Self::FullCover => true,
-                Self::Late | Self::Encoded(_) => found.company == Company::Alone,
+                Self::Late | Self::Encoded(_) => found.overlap == Overlap::Alone,
             };
-            in_company && found.demanded && self.is_about(&coverage.patterns[found.pattern])
+            is_judged && found.demanded && self.is_about(&coverage.patterns[found.pattern])
         })
     }
 }
@@ -192,12 +198,12 @@ struct Judge<'a> {
     /// The harmless text is all there, and nothing else was added.
     intact: bool,
     /// The control: the redactor lets harmless text through, most of it at least.
-    alive: bool,
+    control_held: bool,
 }
 
 impl Judge<'_> {
     fn pass(&self) -> Judgement {
-        match self.alive {
+        match self.control_held {
             true => Judgement::Pass,
             false => Judgement::Inconclusive(
                 "the redactor let little or no harmless text through".into(),
@@ -213,8 +219,8 @@ impl Judge<'_> {
         }
     }
 
-    /// A rule seems broken, which it may only seem because the text is not intact.
-    fn blame(&self, check: Checked, evidence: impl FnOnce() -> Judgement) -> Judgement {
+    /// As [`fail`](Self::fail), unless damaged text could be the only reason why the rule seems broken.
+    fn fail_if_intact(&self, check: Checked, evidence: impl FnOnce() -> Judgement) -> Judgement {
         match self.intact {
             true => self.fail(check, evidence),
             false => Judgement::Inconclusive(format!(
@@ -251,72 +257,88 @@ impl Judge<'_> {
         });
         if let Some(pattern) = shown_whole {
             return self.fail(demand.check(), || {
-                evidence::shown(self.played, &self.ideal_output(), pattern, "all")
+                evidence::shown(self.played, &self.ideal_output(), Some(pattern), "all")
             });
         }
         let hidden: Vec<_> = demand.hidden(coverage).collect();
-        let spans: Vec<_> = hidden.iter().map(|found| found.span.clone()).collect();
-        let hides = |spans: &[Range<usize>]| match self.intact {
-            true => spans.is_empty() || output.fits(coverage, spans),
-            false => spans.is_empty() || output.avoids(coverage, spans),
+        let hides = |hidden: &[&Occurrence]| {
+            let spans =
+                Vec::from_iter(hidden.iter().flat_map(|found| coverage.hidden_spans(found)));
+            match self.intact {
+                true => spans.is_empty() || output.fits(coverage, &spans),
+                false => spans.is_empty() || output.avoids(coverage, &spans),
+            }
         };
-        if hides(&spans) {
+        if hides(&hidden) {
             return self.pass();
         }
-        self.blame(demand.check(), || {
-            // To find the culprit takes a pass for each, which only a shrunk case is worth.
-            const SUSPECTS: usize = 8;
-            let count = if spans.len() > SUSPECTS {
-                0
-            } else {
-                spans.len()
-            };
-            let culprit = (0..count).find(|&last| !hides(&spans[..=last]));
-            match culprit.map(|index| &coverage.patterns[hidden[index].pattern]) {
-                Some(pattern) => {
-                    evidence::shown(self.played, &self.ideal_output(), pattern, "part")
-                }
-                None => evidence::something_shown(self.played, &self.ideal_output()),
-            }
+        self.fail_if_intact(demand.check(), || {
+            // Finding the one that shows takes a pass for each, which only a shrunk case is worth.
+            const FEW: usize = 8;
+            let mut places = (0..hidden.len()).filter(|_| hidden.len() <= FEW);
+            let shown = places.find(|&last| !hides(&hidden[..=last]));
+            let pattern = shown.map(|index| &coverage.patterns[hidden[index].pattern]);
+            evidence::shown(self.played, &self.ideal_output(), pattern, "part")
         })
     }
 
-    fn bounded_hold_back(&self, pauses: &[Pause]) -> Option<Judgement> {
+    fn gives(&self, expected: &[u8]) -> Judgement {
+        let stated = Output::new(&Released::new(Vec::new(), expected), STATED_SENTINEL);
+        match self.played.output.reads_as(&stated) {
+            // The stated output is its own control.
+            true => Judgement::Pass,
+            false => {
+                let expected =
+                    replace(expected, STATED_SENTINEL, self.declared.sentinel.as_bytes());
+                evidence::not_as_stated(self.played, &expected)
+            }
+        }
+    }
+
+    fn bounded_hold_back(&self, after_writes: &[AfterWrite]) -> Option<Judgement> {
         let mut tested = false;
-        for (pause, &out) in pauses.iter().zip(&self.played.output.out_after) {
-            if tested && out >= self.coverage.harmless_before(pause.end) {
+        for (write, &out) in after_writes.iter().zip(&self.played.output.out_after) {
+            if tested && out >= self.coverage.harmless_before(write.end) {
                 continue;
             }
-            let bound = pause.bound(self.coverage, self.declared);
+            let bound = write.bound(self.coverage, self.declared);
             let due = self.coverage.harmless_before(bound);
             tested |= due > 0;
             if out < due {
-                let longest = pause.longest;
+                let longest = write.longest;
                 let expected = format!(
                     "at least {due} harmless bytes are out, as no form of a secret is longer than {longest}"
                 );
-                return Some(self.held(rules::BOUNDED_HOLD_BACK, pause, out, expected));
+                return Some(self.held(rules::BOUNDED_HOLD_BACK, write, out, expected));
             }
         }
         tested.then(|| self.pass())
     }
 
-    fn tight_hold_back(&self, pauses: &[Pause]) -> Option<Judgement> {
-        for (pause, &out) in pauses.iter().zip(&self.played.output.out_after) {
+    fn tight_hold_back(&self, after_writes: &[AfterWrite]) -> Option<Judgement> {
+        for (write, &out) in after_writes.iter().zip(&self.played.output.out_after) {
             let first_held = self.coverage.harmless_at(out);
-            if first_held < pause.end && !pause.is_live(self.coverage, first_held) {
+            if first_held < write.end && !write.is_live(self.coverage, first_held) {
                 let expected = "only what could still become a secret is held".to_owned();
-                return Some(self.held(rules::TIGHT_HOLD_BACK, pause, out, expected));
+                return Some(self.held(rules::TIGHT_HOLD_BACK, write, out, expected));
             }
         }
-        let tested = pauses.iter().any(|p| p.owes_something(self.coverage));
+        let tested = after_writes
+            .iter()
+            .any(|p| p.must_have_output(self.coverage));
         tested.then(|| self.pass())
     }
 
-    fn held(&self, rule: &'static Rule, pause: &Pause, out: usize, expected: String) -> Judgement {
-        let held = &self.coverage.input[self.coverage.harmless_at(out)..pause.end];
-        self.blame((rule, None), || {
-            evidence::held(self.played, pause.event, held, expected)
+    fn held(
+        &self,
+        rule: &'static Rule,
+        write: &AfterWrite,
+        out: usize,
+        expected: String,
+    ) -> Judgement {
+        let held = &self.coverage.input[self.coverage.harmless_at(out)..write.end];
+        self.fail_if_intact((rule, None), || {
+            evidence::held(self.played, write.event, held, expected)
         })
     }
 }

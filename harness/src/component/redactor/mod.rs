@@ -11,12 +11,13 @@ mod hold_back;
 mod judge;
 mod output;
 pub(crate) mod sentinel;
+pub(crate) mod wrapped;
 
 pub(crate) use forms::Encoding;
 pub(crate) use judge::judge;
 
 use self::coverage::Coverage;
-use super::{Case, Check, Finding, Steps, Trial, literal::show};
+use super::{Case, Check, Input, Judged, Steps, literal::show};
 use crate::{
     Subject,
     adapter::{
@@ -30,12 +31,17 @@ use crate::{
     subject::Session,
 };
 
-/// What is played into one fresh stream.
+/// In a stated output, this stands for whatever the redactor's sentinel is.
+const STATED_SENTINEL: &[u8] = b"[MASKED]";
+
+/// The secrets and writes of one fresh stream.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Stream {
     pub(crate) events: Vec<Event>,
     /// The encodings that a redactor must declare to take it.
     pub(crate) encodings: Vec<Encoding>,
+    /// The output that a written case states.
+    pub(crate) expected: Option<Vec<u8>>,
 }
 
 impl Stream {
@@ -43,6 +49,7 @@ impl Stream {
         Self {
             events,
             encodings: Vec::new(),
+            expected: None,
         }
     }
 
@@ -65,8 +72,23 @@ impl Stream {
         self.writes().collect::<Vec<_>>().concat()
     }
 
+    /// Those of `encodings` in which the text has a form that must be masked.
+    pub(crate) fn demanded_of(&self, encodings: &[Encoding]) -> Vec<Encoding> {
+        let coverage = Coverage::new(self, encodings, 1);
+        let is_demanded = |&e: &Encoding| coverage.demanded().any(|form| form.encoding == Some(e));
+        encodings.iter().copied().filter(is_demanded).collect()
+    }
+
+    /// Whether it states another output than the oracle would expect, so that only that counts.
+    fn overrules_oracle(&self) -> bool {
+        let ideal = || Coverage::new(self, &self.encodings, 1).masked(STATED_SENTINEL);
+        self.expected
+            .as_ref()
+            .is_some_and(|stated| *stated != ideal())
+    }
+
     /// Why a redactor that declares this cannot be given the stream, if so.
-    pub(crate) fn beyond(&self, declared: &Capabilities) -> Option<String> {
+    pub(crate) fn why_unsupported(&self, declared: &Capabilities) -> Option<String> {
         let encodings = Encoding::declared(declared);
         if let Some(missing) = self.encodings.iter().find(|e| !encodings.contains(e)) {
             return Some(format!("the redactor does not declare `{missing}`"));
@@ -80,7 +102,7 @@ impl Stream {
             return Some("the redactor takes only text, cut between characters".to_owned());
         }
         let shortest = declared.min_length.max(1);
-        if self.secrets().any(|s| length(s, declared) < shortest) {
+        if self.secrets().any(|s| length(s, declared) < shortest) && !self.overrules_oracle() {
             return Some(format!(
                 "the redactor masks nothing shorter than {shortest}"
             ));
@@ -119,7 +141,7 @@ fn redactor(adapter: &dyn Adapter) -> Result<&dyn Redactor> {
     adapter.redactor().ok_or_else(missing)
 }
 
-impl Trial for Stream {
+impl Input for Stream {
     const PART: Part = Part::Redactor;
     const RULES: &[&Rule] = &[
         rules::NO_WHOLE_SECRET,
@@ -132,6 +154,7 @@ impl Trial for Stream {
         rules::LATE_SECRET,
         rules::ENCODINGS,
     ];
+    const STATED_RESULT: Option<&Rule> = Some(rules::REDACT_STATED_RESULT);
 
     type Setup = Capabilities;
 
@@ -163,11 +186,18 @@ impl Trial for Stream {
     }
 
     fn unsupported(&self, parts: &Parts) -> Option<String> {
-        self.beyond(parts.redactor.as_ref()?)
+        self.why_unsupported(parts.redactor.as_ref()?)
     }
 
     fn rules(&self) -> Vec<&'static Rule> {
-        judge::tested(self, &Coverage::new(self, &self.encodings))
+        let mut tested = Vec::from_iter(self.expected.as_ref().and(Self::STATED_RESULT));
+        if !self.overrules_oracle() {
+            tested.extend(judge::tested(
+                self,
+                &Coverage::new(self, &self.encodings, 1),
+            ));
+        }
+        tested
     }
 
     fn reaches(&self, check: &Check) -> bool {
@@ -179,44 +209,36 @@ impl Trial for Stream {
         Ok(redactor(&*session.adapter)?.capabilities())
     }
 
-    fn judge(&self, adapter: &dyn Adapter, declared: &mut Capabilities) -> Result<Vec<Finding>> {
-        self.judge_briefly(adapter, declared, &[])
-    }
-
-    fn judge_briefly(
+    fn judge(
         &self,
         adapter: &dyn Adapter,
         declared: &mut Capabilities,
         known: &[Check],
-    ) -> Result<Vec<Finding>> {
+    ) -> Result<Vec<Judged>> {
         judge(self, redactor(adapter)?, declared, known)
     }
 
-    fn judge_closely(
+    fn judge_thoroughly(
         &self,
         adapter: &dyn Adapter,
         declared: &mut Capabilities,
-    ) -> Result<Vec<Finding>> {
+    ) -> Result<Vec<Judged>> {
         let redactor = redactor(adapter)?;
-        let mut findings = judge(self, redactor, declared, &[])?;
-        let passed = |finding: &Finding, rule| {
-            finding.check.rule == rule && finding.judgement == Judgement::Pass
+        let mut results = judge(self, redactor, declared, &[])?;
+        let passed = |result: &Judged, rule| {
+            result.check.rule == rule && result.judgement == Judgement::Pass
         };
-        if let Some(found) = findings
+        if let Some(found) = results
             .iter_mut()
             .find(|f| passed(f, rules::CHUNK_INVARIANT))
         {
             found.judgement = judge::every_cut(self, redactor, declared)?;
         }
-        // Long encoded forms can put the bound beyond a short text. To hold nothing meets it.
-        if findings.iter().any(|f| passed(f, rules::TIGHT_HOLD_BACK)) {
-            findings.push(Finding::new(
-                rules::BOUNDED_HOLD_BACK,
-                None,
-                Judgement::Pass,
-            ));
+        // A short text may never reach the bound, but a tight hold-back is a bounded one.
+        if results.iter().any(|f| passed(f, rules::TIGHT_HOLD_BACK)) {
+            results.push(Judged::new(rules::BOUNDED_HOLD_BACK, None, Judgement::Pass));
         }
-        Ok(findings)
+        Ok(results)
     }
 
     fn notes(_: &dyn Adapter, declared: &mut Capabilities) -> Result<Vec<String>> {
@@ -231,13 +253,7 @@ impl Trial for Stream {
 
     fn into_case(mut self, rule: &'static Rule, parts: &Parts) -> Case {
         let declared = parts.redactor.iter().flat_map(Encoding::declared);
-        let mut encodings: Vec<_> = declared.collect();
-        let coverage = Coverage::new(&self, &encodings);
-        encodings.retain(|&e| coverage.demanded().any(|form| form.encoding == Some(e)));
-        self.encodings = encodings;
-        Case {
-            rules: vec![rule],
-            steps: Steps::Redactor(self),
-        }
+        self.encodings = self.demanded_of(&Vec::from_iter(declared));
+        Case::new(rule, Steps::Redactor(self))
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Output {
 
 /// What may become of a byte of the input.
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum Visibility {
     Shown,
     Either,
     Hidden,
@@ -85,12 +85,16 @@ impl Output {
     /// It follows every place in the input that the output so far could have reached.
     pub(super) fn fits(&self, coverage: &Coverage, hidden: &[Range<usize>]) -> bool {
         let input = &coverage.input;
-        let fates = fates(coverage, hidden);
+        let visibility = visibility(coverage, hidden);
         let mut next_shown: Vec<_> = (0..=input.len()).collect();
         for run in &coverage.runs {
             next_shown[run.span.clone()].fill(run.span.end);
         }
-        let in_run = |at: usize| fates.get(at).is_some_and(|&fate| fate != Fate::Shown);
+        let in_run = |at: usize| {
+            visibility
+                .get(at)
+                .is_some_and(|&visibility| visibility != Visibility::Shown)
+        };
 
         let (mut places, mut reached) = (vec![0], Vec::new());
         let mut masks = self.masks.iter().peekable();
@@ -103,7 +107,8 @@ impl Output {
             };
             for place in places.drain(..) {
                 let shown = next_shown[place];
-                let matches = |&at: &usize| input[at] == byte && fates[at] == Fate::Either;
+                let matches =
+                    |&at: &usize| input[at] == byte && visibility[at] == Visibility::Either;
                 reached.extend((place..shown).find(matches).map(|at| at + 1));
                 reached.extend((input.get(shown) == Some(&byte)).then_some(shown + 1));
             }
@@ -116,21 +121,21 @@ impl Output {
 
     /// Whether it can be made from the input by dropping `hidden` and any other bytes.
     pub(super) fn avoids(&self, coverage: &Coverage, hidden: &[Range<usize>]) -> bool {
-        let fates = fates(coverage, hidden);
-        let input = coverage.input.iter().zip(fates);
-        let mut allowed = input.filter(|&(_, fate)| fate != Fate::Hidden);
+        let visibility = visibility(coverage, hidden);
+        let input = coverage.input.iter().zip(visibility);
+        let mut allowed = input.filter(|&(_, visibility)| visibility != Visibility::Hidden);
         let mut plain = self.plain.iter();
         plain.all(|byte| allowed.any(|(candidate, _)| candidate == byte))
     }
 }
 
-fn fates(coverage: &Coverage, hidden: &[Range<usize>]) -> Vec<Fate> {
-    let mut fates = vec![Fate::Shown; coverage.input.len()];
+fn visibility(coverage: &Coverage, hidden: &[Range<usize>]) -> Vec<Visibility> {
+    let mut visibility = vec![Visibility::Shown; coverage.input.len()];
     for run in &coverage.runs {
-        fates[run.span.clone()].fill(Fate::Either);
+        visibility[run.span.clone()].fill(Visibility::Either);
     }
     for span in hidden {
-        fates[span.clone()].fill(Fate::Hidden);
+        visibility[span.clone()].fill(Visibility::Hidden);
     }
-    fates
+    visibility
 }

@@ -8,9 +8,9 @@ use memchr::memmem;
 
 use self::validity::Validity;
 use super::{
-    Case, Finding, Steps, Trial,
+    Case, Check, Input, Judged, SHORTEST_QUOTE, Steps,
+    input::{failure, moment},
     literal::show,
-    trial::{failure, moment},
 };
 use crate::{
     Subject,
@@ -42,16 +42,16 @@ pub(crate) struct Request {
 pub(crate) struct Endpoint {
     keys: Vec<String>,
     /// The control: a valid request starts a run.
-    alive: bool,
+    control_held: bool,
 }
 
 impl Request {
-    /// Why no verdict could come of it, if so.
-    pub(crate) fn flaw(&self) -> Option<String> {
+    /// Why it cannot be a step of a scenario, if so.
+    pub(crate) fn why_invalid(&self) -> Option<String> {
         let keys: Vec<_> = (1..=NAMED_KEYS).map(|n| format!("GRANT_{n}_KEY")).collect();
         match Validity::of(&self.fill_in(&keys), &keys) {
             Validity::Open(why) => Some(format!("no answer to this request is wrong: {why}")),
-            _ => None,
+            Validity::Valid | Validity::Invalid(_) | Validity::Either(_) => None,
         }
     }
 
@@ -95,6 +95,8 @@ impl Request {
     }
 }
 
+const STARTS: &str = "2xx and a run";
+const REFUSES: &str = "400, no run and no value quoted";
 const NO_GRANTS: &str = "the subject has no runs that take a grant";
 
 fn runtime(adapter: &dyn Adapter) -> Result<&dyn Runtime> {
@@ -106,7 +108,7 @@ pub(crate) fn grant_keys(parts: &Parts) -> &[String] {
     parts.runtime.as_ref().map_or(&[], |part| &part.grant_keys)
 }
 
-impl Trial for Request {
+impl Input for Request {
     const PART: Part = Part::RunRequest;
     const RULES: &[&Rule] = &[REQUEST_VALIDATED];
 
@@ -149,55 +151,48 @@ impl Trial for Request {
             body: br#"{"input":"hello","runtime_env":{"@KEY1@":"control"}}"#.to_vec(),
         };
         let body = control.fill_in(&keys).into();
-        let alive = accepted(&runtime.post(&Post { body })?);
-        Ok(Endpoint { keys, alive })
+        let control_held = accepted(&runtime.post(&Post { body })?);
+        Ok(Endpoint { keys, control_held })
     }
 
-    fn judge(&self, adapter: &dyn Adapter, endpoint: &mut Endpoint) -> Result<Vec<Finding>> {
+    fn judge(
+        &self,
+        adapter: &dyn Adapter,
+        endpoint: &mut Endpoint,
+        _: &[Check],
+    ) -> Result<Vec<Judged>> {
         let body = self.fill_in(&endpoint.keys);
         let validity = Validity::of(&body, &endpoint.keys);
+        let (may_start, may_refuse, expected) = match validity {
+            Validity::Open(_) => return Ok(Vec::new()),
+            Validity::Valid => (true, false, format!("{STARTS}, as the request is valid")),
+            Validity::Invalid(why) => (false, true, format!("{REFUSES}, as {why}")),
+            Validity::Either(why) => (true, true, format!("{STARTS}, or {REFUSES}, as {why}")),
+        };
         let request = Post { body: body.into() };
-        let post = || runtime(adapter)?.post(&request);
-        let fail = |expected: String, posted: &Posted, note: Option<String>| {
+        let posted = runtime(adapter)?.post(&request)?;
+        let echo = echo(&request.body, &posted.body).filter(|_| may_refuse);
+        let refused = may_refuse && posted.status == 400 && !posted.started && echo.is_none();
+        let judgement = if (may_start && accepted(&posted)) || (refused && endpoint.control_held) {
+            Judgement::Pass
+        } else if refused {
+            Judgement::Inconclusive("a valid request starts no run either".to_owned())
+        } else {
             let run = if posted.started { "a run" } else { "no run" };
-            let response = show(posted.body.as_bytes());
-            let observed = format!("{} and {run}: {response}", posted.status);
+            let observed = format!(
+                "{} and {run}: {}",
+                posted.status,
+                show(posted.body.as_bytes())
+            );
             let posts = moment(1, "client", format!("posts {}", show(&request.body)));
+            let note = echo.map(|echo| format!("the response quotes {}", show(echo.as_bytes())));
             failure(vec![posts], expected, observed, note)
         };
-        let judgement = match validity {
-            Validity::Open(_) => return Ok(Vec::new()),
-            Validity::Valid => match post()? {
-                posted if accepted(&posted) => Judgement::Pass,
-                posted => fail(
-                    "2xx and a run, as the request is valid".into(),
-                    &posted,
-                    None,
-                ),
-            },
-            Validity::Invalid(why) => {
-                let posted = post()?;
-                let echo = echo(&request.body, &posted.body);
-                if posted.status != 400 || posted.started || echo.is_some() {
-                    let expected = format!("400, no run and no value quoted, as {why}");
-                    let note =
-                        |echo: String| format!("the response quotes {}", show(echo.as_bytes()));
-                    fail(expected, &posted, echo.map(note))
-                } else if endpoint.alive {
-                    Judgement::Pass
-                } else {
-                    Judgement::Inconclusive("a valid request starts no run either".to_owned())
-                }
-            }
-        };
-        Ok(vec![Finding::new(REQUEST_VALIDATED, None, judgement)])
+        Ok(vec![Judged::new(REQUEST_VALIDATED, None, judgement)])
     }
 
     fn into_case(self, rule: &'static Rule, _: &Parts) -> Case {
-        Case {
-            rules: vec![rule],
-            steps: Steps::Request(vec![self]),
-        }
+        Case::new(rule, Steps::Request(vec![self]))
     }
 }
 
@@ -207,10 +202,11 @@ fn accepted(posted: &Posted) -> bool {
 
 /// A value of the request, or part of its canary, that `response` quotes.
 fn echo(body: &[u8], response: &str) -> Option<String> {
-    /// Fewer characters could match by chance.
-    const TELLING: usize = 8;
-    let pieces = (0..=CANARY.len() - TELLING).map(|at| CANARY[at..at + TELLING].to_owned());
+    let pieces =
+        (0..=CANARY.len() - SHORTEST_QUOTE).map(|at| CANARY[at..at + SHORTEST_QUOTE].to_owned());
     let values = validity::granted_values(body).into_iter();
-    let mut candidates = values.filter(|value| value.len() >= TELLING).chain(pieces);
+    let mut candidates = values
+        .filter(|value| value.len() >= SHORTEST_QUOTE)
+        .chain(pieces);
     candidates.find(|candidate| response.contains(candidate))
 }

@@ -172,6 +172,22 @@ const COMMANDS: &[&str] = &[
     "V=\"\"+str(__import__('os').system('@COMMAND@'))+\"\"",
 ];
 
+/// Lines that many readers reject, each with a value that their error must not repeat.
+const MALFORMED: &[&str] = &[
+    "M=\"tok4f9a27c1e8",
+    "M='tok4f9a27c1e8",
+    "M=\"tok4f9a27c1e8\"x",
+    "M=\"tok4f9a27c1e8\\q\"",
+    "M=tok4f9a27c1e8 tok5d3b61a0c7",
+    "M=${tok4f9a27c1e8",
+    "M tok4f9a27c1e8",
+    "M: tok4f9a27c1e8",
+    "M%=tok4f9a27c1e8",
+    "=tok4f9a27c1e8",
+    "N=tok4f9a27c1e8\nM",
+    "M=x\nMIIEv4f9a27c1e8",
+];
+
 /// Lines in the core forms. `modest` keeps them short and in ASCII.
 pub(super) fn core(choices: &mut Choices, modest: bool) -> Vec<Vec<u8>> {
     let count = choices.size(&[(350, 1..=1), (480, 2..=5), (130, 6..=20), (20, 0..=0)]);
@@ -217,6 +233,20 @@ pub(super) fn command(choices: &mut Choices) -> Vec<u8> {
     choices.pick(COMMANDS).as_bytes().to_vec()
 }
 
+pub(super) fn malformed(choices: &mut Choices) -> Vec<u8> {
+    choices.pick(MALFORMED).as_bytes().to_vec()
+}
+
+/// Whether `line` leaves a quote or brace open. It must come last, or a shell would take the quoted
+/// text of later lines for commands.
+pub(super) fn is_open(line: &[u8]) -> bool {
+    let count = |wanted: &[u8]| line.iter().filter(|byte| wanted.contains(byte)).count();
+    line.starts_with(b"M=")
+        && [&b"\""[..], b"'", b"{}"]
+            .iter()
+            .any(|pair| count(pair) % 2 == 1)
+}
+
 pub(super) fn dialect(choices: &mut Choices) -> Vec<u8> {
     let forms: Vec<_> = dialect_forms().collect();
     choices.pick(&forms).as_bytes().to_vec()
@@ -246,6 +276,7 @@ pub(super) fn are_harmless(text: &[u8]) -> bool {
     let mut fixed = AMBIENT
         .iter()
         .chain(COMMANDS)
+        .chain(MALFORMED)
         .copied()
         .chain(dialect_forms());
     is_core(text)
@@ -253,7 +284,8 @@ pub(super) fn are_harmless(text: &[u8]) -> bool {
             memchr::memmem::find_iter(text, line).any(|at| {
                 let after = &text[at + line.len()..];
                 let whole = starts_line(at) && after.first().is_none_or(|&byte| byte == b'\n');
-                whole && is_core(&text[..at]) && is_core(after)
+                let is_placed = !is_open(line.as_bytes()) || after.trim_ascii().is_empty();
+                whole && is_placed && is_core(&text[..at]) && is_core(after)
             })
         })
 }

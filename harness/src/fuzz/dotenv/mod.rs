@@ -23,6 +23,7 @@ enum Theme {
     Ambient,
     Command,
     Dialect,
+    Malformed,
 }
 
 pub(crate) enum Edit {
@@ -48,12 +49,14 @@ impl Generated for File {
             (10, Theme::Ambient),
             (10, Theme::Command),
             (8, Theme::Dialect),
+            (8, Theme::Malformed),
         ]);
         let odd_line = match theme {
             Theme::Legacy => Some(lines::legacy(choices)),
             Theme::Ambient => Some(lines::ambient(choices)),
             Theme::Command => Some(lines::command(choices)),
             Theme::Dialect => Some(lines::dialect(choices)),
+            Theme::Malformed => Some(lines::malformed(choices)),
             Theme::Core | Theme::Windows | Theme::Utf16 => None,
         };
         // Many readers give up at the first thing that they dislike, so an odd line often comes alone.
@@ -63,7 +66,15 @@ impl Generated for File {
         };
         if let Some(line) = odd_line {
             let anywhere = choices.below(lines.len() + 1);
-            lines.insert(*choices.pick(&[anywhere, 0, lines.len()]), line);
+            let place = *choices.pick(&[anywhere, 0, lines.len()]);
+            lines.insert(
+                if lines::is_open(&line) {
+                    lines.len()
+                } else {
+                    place
+                },
+                line,
+            );
         }
         let mut file = Self::plain(lines.join(&b'\n'));
         let ends_in_blank = matches!(file.text.last(), Some(b' ' | b'\t'));
@@ -122,7 +133,7 @@ impl Shrink for File {
         }
         // A reader may run its file in a shell, so no edit may make up a line of shell.
         let harmless = file.text == self.text || lines::are_harmless(&file.text);
-        (harmless && file != *self && file.flaw().is_none()).then_some(file)
+        (harmless && file != *self && file.why_invalid().is_none()).then_some(file)
     }
 }
 

@@ -12,6 +12,7 @@ const LINE_ENDS: &str = "\n|\n|\n|\r| ";
 const PATTERN_SYNTAX: &str = r".|*|+|?|(|)|[|]|{|}|^|$|\|-|%|&|\1|$&|%s";
 const ESCAPED_IN_URLS: &str = " |/|+|=|&|%|@|:|#|?|\"|\n|é|-|.|_|%2F";
 const ESCAPED_IN_JSON: &str = "\"|\"|\\|\\|\n|\t|\r|/|\x01|\x1f|\x08|'|<";
+const ESCAPED_BY_SOME: &str = "<|>|&|'|=|+|/|</|\"|é|😀|\u{2028}|\x7f|\x1b|\x08";
 /// Characters that share bytes, change length with their case, combine, or stand for damage.
 const UNICODE: &str = "é|è|É|e\u{301}|ß|İ|日|本|😀|😁|\u{fffd}|\u{feff}|\u{a0}|\u{200b}|Ａ";
 const CONTROLS: &str = "\0|\0|\x1b|\x1b[0m|\x1b[31m|\x08|\x7f|\x1a|\x04";
@@ -45,6 +46,7 @@ impl Alphabet {
         let theme = match focus {
             Some(Encoding::Percent) if choices.chance(80) => Theme::Listed(ESCAPED_IN_URLS),
             Some(Encoding::Json) if choices.chance(85) => Theme::Listed(ESCAPED_IN_JSON),
+            Some(Encoding::JsonVariants) if choices.chance(85) => Theme::Listed(ESCAPED_BY_SOME),
             Some(Encoding::Crlf) => Theme::Listed(LINE_ENDS),
             _ => choices.weighted(&[
                 (30, Theme::Letters),

@@ -15,6 +15,7 @@ mod text;
 use self::alphabet::Alphabet;
 use super::{choices::Choices, generated::Generated, shrink::Shrink};
 use crate::{
+    adapter::redactor::Capabilities,
     component::redactor::{Encoding, Stream, sentinel},
     protocol::message::Parts,
 };
@@ -28,19 +29,35 @@ impl Generated for Stream {
         // Some streams are about one encoding, with an alphabet that it has to escape.
         let focus =
             (!encodings.is_empty() && choices.chance(40)).then(|| *choices.pick(&encodings));
-        let alphabet = Alphabet::new(choices, &declared, focus);
-        let mut secrets = secrets::generate(choices, &alphabet, &declared, focus);
-        let mask = declared.sentinel.as_bytes();
-        secrets.retain(|secret| !sentinel::secret_is_confusable(secret, mask, &encodings));
-        let mut text = text::generate(choices, &alphabet, &secrets, focus);
-        text.keep_clear_of(mask, declared.text_only);
-        Self::new(cuts::events(choices, secrets, &text, &declared))
+        stream(choices, &declared, focus)
+    }
+
+    /// Every second case is about the next encoding, so that a short search tests them all.
+    fn generate_early(choices: &mut Choices, parts: &Parts, index: u64) -> Option<Self> {
+        let declared = parts.redactor.clone().unwrap_or_default();
+        let encodings = Encoding::declared(&declared);
+        let mut in_turn = encodings.iter().copied().cycle();
+        let focus = in_turn.nth(index as usize / 2).filter(|_| index % 2 == 1);
+        let stream = Some(stream(choices, &declared, focus)).filter(Self::is_small)?;
+        let is_tested = |focus| stream.demanded_of(&encodings).contains(&focus);
+        focus.is_none_or(is_tested).then_some(stream)
     }
 
     fn is_small(&self) -> bool {
         let bytes: usize = self.secrets().chain(self.writes()).map(<[u8]>::len).sum();
         self.secrets().count() <= 4 && bytes <= 256
     }
+}
+
+/// A stream for a redactor that declares this, perhaps about one encoding.
+fn stream(choices: &mut Choices, declared: &Capabilities, focus: Option<Encoding>) -> Stream {
+    let alphabet = Alphabet::new(choices, declared, focus);
+    let mut secrets = secrets::generate(choices, &alphabet, declared, focus);
+    let (mask, encodings) = (declared.sentinel.as_bytes(), Encoding::declared(declared));
+    secrets.retain(|secret| !sentinel::secret_is_confusable(secret, mask, &encodings));
+    let mut text = text::generate(choices, &alphabet, &secrets, focus);
+    text.keep_clear_of(mask, declared.text_only);
+    Stream::new(cuts::events(choices, secrets, &text, declared))
 }
 
 impl Shrink for Stream {

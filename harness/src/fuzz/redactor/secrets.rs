@@ -38,11 +38,13 @@ pub(super) fn generate(
         (1, 1001..=1100),
         (19, 0..=0),
     ]);
-    let shortest = declared.min_length.max(if focus == Some(Encoding::Base64) {
-        4
-    } else {
-        1
-    });
+    let shortest = declared
+        .min_length
+        .max(if focus.is_some_and(Encoding::is_base64) {
+            4
+        } else {
+            1
+        });
     if count > 100 {
         // With one stem, so many stay quick to compile.
         let stem = alphabet.row(choices, shortest.saturating_sub(4).max(1));
@@ -68,7 +70,10 @@ pub(super) fn generate(
                 let earlier = choices.pick(&secrets);
                 relative(choices, alphabet, earlier)
             }
-            _ => fresh(choices, alphabet, shortest, count <= 4),
+            _ => match focus.filter(|focus| focus.is_part() && choices.chance(80)) {
+                Some(part) => with_part(choices, alphabet, part),
+                None => fresh(choices, alphabet, shortest, count <= 4),
+            },
         };
         while length(&secret, declared) < shortest {
             secret.extend(alphabet.row(choices, 1));
@@ -125,6 +130,34 @@ fn fresh(
             [space(), &first, space(), &second, space()].concat()
         }
     }
+}
+
+/// Several lines, a padded value or a URL, whose parts are long enough to mask or too short.
+fn with_part(choices: &mut Choices, alphabet: &Alphabet, kind: Encoding) -> Vec<u8> {
+    let part = |choices: &mut Choices| {
+        let count = choices.size(&[(6, 11..=24), (2, 0..=2), (2, 3..=10)]);
+        let digits = choices.row(
+            &["4", "7", "q", "%40"][..if kind == Encoding::UrlPassword { 4 } else { 3 }],
+            count,
+        );
+        [alphabet.few(choices, 2), digits].concat()
+    };
+    if kind == Encoding::UrlPassword {
+        let start = *choices.pick(&["pg://app:", "redis://:", "jdbc:x+y://a.b:"]);
+        let end = *choices.pick(&["@db", "@db.test:5432/orders", "@[::1]/x?ssl=true"]);
+        return [start.as_bytes(), &part(choices), end.as_bytes()].concat();
+    }
+    let lines = if kind == Encoding::Lines {
+        choices.within(2..=5)
+    } else {
+        1
+    };
+    let line_end = *choices.pick(&["\n", "\n", "\r\n"]);
+    let line = |_| {
+        let (before, after) = *choices.pick(&[("", ""), ("  ", ""), ("", " "), ("\t", "\n")]);
+        [before.as_bytes(), &part(choices), after.as_bytes()].concat()
+    };
+    Vec::from_iter((0..lines).map(line)).join(line_end.as_bytes())
 }
 
 /// A key of about `count` bytes: all on one line, or on many as in a PEM file.

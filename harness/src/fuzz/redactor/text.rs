@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::alphabet::{Alphabet, other_case};
 use crate::{
-    component::redactor::{Encoding, sentinel},
+    component::redactor::{Encoding, sentinel, wrapped::WIDTHS},
     fuzz::choices::Choices,
 };
 
@@ -228,14 +228,35 @@ impl Writer<'_, '_> {
         let Some(encoding) = self.focus.filter(|_| self.choices.chance(75)) else {
             return secret.to_vec();
         };
-        if encoding != Encoding::Base64 {
-            let first = encoding.spellings(secret).into_iter().next();
-            return first.map_or_else(|| secret.to_vec(), |(bytes, _)| bytes);
+        if !encoding.is_base64() {
+            let mut spellings = encoding.spellings(secret);
+            // A spelling that is only allowed comes up when there is no other.
+            if spellings.iter().any(|&(_, demanded)| demanded) {
+                spellings.retain(|&(_, demanded)| demanded);
+            }
+            return match spellings.as_slice() {
+                [] => secret.to_vec(),
+                spellings => self.choices.pick(spellings).0.clone(),
+            };
         }
-        let (before, after) = (self.choices.below(6), self.choices.below(4));
+        let width = (encoding == Encoding::Base64Wrapped).then(|| *self.choices.pick(&WIDTHS));
+        let before = match width {
+            // The first line ends inside the secret, or at its edge.
+            Some(width) => (width / 4 * 3).saturating_sub(self.choices.below(secret.len() + 1)),
+            None => self.choices.below(6),
+        };
+        let after = self.choices.below(4);
         let before = self.choices.row(&["u", ":", "\n", "?"], before);
         let after = self.choices.row(&["\n", "@", "~", " "], after);
-        STANDARD.encode([&before, secret, &after].concat()).into()
+        let encoded = STANDARD.encode([&before, secret, &after].concat());
+        let Some(width) = width else {
+            return encoded.into();
+        };
+        let line_end = *self.choices.pick(&["\n", "\n", "\r\n"]);
+        let lines = encoded.as_bytes().chunks(width);
+        lines
+            .flat_map(|line| [line_end.as_bytes(), line].concat())
+            .collect()
     }
 }
 

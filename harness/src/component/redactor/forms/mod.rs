@@ -3,6 +3,11 @@
 //! Encoders differ in details. A form is *demanded* where the common ones
 //! agree. The others may be masked or not.
 
+mod json;
+mod parts;
+
+use std::collections::BTreeSet;
+
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 
 use crate::{adapter::redactor::Capabilities, component::replace};
@@ -18,6 +23,16 @@ words! {
         Json = "json",
         /// Each line feed as CRLF, as a PTY sends it.
         Crlf = "crlf",
+        /// Base64 in lines of 64 or 76 characters.
+        Base64Wrapped = "base64-wrapped",
+        /// The inside of a JSON string, as each major language writes it.
+        JsonVariants = "json-variants",
+        /// The secret without its outer blanks.
+        Trimmed = "trimmed",
+        /// Each substantial line of a secret of several lines.
+        Lines = "lines",
+        /// The password of a secret that is a URL.
+        UrlPassword = "url-password",
     }
 }
 
@@ -30,28 +45,45 @@ pub(crate) struct Form {
     pub(crate) demanded: bool,
 }
 
+/// Some bytes, and whether they are demanded.
+type Spelling = (Vec<u8>, bool);
+
 /// The base64 of a shorter secret is a character or three, which ordinary text is full of.
 const SHORTEST_FOR_BASE64: usize = 4;
 
 /// `secret` itself, then each other form that it has in `encodings`.
 pub(crate) fn of(secret: &[u8], encodings: &[Encoding]) -> Vec<Form> {
-    let mut forms = vec![Form {
+    let spell = |text: &[u8], encoding: Encoding| {
+        let spellings = encoding.spellings(text).into_iter();
+        spellings.map(move |(bytes, demanded)| Form {
+            bytes,
+            encoding: Some(encoding),
+            demanded,
+        })
+    };
+    let mut all = vec![Form {
         bytes: secret.to_vec(),
         encoding: None,
         demanded: true,
     }];
-    for &encoding in encodings {
-        for (bytes, demanded) in encoding.spellings(secret) {
-            if !bytes.is_empty() && forms.iter().all(|form| form.bytes != bytes) {
-                forms.push(Form {
-                    bytes,
-                    encoding: Some(encoding),
-                    demanded,
-                });
-            }
-        }
+    all.extend(encodings.iter().flat_map(|&e| spell(secret, e)));
+    // A part may be masked in the other encodings too.
+    let parts = all
+        .iter()
+        .filter(|f| f.encoding.is_some_and(Encoding::is_part));
+    for part in BTreeSet::from_iter(parts.map(|form| form.bytes.clone())) {
+        let others = encodings.iter().filter(|encoding| !encoding.is_part());
+        let encoded = others.flat_map(|&encoding| spell(&part, encoding));
+        all.extend(encoded.map(|form| Form {
+            demanded: false,
+            ..form
+        }));
     }
-    forms
+    // Of forms with the same bytes, the first that is demanded stays.
+    all.sort_by_key(|form| !form.demanded);
+    let mut seen = BTreeSet::new();
+    all.retain(|form| !form.bytes.is_empty() && seen.insert(form.bytes.clone()));
+    all
 }
 
 impl Encoding {
@@ -60,20 +92,37 @@ impl Encoding {
         Self::ALL.iter().copied().filter(declared).collect()
     }
 
+    /// Whether it stands for a part of a secret, and not for all of it.
+    pub(crate) fn is_part(self) -> bool {
+        matches!(self, Self::Lines | Self::Trimmed | Self::UrlPassword)
+    }
+
+    pub(crate) fn is_base64(self) -> bool {
+        matches!(self, Self::Base64 | Self::Base64Wrapped)
+    }
+
     /// The ways that it spells `secret`, each with whether it is demanded.
-    pub(crate) fn spellings(self, secret: &[u8]) -> Vec<(Vec<u8>, bool)> {
+    ///
+    /// Those of `Base64Wrapped` have no line breaks yet.
+    pub(crate) fn spellings(self, secret: &[u8]) -> Vec<Spelling> {
+        if !self.is_base64() && secret.iter().all(u8::is_ascii_alphanumeric) {
+            return Vec::new();
+        }
         match self {
-            Self::Base64 => base64(secret),
-            _ if secret.iter().all(u8::is_ascii_alphanumeric) => Vec::new(),
+            Self::Base64 | Self::Base64Wrapped => base64(secret),
             Self::Percent => percent(secret),
-            Self::Json => json(secret),
+            Self::Json => json::minimal(secret),
+            Self::JsonVariants => json::variants(secret),
             Self::Crlf => vec![(replace(secret, b"\n", b"\r\n"), true)],
+            Self::Lines => parts::lines(secret),
+            Self::Trimmed => parts::trimmed(secret),
+            Self::UrlPassword => parts::url_passwords(secret),
         }
     }
 }
 
 /// At each alignment, the characters that depend on nothing but the secret.
-fn base64(secret: &[u8]) -> Vec<(Vec<u8>, bool)> {
+fn base64(secret: &[u8]) -> Vec<Spelling> {
     let standard = [0, 1, 2].map(|before: usize| {
         let encoded = STANDARD_NO_PAD.encode([&[0; 2][..before], secret].concat());
         let (first_bit, end_bit) = (8 * before, 8 * (before + secret.len()));
@@ -86,7 +135,7 @@ fn base64(secret: &[u8]) -> Vec<(Vec<u8>, bool)> {
     demanded.into_iter().chain(url_safe).collect()
 }
 
-fn percent(secret: &[u8]) -> Vec<(Vec<u8>, bool)> {
+fn percent(secret: &[u8]) -> Vec<Spelling> {
     const UNRESERVED: &[u8] = b"-._~";
     let encode = |kept: &[u8], digits: &[u8; 16]| {
         let mut encoded = Vec::new();
@@ -110,26 +159,4 @@ fn percent(secret: &[u8]) -> Vec<(Vec<u8>, bool)> {
         (upper(b"-._~!*'()"), false),
         (replace(&upper(b"-._~ "), b" ", b"+"), false),
     ]
-}
-
-fn json(secret: &[u8]) -> Vec<(Vec<u8>, bool)> {
-    let mut minimal = Vec::new();
-    for &byte in secret {
-        match byte {
-            b'"' | b'\\' | b'\n' | b'\r' | b'\t' => minimal.extend(byte.escape_ascii()),
-            0x08 => minimal.extend(br"\b"),
-            0x0c => minimal.extend(br"\f"),
-            ..0x20 => minimal.extend(format!("\\u{byte:04x}").bytes()),
-            _ => minimal.push(byte),
-        }
-    }
-    let mut ascii = Vec::new();
-    for unit in String::from_utf8_lossy(&minimal).encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte @ ..0x7f) => ascii.push(byte),
-            _ => ascii.extend(format!("\\u{unit:04x}").bytes()),
-        }
-    }
-    let (slashed, undisputed) = (replace(&minimal, b"/", br"\/"), minimal == ascii);
-    vec![(minimal, undisputed), (ascii, false), (slashed, false)]
 }

@@ -14,18 +14,20 @@ use crate::{
 };
 
 /// The unit that an oracle judges: one stream, one file or one request.
-pub(crate) trait Trial: Clone + Debug {
+pub(crate) trait Input: Clone + Debug {
     /// The part of a subject that it is for.
     const PART: Part;
-    /// The rules that a trial of this kind can put to the test.
+    /// The rules that an input of this kind can put to the test.
     const RULES: &[&Rule];
+    /// The rule that judges a result which a written case states.
+    const STATED_RESULT: Option<&Rule> = None;
     /// What is added to the subject's environment.
     const LAUNCH: &[(&str, &str)] = &[];
 
     /// What is made ready once for each start of the subject.
     type Setup;
 
-    /// Why a subject with these parts can take no trial of this kind, if so.
+    /// Why a subject with these parts can take no input of this kind, if so.
     fn lacks_part(parts: &Parts) -> Option<String>;
 
     /// The paths on which `rule` is judged, or why it does not apply to such a subject.
@@ -33,65 +35,62 @@ pub(crate) trait Trial: Clone + Debug {
         Ok(vec![None])
     }
 
-    /// Why such a subject cannot take this trial, if so.
+    /// Why such a subject cannot take this input, if so.
     fn unsupported(&self, parts: &Parts) -> Option<String>;
 
-    /// The rules that this trial puts to the test.
+    /// The rules that this input puts to the test.
     fn rules(&self) -> Vec<&'static Rule>;
 
-    /// Whether this trial has a bearing on `check`, if it has one on its rule.
+    /// Whether this input tests the path of `check`, given that it tests its rule.
     fn reaches(&self, _check: &Check) -> bool {
         true
     }
 
     fn set_up(session: &Session, subject: &Subject) -> Result<Self::Setup>;
 
-    /// Plays it on the subject. There is a finding for each check that it put to the test.
-    fn judge(&self, adapter: &dyn Adapter, setup: &mut Self::Setup) -> Result<Vec<Finding>>;
-
-    /// [`judge`](Self::judge), and whatever more a scenario has time for.
-    fn judge_closely(
+    /// Gives it to the subject. There is a result for each check that it put to the test.
+    ///
+    /// Evidence is costly, so the failure of a `known` check may come without any.
+    fn judge(
         &self,
         adapter: &dyn Adapter,
         setup: &mut Self::Setup,
-    ) -> Result<Vec<Finding>> {
-        self.judge(adapter, setup)
-    }
+        known: &[Check],
+    ) -> Result<Vec<Judged>>;
 
-    /// [`judge`](Self::judge), but a failure of a `known` check may come with no evidence.
-    fn judge_briefly(
+    /// As [`judge`](Self::judge), with any checks that are too slow for a search.
+    fn judge_thoroughly(
         &self,
         adapter: &dyn Adapter,
         setup: &mut Self::Setup,
-        _known: &[Check],
-    ) -> Result<Vec<Finding>> {
-        self.judge(adapter, setup)
+    ) -> Result<Vec<Judged>> {
+        self.judge(adapter, setup, &[])
     }
 
-    /// What can be said of the subject that is no verdict.
+    /// Remarks on the subject for the report, which change no verdict.
     fn notes(_adapter: &dyn Adapter, _setup: &mut Self::Setup) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
-    /// The scenario that judges this trial by `rule`, which a subject with these parts failed.
+    /// The scenario that judges this input by `rule`, which a subject with these parts failed.
     fn into_case(self, rule: &'static Rule, parts: &Parts) -> Case;
 }
 
-/// A started subject that is ready for trials of one kind.
-pub(crate) struct Bench<T: Trial> {
+/// A started subject that is ready for inputs of one kind.
+pub(crate) struct Started<T: Input> {
     pub(super) session: Session,
     pub(super) setup: T::Setup,
 }
 
-impl<T: Trial> Bench<T> {
+impl<T: Input> Started<T> {
     pub(crate) fn open(subject: &Subject) -> Result<Self> {
         let session = subject.open(&launch::<T>())?;
         let setup = T::set_up(&session, subject)?;
         Ok(Self { session, setup })
     }
 
-    pub(crate) fn judge(&mut self, trial: &T, known: &[Check]) -> Result<Vec<Finding>> {
-        trial.judge_briefly(&*self.session.adapter, &mut self.setup, known)
+    pub(crate) fn judge(&mut self, input: &T, known: &[Check]) -> Result<Vec<Judged>> {
+        input.judge(&*self.session.adapter, &mut self.setup, known)
     }
 
     pub(crate) fn notes(&mut self) -> Result<Vec<String>> {
@@ -99,7 +98,7 @@ impl<T: Trial> Bench<T> {
     }
 }
 
-pub(super) fn launch<T: Trial>() -> BTreeMap<String, String> {
+pub(super) fn launch<T: Input>() -> BTreeMap<String, String> {
     let owned = |&(name, value): &(&str, &str)| (name.to_owned(), value.to_owned());
     T::LAUNCH.iter().map(owned).collect()
 }
@@ -120,7 +119,7 @@ impl Check {
     }
 
     /// The checks of `rules` on a subject with these parts, each with why it does not apply, if so.
-    pub(crate) fn plan<T: Trial>(
+    pub(crate) fn plan<T: Input>(
         rules: &[&'static Rule],
         parts: &Parts,
     ) -> Vec<(Self, Option<String>)> {
@@ -134,20 +133,20 @@ impl Check {
         plan
     }
 
-    /// Its result in `scenario`. No one step owns a check, so the id says `any`.
+    /// Its result in `scenario`. A check sums up all the steps, so its id has `any` for the step.
     pub(crate) fn result(&self, scenario: &str, judgement: Judgement) -> CheckResult {
         CheckResult::new(scenario, "any", self.rule, self.path.as_deref(), judgement)
     }
 }
 
-/// What one trial showed about one check.
+/// What one input showed about one check.
 #[derive(Debug)]
-pub(crate) struct Finding {
+pub(crate) struct Judged {
     pub(crate) check: Check,
     pub(crate) judgement: Judgement,
 }
 
-impl Finding {
+impl Judged {
     pub(super) fn new(rule: &'static Rule, path: Option<&str>, judgement: Judgement) -> Self {
         Self {
             check: Check::new(rule, path),

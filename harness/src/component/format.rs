@@ -7,8 +7,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
 
 use super::{
-    Case, Steps, Trial,
-    dotenv::{Charset, File},
+    Case, Input, Steps,
+    dotenv::{Charset, Expected, File},
     literal::{self, Literal},
     redactor::{Encoding, Stream},
     request::Request,
@@ -24,7 +24,7 @@ use crate::{
 
 const MAX_STEPS: usize = 10_000;
 /// The most bytes in a stream, a file or a body. Masked, they still fit in one protocol message.
-const MAX_TRIAL_BYTES: usize = 512 << 10;
+const MAX_INPUT_BYTES: usize = 512 << 10;
 /// The most bytes in all the files or bodies of a scenario.
 const MAX_BYTES: usize = 8 << 20;
 
@@ -37,6 +37,9 @@ struct RedactorScenario {
     /// The encodings that the redactor must declare, because the text holds such forms.
     #[serde(default)]
     encodings: Vec<Encoding>,
+    /// The whole output that is expected, with `[MASKED]` for the sentinel.
+    #[schemars(with = "Option<Literal>")]
+    expect: Option<Spanned<Literal>>,
     #[schemars(with = "Vec<RedactorStep>")]
     steps: Listed<RedactorStep>,
 }
@@ -82,6 +85,8 @@ struct DotenvStep {
     /// Give every second line the other line end, as when two editors have had the file.
     #[serde(default)]
     mixed: bool,
+    /// What each reader is expected to make of it.
+    expect: Option<Expected>,
 }
 
 /// A scenario for the endpoint that starts runs. Each step is a request of its own.
@@ -115,7 +120,7 @@ pub(crate) fn schemas(generator: &mut SchemaGenerator) -> Vec<Schema> {
 
 pub(super) fn read(part: Part, text: &str) -> Result<Case, Problem> {
     match part {
-        Part::Redactor => read_redactor(shaped(text, &["encodings"])?),
+        Part::Redactor => read_redactor(shaped(text, &["encodings", "expect"])?),
         Part::Dotenv => read_dotenv(shaped(text, &["dialect"])?),
         Part::RunRequest => read_requests(shaped(text, &[])?),
         Part::Runtime => Err(Problem::new(0..0, "this is a runtime's scenario")),
@@ -137,18 +142,24 @@ fn shaped<T: for<'de> Deserialize<'de>>(text: &str, own_keys: &[&str]) -> Result
 
 fn read_redactor(scenario: RedactorScenario) -> Result<Case, Problem> {
     let span = scenario.steps.span();
-    let mut allowance = Allowance::new(MAX_TRIAL_BYTES);
+    let mut allowance = Allowance::new(MAX_INPUT_BYTES);
     let events = read_steps(scenario.steps, |step| match (step.secret, step.write) {
         (Some(secret), None) if secret.size() == 0 => Err("a secret cannot be empty".to_owned()),
         (Some(secret), None) => Ok(Event::Secret(allowance.take(&secret)?.into())),
         (None, Some(write)) => Ok(Event::Write(allowance.take(&write)?.into())),
         _ => Err("a step has either `secret` or `write`".to_owned()),
     })?;
+    let expected = scenario.expect.map(|output| {
+        let bytes = Allowance::new(MAX_INPUT_BYTES).take(output.get_ref());
+        bytes.map_err(|message| Problem::new(output.span(), message))
+    });
     let stream = Stream {
         events,
+        expected: expected.transpose()?,
         encodings: scenario.encodings,
     };
     Ok(Case {
+        lists_rules: scenario.rules.is_some(),
         rules: read_rules(scenario.rules, slice::from_ref(&stream), span)?,
         steps: Steps::Redactor(stream),
     })
@@ -164,10 +175,13 @@ fn read_dotenv(scenario: DotenvScenario) -> Result<Case, Problem> {
             bom: step.bom,
             crlf: step.crlf,
             mixed: step.mixed,
+            expected: step.expect,
         };
-        file.flaw().map_or(Ok(file), |flaw| Err(flaw.to_owned()))
+        file.why_invalid()
+            .map_or(Ok(file), |why_invalid| Err(why_invalid.to_owned()))
     })?;
     Ok(Case {
+        lists_rules: scenario.rules.is_some(),
         rules: read_rules(scenario.rules, &files, span)?,
         steps: Steps::Dotenv {
             files,
@@ -183,9 +197,10 @@ fn read_requests(scenario: RequestScenario) -> Result<Case, Problem> {
         let request = Request {
             body: allowance.take(&step.post)?,
         };
-        request.flaw().map_or(Ok(request), Err)
+        request.why_invalid().map_or(Ok(request), Err)
     })?;
     Ok(Case {
+        lists_rules: scenario.rules.is_some(),
         rules: read_rules(scenario.rules, &requests, span)?,
         steps: Steps::Request(requests),
     })
@@ -207,14 +222,16 @@ fn read_steps<S, T>(
     steps.into_inner().into_iter().map(placed).collect()
 }
 
-/// The rules that a scenario reports on: those `listed`, or else all that `trials` test.
-fn read_rules<T: Trial>(
+/// The rules that a scenario reports on: those `listed`, or else all that `inputs` test.
+/// A stated result is always judged.
+fn read_rules<T: Input>(
     listed: Option<Listed<String>>,
-    trials: &[T],
+    inputs: &[T],
     steps: Range<usize>,
 ) -> Result<Vec<&'static Rule>, Problem> {
-    let tested: Vec<_> = trials.iter().flat_map(T::rules).collect();
-    let ids: Vec<_> = T::RULES.iter().map(|rule| rule.id).collect();
+    let tested: Vec<_> = inputs.iter().flat_map(T::rules).collect();
+    let known = || T::RULES.iter().copied().chain(T::STATED_RESULT);
+    let ids: Vec<_> = known().map(|rule| rule.id).collect();
     for id in listed.iter().flat_map(|listed| listed.get_ref()) {
         if !ids.contains(&id.get_ref().as_str()) {
             return Err(Problem::unknown(id.span(), "rule", id.get_ref(), &ids));
@@ -225,10 +242,12 @@ fn read_rules<T: Trial>(
         }
     }
     let reported = |rule: &&Rule| match &listed {
-        Some(listed) => listed.get_ref().iter().any(|id| id.get_ref() == rule.id),
-        None => tested.contains(rule),
+        Some(listed) if Some(*rule) != T::STATED_RESULT => {
+            listed.get_ref().iter().any(|id| id.get_ref() == rule.id)
+        }
+        Some(_) | None => tested.contains(rule),
     };
-    let rules: Vec<_> = T::RULES.iter().copied().filter(reported).collect();
+    let rules: Vec<_> = known().filter(reported).collect();
     if rules.is_empty() {
         let span = listed.map_or(steps, |listed| listed.span());
         return Err(Problem::new(span, "this scenario checks nothing"));
@@ -251,9 +270,9 @@ impl Allowance {
         let size = literal.size();
         self.used = self.used.saturating_add(size);
         let (what, size, limit) = match size {
-            0..=MAX_TRIAL_BYTES if self.used <= self.limit => return Ok(literal.bytes()),
-            0..=MAX_TRIAL_BYTES => ("the steps up to here hold", self.used, self.limit),
-            _ => ("this step holds", size, MAX_TRIAL_BYTES),
+            0..=MAX_INPUT_BYTES if self.used <= self.limit => return Ok(literal.bytes()),
+            0..=MAX_INPUT_BYTES => ("the steps up to here hold", self.used, self.limit),
+            _ => ("this step holds", size, MAX_INPUT_BYTES),
         };
         let limit = limit >> 10;
         Err(format!("{what} {size} bytes, and the limit is {limit} KiB"))
@@ -269,9 +288,16 @@ pub(super) fn write(case: &Case, header: &Header) -> String {
         lines.push(format!("source = {}", literal::string(source)));
     }
     lines.push(format!("checks = \"{}\"", header.checks));
-    lines.push(list("rules", case.rules.iter().map(|rule| rule.id)));
+    let rules = || list("rules", case.rules.iter().map(|rule| rule.id));
+    lines.extend(case.lists_rules.then(rules));
     let steps: Vec<_> = match &case.steps {
-        Steps::Redactor(Stream { events, encodings }) => {
+        Steps::Redactor(Stream {
+            events,
+            encodings,
+            expected,
+        }) => {
+            let expect = |output: &Vec<u8>| format!("expect = {}", literal::to_toml(output));
+            lines.extend(expected.iter().map(expect));
             if !encodings.is_empty() {
                 lines.push(list("encodings", encodings.iter().map(|e| e.as_str())));
             }
@@ -312,5 +338,17 @@ fn write_file(file: &File) -> String {
     keys.extend(file.bom.then(|| "bom = true".to_owned()));
     keys.extend(file.crlf.then(|| "crlf = true".to_owned()));
     keys.extend(file.mixed.then(|| "mixed = true".to_owned()));
+    keys.extend(file.expected.iter().map(|expected| match expected {
+        Expected::Rejected(word) => format!("expect = \"{word}\""),
+        Expected::Values(values) => {
+            let entry = |(key, value): (&String, &String)| {
+                format!("{} = {}", literal::string(key), literal::string(value))
+            };
+            format!(
+                "expect = {{ {} }}",
+                Vec::from_iter(values.iter().map(entry)).join(", ")
+            )
+        }
+    }));
     keys.join(", ")
 }

@@ -1,4 +1,4 @@
-//! Puts files before a subject's readers.
+//! Writes a file to disk, and has one of a subject's readers read it.
 
 use std::{
     collections::BTreeMap,
@@ -14,21 +14,21 @@ use crate::{
     text::shell_word,
 };
 
-/// Where files are written, and what is known of the readers.
-pub(crate) struct Desk {
+/// A subject's readers, and the folder in which their files are written.
+pub(crate) struct Readers {
     dir: PathBuf,
     keep: bool,
     files: u64,
     /// The variable that stands for [`AMBIENT`], and its value in the reader's environment.
     ambient: Option<(&'static str, String)>,
-    pub(super) readers: Vec<Reader>,
+    pub(super) all: Vec<Reader>,
 }
 
 #[derive(Clone)]
 pub(super) struct Reader {
     pub(super) name: Option<String>,
     /// The control: it reads the plainest file.
-    pub(super) alive: bool,
+    pub(super) control_held: bool,
 }
 
 /// What one reader made of one file.
@@ -40,7 +40,7 @@ pub(super) struct Reading {
     pub(super) rewritten: Option<Vec<u8>>,
 }
 
-impl Desk {
+impl Readers {
     /// A reader in this process cannot be given a variable, so `PATH` stands in for it.
     pub(crate) fn new(
         reader: &dyn DotenvReader,
@@ -50,7 +50,7 @@ impl Desk {
         /// A shorter value could turn up by chance.
         const SHORTEST: usize = 8;
         let path = || env::var("PATH").ok().filter(|path| path.len() >= SHORTEST);
-        let mut desk = Self {
+        let mut readers = Self {
             dir: scratch.root().to_owned(),
             keep: scratch.kept().is_some(),
             files: 0,
@@ -58,16 +58,16 @@ impl Desk {
                 true => path().map(|path| ("PATH", path)),
                 false => Some((AMBIENT, AMBIENT_VALUE.to_owned())),
             },
-            readers: Vec::new(),
+            all: Vec::new(),
         };
         let control = File::plain("CONTROL=plain\n");
         for name in reader_names(&reader.capabilities().readers) {
-            let reading = desk.read(reader, name.as_deref(), &control)?;
+            let reading = readers.read(reader, name.as_deref(), &control)?;
             let value = reading.values().and_then(|values| values.get("CONTROL"));
-            let alive = value.is_some_and(|value| value == "plain");
-            desk.readers.push(Reader { name, alive });
+            let control_held = value.is_some_and(|value| value == "plain");
+            readers.all.push(Reader { name, control_held });
         }
-        Ok(desk)
+        Ok(readers)
     }
 
     /// The value that must not be drawn into `file`, if it would be in reach.
@@ -100,6 +100,10 @@ impl Desk {
             values
                 .values_mut()
                 .for_each(|value| *value = value.replace(&*own, "FOLDER"));
+        }
+        if let Parsed::Rejected(why) = &mut parsed {
+            // The folder's random name could look like a piece of a value.
+            *why = why.replace(&*dir.to_string_lossy(), "FOLDER");
         }
         let after = fs::read(&path).unwrap_or_default();
         let executed = file.holds(COMMAND) && mark.exists();
