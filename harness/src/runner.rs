@@ -7,6 +7,7 @@ use std::{
         atomic::{AtomicUsize, Ordering},
     },
     thread,
+    time::Instant,
 };
 
 use crate::{
@@ -99,8 +100,9 @@ impl Runner {
                 let Some(scenario) = scenarios.get(index) else {
                     return;
                 };
-                let mut notes = Vec::new();
+                let (mut notes, began) = (Vec::new(), Instant::now());
                 let results = self.run_one(scenario, &mut notes);
+                let seconds = began.elapsed().as_millis() as f64 / 1000.0;
                 if interrupt::requested() {
                     return;
                 }
@@ -113,7 +115,7 @@ impl Runner {
                     errors.store(0, Ordering::SeqCst);
                 }
                 finished.0(scenario, &results);
-                finished.1.insert(index, (results, notes));
+                finished.1.insert(index, (results, notes, seconds));
             }
         };
         thread::scope(|scope| {
@@ -122,13 +124,11 @@ impl Runner {
             }
         });
 
-        let (_, finished) = finished
+        let (_, mut finished) = finished
             .into_inner()
             .unwrap_or_else(PoisonError::into_inner);
-        let mut report = Report::new(match &self.declared {
-            Ok(declared) => declared.identity.clone(),
-            Err(_) => Identity::unknown(),
-        });
+        let mut report = Report::new(self.identity());
+        report.by_design.clone_from(&self.subject.by_design);
         if scenarios.iter().any(|s| matches!(s.body, Body::Runtime(_))) {
             report.undeclared = self
                 .runtime()
@@ -144,11 +144,23 @@ impl Runner {
             };
             report.stopped = Some(format!("{why}; {left} of {} did not run", scenarios.len()));
         }
-        for (results, notes) in finished.into_values() {
-            report.results.extend(results);
-            report.notes.extend(notes);
+        for (index, scenario) in scenarios.iter().enumerate() {
+            let id = scenario.id().to_owned();
+            if let Some((results, notes, seconds)) = finished.remove(&index) {
+                report.results.extend(results);
+                report.notes.extend(notes);
+                report.scenario_seconds.insert(id, seconds);
+            } else {
+                report.unfinished.insert(id);
+            }
         }
         report
+    }
+
+    /// The name and version that the subject gave. They are unknown if it did not start.
+    pub fn identity(&self) -> Identity {
+        let declared = self.declared.as_ref();
+        declared.map_or_else(|_| Identity::unknown(), |d| d.identity.clone())
     }
 
     fn runtime(&self) -> Result<&Capabilities> {

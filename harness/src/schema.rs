@@ -6,12 +6,12 @@ use serde_json::json;
 use crate::{
     adapter::{dotenv, redactor, runtime::*},
     protocol::message::{self, Failure},
-    report::record::Record,
+    report::record::Stored,
 };
 
 /// The schema of a `--json` report.
 pub fn report_schema() -> Schema {
-    document("scopecheck report", Record::json_schema)
+    document("scopecheck report", Stored::json_schema)
 }
 
 /// The schema of a scenario file, read as JSON.

@@ -20,7 +20,7 @@ use crate::{
     baseline::Baseline,
     report::{
         record::{Record, Status},
-        terminal::plain_conclusion,
+        terminal::{Detail, plain_conclusion},
     },
 };
 
@@ -78,15 +78,15 @@ impl Suite {
 
     fn tests(self) -> Result<Vec<Trial>, LoadError> {
         let scenarios = Scenario::select(&self.selection)?;
-        let judge = Arc::new(Judge {
+        let tester = Arc::new(Tester {
             baseline: self.baseline.as_deref().map(Baseline::load).transpose()?,
             runner: Runner::new(self.subject),
             strict: self.strict,
         });
         let test = |scenario: Scenario| {
-            let (name, ignored) = (scenario.id().to_owned(), judge.ignores(&scenario));
-            let judge = Arc::clone(&judge);
-            Trial::test(name, move || judge.test(&scenario)).with_ignored_flag(ignored)
+            let (name, ignored) = (scenario.id().to_owned(), tester.ignores(&scenario));
+            let tester = Arc::clone(&tester);
+            Trial::test(name, move || tester.test(&scenario)).with_ignored_flag(ignored)
         };
         let mut tests: Vec<_> = scenarios.into_iter().map(test).collect();
         if tests.iter().all(Trial::has_ignored_flag) {
@@ -99,13 +99,14 @@ impl Suite {
     }
 }
 
-struct Judge {
+/// What the tests of one suite share.
+struct Tester {
     runner: Runner,
     baseline: Option<Baseline>,
     strict: bool,
 }
 
-impl Judge {
+impl Tester {
     /// A scenario that the baseline saw judged is run, and fails, if it has turned unsupported.
     fn ignores(&self, scenario: &Scenario) -> bool {
         self.runner.unsupported(scenario).is_some()
@@ -133,7 +134,9 @@ impl Judge {
         }
         match record.status().0 {
             Status::Clean => Ok(()),
-            _ => Err(plain_conclusion(&record).trim_start().into()),
+            _ => Err(plain_conclusion(&record, Detail::Verbose)
+                .trim_start()
+                .into()),
         }
     }
 }

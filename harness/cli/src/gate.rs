@@ -12,7 +12,7 @@ use crate::{Result, console, outputs::check_writable};
 #[derive(clap::Args)]
 #[command(next_help_heading = "What fails the run")]
 pub(crate) struct Gate {
-    /// Fail on a broken `should` rule too
+    /// Fail on a broken `should` rule, and on one that is broken by design
     #[arg(long)]
     pub(crate) strict: bool,
     /// Let the failures that this file lists pass, and fail if it is out of date
@@ -21,6 +21,9 @@ pub(crate) struct Gate {
     /// Record this run in the baseline, keeping its reasons and comments
     #[arg(long, requires = "baseline")]
     update_baseline: bool,
+    /// Record new failures as one entry, with one reason, for each finding
+    #[arg(long, requires = "update_baseline")]
+    by_finding: bool,
 }
 
 impl Gate {
@@ -48,14 +51,14 @@ impl Gate {
     }
 
     /// Applies these options to `record`. It is judged even if the baseline cannot be updated.
-    pub(crate) fn apply(&self, mut baseline: Baseline, record: &mut Record) -> Result<()> {
+    pub(crate) fn apply(&self, baseline: &mut Baseline, record: &mut Record) -> Result<()> {
         record.strict |= self.strict;
         let Some(path) = &self.baseline else {
             return Ok(());
         };
         let updated = self
             .update_baseline
-            .then(|| self.update(&mut baseline, record, path));
+            .then(|| self.update(baseline, record, path));
         baseline.judge(record);
         updated.unwrap_or(Ok(()))
     }
@@ -67,7 +70,7 @@ impl Gate {
         let _turn = folder.and_then(|folder| folder.ok().filter(|folder| folder.lock().is_ok()));
         *baseline = self.load()?;
         let summary = baseline
-            .update(record, path)
+            .update(record, self.by_finding, path)
             .map_err(|error| format!("cannot update {}: {error}", path.display()))?;
         console::mention(&format!("baseline {}: {summary}", path.display()));
         Ok(())

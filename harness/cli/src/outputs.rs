@@ -6,7 +6,7 @@ use std::{
     slice,
 };
 
-use scopecheck_harness::internal::{self, Column, Record, Status};
+use scopecheck_harness::internal::{self, Column, Detail, Record, Status};
 
 use crate::{
     Result,
@@ -25,6 +25,12 @@ pub(crate) struct Outputs {
     /// Write the results as one self-contained web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Write the findings as Markdown, for a CI summary or a bug report
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Show every scenario and every failing check
+    #[arg(long, short)]
+    pub(crate) verbose: bool,
 }
 
 impl Outputs {
@@ -52,15 +58,35 @@ impl Outputs {
     }
 
     fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.json, &self.junit, &self.html].into_iter().flatten()
+        [&self.json, &self.junit, &self.html, &self.markdown]
+            .into_iter()
+            .flatten()
     }
 
     /// Ends the report on the console, and writes the files.
     pub(crate) fn finish(&self, console: Console, record: Record) -> Result<Status> {
         let column = Column::from(record);
         let written = self.write(slice::from_ref(&column));
-        console.show(&internal::conclusion(&column.record));
+        console.show(&self.conclusion(&column.record));
         written
+    }
+
+    pub(crate) fn conclusion(&self, record: &Record) -> String {
+        let detail = if self.verbose {
+            Detail::Verbose
+        } else {
+            Detail::Default
+        };
+        internal::conclusion(record, detail)
+    }
+
+    /// A line for each scenario or rule, if the report is verbose.
+    pub(crate) fn overview(&self, record: &Record) -> String {
+        if self.verbose {
+            internal::overview(record)
+        } else {
+            String::new()
+        }
     }
 
     /// Writes every file that it can. The page shows all of `columns`; the rest hold the last.
@@ -76,6 +102,9 @@ impl Outputs {
             self.html
                 .as_ref()
                 .map(|path| save(path, &internal::html(columns)?)),
+            self.markdown
+                .as_ref()
+                .map(|path| save(path, &internal::markdown(record))),
         ];
         attempts.into_iter().flatten().collect::<Result<()>>()?;
         Ok(record.status().0)

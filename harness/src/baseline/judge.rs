@@ -1,69 +1,24 @@
 //! Holds a run against a baseline.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{HashMap, HashSet},
     path::Path,
 };
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::Baseline;
 use crate::{
+    Scenario,
     fuzz::Target,
-    report::{CheckResult, Verdict, group::by_scenario, record::Record},
-    rules::Rule,
+    report::{
+        CheckResult, IdParts, Verdict,
+        merge::lacks_shards,
+        record::Record,
+        standing::{NewsKind, Standing},
+    },
+    scenario::Skip,
 };
-
-/// How a run stands against its baseline.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct Standing {
-    /// The failures that the baseline knows, by id, each with its reason.
-    pub(crate) known: BTreeMap<String, String>,
-    /// The checks on which the run and the baseline differ, by id.
-    pub(crate) news: BTreeMap<String, NewsKind>,
-}
-
-/// How a check differs from the baseline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum NewsKind {
-    /// It fails, and the baseline does not list it as known.
-    NewFailure,
-    /// It is listed as a known failure, and passes.
-    Mended,
-    /// It is listed, and no longer exists.
-    Gone,
-    /// It is listed as failing or passing, and is now unsupported.
-    Unsupported,
-}
-
-impl NewsKind {
-    pub(crate) const ALL: [Self; 4] = [
-        Self::NewFailure,
-        Self::Mended,
-        Self::Unsupported,
-        Self::Gone,
-    ];
-
-    pub(crate) fn explain(self) -> &'static str {
-        match self {
-            Self::NewFailure => "New failure: not in the baseline",
-            Self::Mended => "Mended: a known failure now passes",
-            Self::Gone => "Gone: the check no longer exists, or its path is no longer declared",
-            Self::Unsupported => "Turned unsupported: the check used to be judged",
-        }
-    }
-}
-
-impl Standing {
-    /// Some entry is no longer true.
-    pub(crate) fn is_stale(&self) -> bool {
-        self.news.values().any(|kind| *kind != NewsKind::NewFailure)
-    }
-}
 
 impl Baseline {
     /// Notes in `record` which of its failures are known, and what is news.
@@ -71,134 +26,163 @@ impl Baseline {
         record.baseline = Some(self.standing(record));
     }
 
+    /// Like [`judge`](Self::judge) for a run that is still going: an absent check is no news.
+    pub fn mark_known(&self, record: &mut Record) {
+        record.baseline = Some(self.standing_of_results(record));
+    }
+
     pub(super) fn standing(&self, record: &Record) -> Standing {
+        let mut standing = self.standing_of_results(record);
+        let run = Run::new(record, &standing);
+        let listed = self.known.keys().chain(&self.passing);
+        let absent = listed.filter(|id| !run.checks.contains_key(id.as_str()));
+        let news = absent.filter_map(|id| Some((id.clone(), run.absence(id)?)));
+        standing.news.extend(news);
+        standing
+    }
+
+    fn standing_of_results(&self, record: &Record) -> Standing {
         let mut standing = Standing::default();
-        let results = &record.report.results;
-        for failure in results.iter().filter(|r| r.verdict == Verdict::Fail) {
-            let id = failure.id.clone();
-            if let Some(entry) = self.known.get(&id) {
-                standing.known.insert(id, entry.reason.clone());
-            } else {
-                standing.news.insert(id, NewsKind::NewFailure);
+        standing.by_design.clone_from(&self.by_design);
+        for check in &record.report.results {
+            let id = check.id.clone();
+            match (check.verdict, self.known.get(&id)) {
+                (Verdict::Fail, Some(entry)) => {
+                    standing.known.insert(id, entry.reason.clone());
+                }
+                (Verdict::Fail, None) => {
+                    let is_news = record.strict || self.by_design(record, &check.rule).is_none();
+                    standing
+                        .news
+                        .extend(is_news.then_some((id, NewsKind::NewFailure)));
+                }
+                // A search that missed a failure proves nothing, unless it replayed the saved case.
+                (Verdict::Pass, Some(_)) if check.replayed || !is_search(&check.scenario) => {
+                    standing.news.insert(id, NewsKind::Mended);
+                }
+                (Verdict::Pass, None) if !self.passing.contains(&id) => {
+                    standing.unrecorded.insert(id);
+                }
+                (Verdict::Unsupported, known) if known.is_some() || self.passing.contains(&id) => {
+                    standing.news.insert(id, NewsKind::Unsupported);
+                }
+                (Verdict::Inconclusive, _) => {
+                    let entry = self.inconclusive.iter().find(|(glob, _)| glob.matches(&id));
+                    standing
+                        .accepted
+                        .extend(entry.map(|(_, reason)| (id, reason.clone())));
+                }
+                (Verdict::Pass | Verdict::Unsupported | Verdict::Error, _) => {}
             }
-        }
-        let run = Run::new(record);
-        for id in self.known.keys().chain(&self.passing) {
-            let news = match run.checks.get(id.as_str()) {
-                Some(check) if self.is_mended(check) => Some(NewsKind::Mended),
-                Some(check) if check.verdict == Verdict::Unsupported => Some(NewsKind::Unsupported),
-                Some(_) => None,
-                None => run.absence(id),
-            };
-            standing.news.extend(news.map(|kind| (id.clone(), kind)));
         }
         standing
     }
 
-    /// Whether `check` disproves an entry. A search that missed a failure
-    /// proves nothing, unless the entry's case was replayed too.
-    fn is_mended(&self, check: &CheckResult) -> bool {
-        check.verdict == Verdict::Pass
-            && self.known.contains_key(&check.id)
-            && (check.replayed || !is_search(&check.scenario))
+    /// The reason, if this baseline or the subject says that `rule` is broken on purpose.
+    pub(super) fn by_design<'a>(&'a self, record: &'a Record, rule: &str) -> Option<&'a str> {
+        let mut marks = self.by_design.iter().chain(&record.report.by_design);
+        Some(&marks.find(|mark| mark.covers(rule))?.why)
     }
 }
 
-/// A run's results, indexed.
+/// A run's results, indexed so that each entry of the baseline costs a few look-ups.
 struct Run<'a> {
     record: &'a Record,
+    skip: Skip,
+    selection: Vec<WildMatch>,
+    built_in: HashSet<&'static str>,
     checks: HashMap<&'a str, &'a CheckResult>,
-    scenarios: HashMap<&'a str, Vec<&'a CheckResult>>,
+    /// For each scenario that ran, whether an error or a doubt may have cost it some checks.
+    is_unsettled: HashMap<&'a str, bool>,
+    /// For each scenario and rule, whether all of its checks are unsupported.
+    is_unsupported: HashMap<(&'a str, &'a str), bool>,
 }
 
 impl<'a> Run<'a> {
-    fn new(record: &'a Record) -> Self {
-        let results = &record.report.results;
-        let scenarios = by_scenario(results).into_iter();
-        Self {
+    fn new(record: &'a Record, standing: &Standing) -> Self {
+        let mut run = Self {
             record,
-            checks: results.iter().map(|r| (r.id.as_str(), r)).collect(),
-            scenarios: scenarios
-                .map(|all| (all[0].scenario.as_str(), all))
+            skip: Skip::new(&record.skip),
+            selection: record
+                .selection
+                .iter()
+                .map(|name| WildMatch::new(name))
                 .collect(),
+            built_in: Scenario::built_in_ids().collect(),
+            checks: HashMap::new(),
+            is_unsettled: HashMap::new(),
+            is_unsupported: HashMap::new(),
+        };
+        for check in &record.report.results {
+            run.checks.insert(&check.id, check);
+            *run.is_unsettled.entry(&check.scenario).or_default() |=
+                matches!(check.verdict, Verdict::Error | Verdict::Inconclusive)
+                    && !standing.accepted.contains_key(&check.id);
+            *run.is_unsupported
+                .entry((&check.scenario, &check.rule))
+                .or_insert(true) &= check.verdict == Verdict::Unsupported;
         }
+        run
     }
 
     /// What it means that the run has no result for the entry `id`.
     fn absence(&self, id: &str) -> Option<NewsKind> {
-        let ran = scenarios_of(id).find_map(|scenario| self.scenarios.get_key_value(scenario));
-        let Some((scenario, checks)) = ran else {
-            let complete = self.record.report.stopped.is_none();
-            let vanished = complete && self.would_select(id) && !scenarios_of(id).any(exists);
-            return vanished.then_some(NewsKind::Gone);
+        let (scenario, step, rule) = match IdParts::of(id) {
+            Some(parts) => (parts.scenario, parts.step, parts.rule),
+            None => (id.split(':').next()?, "", ""),
         };
-        let (Some(rule), path) = rule_and_path(id, scenario) else {
-            return Some(NewsKind::Gone);
+        let is_skipped = self.record.skipped.contains(scenario) || self.skip.matches(scenario);
+        if is_skipped || self.skip.matches(rule) {
+            return None;
+        }
+        let Some(&is_unsettled) = self.is_unsettled.get(scenario) else {
+            return self.has_vanished(scenario).then_some(NewsKind::Gone);
         };
         // A step that cannot run is reported once, with no path.
-        let step = path.and_then(|path| self.checks.get(&id[..id.len() - path.len() - 1]));
-        let same_rule: Vec<_> = checks.iter().filter(|r| r.rule == rule.id).collect();
-        let unsupported = |r: &&CheckResult| r.verdict == Verdict::Unsupported;
-        let unsettled =
-            |r: &&CheckResult| matches!(r.verdict, Verdict::Error | Verdict::Inconclusive);
-        if step.is_some_and(unsupported)
-            || !same_rule.is_empty() && same_rule.into_iter().all(unsupported)
+        let step = self
+            .checks
+            .get(format!("{scenario}:{step}:{rule}").as_str());
+        if step.is_some_and(|step| step.verdict == Verdict::Unsupported)
+            || self.is_unsupported.get(&(scenario, rule)) == Some(&true)
         {
             Some(NewsKind::Unsupported)
-        } else if is_search(scenario) || checks.iter().any(unsettled) {
-            None
         } else {
-            Some(NewsKind::Gone)
+            (!is_unsettled && !is_search(scenario)).then_some(NewsKind::Gone)
         }
     }
 
-    /// Whether the run's arguments would have selected the scenario of `id`, if it existed.
-    fn would_select(&self, id: &str) -> bool {
-        let names = &self.record.selection;
-        let selects = |name: &String| {
-            let folder = name.trim_start_matches("./").trim_end_matches('/');
-            let inside = match folder {
-                "" | "." if !name.starts_with('/') => {
-                    !id.starts_with('/') && !id.starts_with("../")
-                }
-                _ => (id.strip_prefix(folder)).is_some_and(|rest| rest.starts_with('/')),
-            };
-            inside || scenarios_of(id).any(|scenario| WildMatch::new(name).matches(scenario))
+    /// Whether the run would have taken `scenario`, which it did not, if it still existed.
+    fn has_vanished(&self, scenario: &str) -> bool {
+        let report = &self.record.report;
+        // `report` may run where the scenario files are not, so a missing file alone is no proof.
+        let may_be_pending = match report.unfinished.is_empty() {
+            true => report.stopped.is_some(),
+            false => report.unfinished.contains(scenario) || lacks_shards(report),
         };
-        names.is_empty() || names.iter().any(selects)
+        !may_be_pending
+            && !self.built_in.contains(scenario)
+            && !is_search(scenario)
+            && self.would_select(scenario)
+            && !Path::new(scenario).is_file()
+            && !Path::new(&format!("{scenario}.toml")).is_file()
+    }
+
+    fn would_select(&self, scenario: &str) -> bool {
+        let is_inside = |name: &String| match name.trim_start_matches("./").trim_end_matches('/') {
+            "" | "." if !name.starts_with('/') => {
+                !scenario.starts_with('/') && !scenario.starts_with("../")
+            }
+            folder => (scenario.strip_prefix(folder)).is_some_and(|rest| rest.starts_with('/')),
+        };
+        self.selection.is_empty()
+            || self.record.selection.iter().any(is_inside)
+            || self.selection.iter().any(|glob| glob.matches(scenario))
     }
 }
 
-/// What the scenario of the check `id` may be called. A file's name can hold a colon.
-fn scenarios_of(id: &str) -> impl Iterator<Item = &str> {
-    id.match_indices(':').map(|(at, _)| &id[..at])
-}
-
-/// The rule and the path that the id of a check of `scenario` names.
-pub(super) fn rule_and_path<'a>(
-    id: &'a str,
-    scenario: &str,
-) -> (Option<&'static Rule>, Option<&'a str>) {
-    let rest = id.strip_prefix(scenario).unwrap_or(id);
-    let (check, path) = match rest.split_once('@') {
-        Some((check, path)) => (check, Some(path)),
-        None => (rest, None),
-    };
-    (check.rsplit(':').next().and_then(Rule::find), path)
-}
-
-fn is_search(scenario: &str) -> bool {
+pub(super) fn is_search(scenario: &str) -> bool {
     let target = scenario.strip_prefix("fuzz/");
     Target::ALL
         .iter()
         .any(|known| Some(known.as_str()) == target)
-}
-
-fn exists(scenario: &str) -> bool {
-    scopecheck_scenarios::FILES
-        .iter()
-        .any(|(id, _)| *id == scenario)
-        || is_search(scenario)
-        || Path::new(scenario).is_file()
-        || Path::new(&format!("{scenario}.toml")).is_file()
 }

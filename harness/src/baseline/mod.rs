@@ -1,6 +1,7 @@
 //! Known failures, so that a run goes red only for news.
 
 mod judge;
+mod moved;
 mod replay;
 mod update;
 
@@ -11,11 +12,11 @@ use std::{
 
 use serde::Deserialize;
 use toml::Spanned;
+use wildmatch::WildMatch;
 
-pub(crate) use judge::{NewsKind, Standing};
 pub use replay::SavedCases;
 
-use crate::{LoadError, file, file::Problem, text::excerpt};
+use crate::{LoadError, file, file::Problem, report::ByDesign, text::excerpt};
 
 /// The version of the baseline format.
 const FORMAT: u32 = 1;
@@ -30,6 +31,16 @@ pub struct Baseline {
     known: BTreeMap<String, Known>,
     /// Checks that passed. They are listed so that one which stops being judged is noticed.
     passing: BTreeSet<String>,
+    /// Globs over the ids of checks that may be inconclusive, each with its reason.
+    inconclusive: Vec<(WildMatch, String)>,
+    by_design: Vec<ByDesign>,
+}
+
+/// What the baseline says of one failing check.
+#[derive(Debug)]
+struct Known {
+    reason: String,
+    case: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -43,20 +54,38 @@ struct File {
     #[serde(rename = "format")]
     _format: Option<u32>,
     #[serde(default)]
-    known: Vec<Known>,
+    known: Vec<Spanned<Entry>>,
+    #[serde(default)]
+    inconclusive: Vec<Inconclusive>,
+    #[serde(default)]
+    by_design: Vec<Spanned<ByDesign>>,
     /// For each scenario, what follows its id and a colon in its checks' ids.
     #[serde(default)]
     passing: BTreeMap<String, Vec<String>>,
 }
 
-#[derive(Debug, Deserialize)]
+/// A `[[known]]` table: one check, or the checks of one finding.
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Known {
-    check: Spanned<String>,
+struct Entry {
+    check: Option<Spanned<String>>,
+    finding: Option<String>,
+    #[serde(default)]
+    checks: Vec<Spanned<String>>,
     #[serde(default)]
     reason: String,
+    /// It tells a design from a broken promise for whoever reads the file.
+    #[serde(rename = "by_design")]
+    _by_design: Option<bool>,
     /// For a failure that a search found, the text of its shrunk scenario.
     case: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Inconclusive {
+    check: String,
+    reason: Spanned<String>,
 }
 
 impl Baseline {
@@ -80,12 +109,35 @@ impl Baseline {
         let file: File = toml::from_str(text)?;
         let mut known = BTreeMap::new();
         for entry in file.known {
-            let (id, span) = (entry.check.get_ref().clone(), entry.check.span());
-            if known.insert(id.clone(), entry).is_some() {
-                let message = format!("`{}` is listed twice", excerpt(&id, 200));
+            let (span, entry) = (entry.span(), entry.into_inner());
+            let is_group = entry.finding.is_some() || !entry.checks.is_empty();
+            if entry.check.is_none() && !is_group {
+                return Err(Problem::new(span, "missing field `check`, or `finding`"));
+            } else if is_group && (entry.check.is_some() || entry.case.is_some()) {
+                let message = "`check` and `case` are for one check, not for a finding";
                 return Err(Problem::new(span, message));
             }
+            for id in entry.check.into_iter().chain(entry.checks) {
+                let (reason, case) = (entry.reason.clone(), entry.case.clone());
+                if known
+                    .insert(id.get_ref().clone(), Known { reason, case })
+                    .is_some()
+                {
+                    let message = format!("`{}` is listed twice", excerpt(id.get_ref(), 200));
+                    return Err(Problem::new(id.span(), message));
+                }
+            }
         }
+        let accepted = file
+            .inconclusive
+            .iter()
+            .map(|e| (e.reason.get_ref(), e.reason.span()));
+        let marks = file.by_design.iter().map(|m| (&m.get_ref().why, m.span()));
+        if let Some((_, span)) = accepted.chain(marks).find(|(why, _)| why.trim().is_empty()) {
+            return Err(Problem::new(span, "this entry needs a reason"));
+        }
+        let accept =
+            |entry: Inconclusive| (WildMatch::new(&entry.check), entry.reason.into_inner());
         let passing = file.passing.iter().flat_map(|(scenario, checks)| {
             checks
                 .iter()
@@ -97,6 +149,12 @@ impl Baseline {
             text: text.to_owned(),
             known,
             passing,
+            inconclusive: file.inconclusive.into_iter().map(accept).collect(),
+            by_design: file
+                .by_design
+                .into_iter()
+                .map(Spanned::into_inner)
+                .collect(),
         })
     }
 
@@ -113,5 +171,7 @@ impl Baseline {
     }
 }
 
+#[cfg(test)]
+mod split_tests;
 #[cfg(test)]
 mod tests;

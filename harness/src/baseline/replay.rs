@@ -2,12 +2,13 @@
 
 use std::slice;
 
-use super::{Baseline, judge::rule_and_path};
+use super::Baseline;
 use crate::{
     LoadError, Runner, Scenario, Subject,
     fuzz::Target,
-    report::{CheckResult, Report, Verdict},
+    report::{CheckResult, IdParts, Report, Verdict},
     rules::Rule,
+    scenario::Skip,
 };
 
 /// A race does not show every time, so a case must pass this often to count as mended.
@@ -26,12 +27,19 @@ struct SavedCase {
 
 impl Baseline {
     /// Reads the cases now, so that a damaged one is refused before a long search.
-    pub fn saved_cases(&self, target: Target) -> Result<SavedCases, LoadError> {
+    pub fn saved_cases(&self, target: Target, skip: &Skip) -> Result<SavedCases, LoadError> {
         let search = format!("fuzz/{target}");
         let mut cases = Vec::new();
         for (id, entry) in &self.known {
-            if id.starts_with(&format!("{search}:"))
-                && let (Some(rule), path) = rule_and_path(id, &search)
+            if let Some(IdParts {
+                scenario,
+                rule,
+                path,
+                ..
+            }) = IdParts::of(id)
+                && scenario == search
+                && !skip.matches(rule)
+                && let Some(rule) = Rule::find(rule)
                 && let Some(text) = &entry.case
             {
                 let name = format!("the baseline's case for {id}");

@@ -1,11 +1,9 @@
-use super::{
-    NewsKind::{self, *},
-    *,
-};
+use super::*;
 use crate::report::{
     Verdict::{self, Error, Fail, Inconclusive, Pass},
     record::{Record, Status},
     sample::record,
+    standing::NewsKind::{self, *},
 };
 
 const A: &str = "s/a:1:session.own-identity@task";
@@ -16,7 +14,7 @@ const SHOULD: &str = "s/b:3:terminal.layers";
 const FUZZED: &str = "fuzz/redactor:any:redact.no-whole-secret";
 
 fn updated(text: &str, run: &Record) -> String {
-    Baseline::parse(text).unwrap().edited(run).unwrap()
+    Baseline::parse(text).unwrap().edited(run, false).unwrap()
 }
 
 fn recorded(checks: &[(&str, Verdict)]) -> String {
@@ -176,9 +174,148 @@ fn mistakes_are_named() {
             "listed twice",
         ),
         ("[[known]]\nreason = ''", "missing field `check`"),
+        (
+            "[[known]]\ncheck = 'a'\nchecks = ['b']",
+            "not for a finding",
+        ),
+        (
+            "[[inconclusive]]\ncheck = 'a'\nreason = ' '",
+            "needs a reason",
+        ),
+        ("[[by_design]]\nrule = 'a'\nwhy = ''", "needs a reason"),
     ];
     for (text, cause) in cases {
         let message = Baseline::parse(text).unwrap_err().message;
         assert!(message.contains(cause), "{message}");
     }
+}
+
+fn reasons(text: &str) -> Vec<(String, String)> {
+    let known = Baseline::parse(text).unwrap().known.into_iter();
+    let mut known: Vec<_> = known.map(|(id, entry)| (id, entry.reason)).collect();
+    known.sort_by(|a, b| a.1.cmp(&b.1));
+    known
+}
+
+#[test]
+fn a_reason_follows_its_failure_through_an_edit_of_the_scenario() {
+    let id = |place: &str| format!("{place}:sink.masked@pty");
+    let entry = |place, why| {
+        format!(
+            "[[known]]\ncheck = '{}' # note\nreason = '{why}'\n",
+            id(place)
+        )
+    };
+    let text = entry("s/a:al.act-2", "first") + &entry("s/a:al.act-3", "second");
+    let edits = [
+        (["s/a:al.act-3", "s/a:al.act-4"], Some("s/a:al.act-2")),
+        (["s/a:al.act", "s/a:al.act-2"], None),
+        (["s/a:bo.act-2", "s/a:bo.act-3"], None),
+        (["s/b:al.act-2", "s/b:al.act-3"], None),
+    ];
+    for (failing, inserted) in edits {
+        let checks = failing
+            .map(|place| (id(place), Fail))
+            .into_iter()
+            .chain(inserted.map(|place| (id(place), Pass)));
+        let checks: Vec<_> = checks.collect();
+        let run = record(&Vec::from_iter(
+            checks.iter().map(|(id, v)| (id.as_str(), *v)),
+        ));
+        let text = updated(&text, &run);
+        assert_eq!(
+            reasons(&text),
+            [
+                (id(failing[0]), "first".into()),
+                (id(failing[1]), "second".into())
+            ]
+        );
+        assert_eq!(text.matches("# note").count(), 2);
+        assert_eq!(judged(&text, run), (Status::Clean, vec![]));
+    }
+}
+
+#[test]
+fn a_mended_failure_does_not_lend_its_reason_to_another_step() {
+    let text = format!("[[known]]\ncheck = '{B}'\nreason = 'old'");
+    let other = "s/b:other:sink.masked";
+    let text = updated(&text, &record(&[(B, Pass), (other, Fail)]));
+    assert_eq!(reasons(&text), [(other.to_owned(), String::new())]);
+}
+
+#[test]
+fn a_finding_has_one_reason_and_a_new_check_of_it_is_still_news() {
+    let first = record(&[(A, Fail), (A_PTY, Pass), (B, Fail)]);
+    let text = Baseline::default().edited(&first, true).unwrap();
+    let text = text.replacen("reason = \"\"", "reason = 'one cause'", 1);
+    assert_eq!(judged(&text, first), (Status::Clean, vec![]));
+
+    let spread = record(&[(A, Fail), (A_PTY, Fail), (B, Fail)]);
+    assert_eq!(
+        judged(&text, spread.clone()).1,
+        [(A_PTY.to_owned(), NewFailure)]
+    );
+    let text = updated(&text, &spread);
+    assert_eq!(
+        reasons(&text)
+            .iter()
+            .filter(|(_, why)| why == "one cause")
+            .count(),
+        2
+    );
+    assert_eq!(text.matches("one cause").count(), 1);
+    assert!(!updated(&text, &record(&[(A, Pass), (A_PTY, Pass), (B, Fail)])).contains("one cause"));
+}
+
+#[test]
+fn a_rule_that_is_broken_by_design_fails_only_a_strict_run() {
+    let text = "[[by_design]]\nrule = 'sink.*'\nwhy = 'it masks nothing'\n";
+    let mut run = record(&[(B, Fail)]);
+    assert_eq!(judged(text, run.clone()), (Status::Clean, vec![]));
+    assert_eq!(
+        judged(text, record(&[(A, Fail), (B, Fail)])).0,
+        Status::Failed
+    );
+    assert_eq!(judged(text, record(&[(B, Error)])).0, Status::Unsettled);
+    let recorded = updated(text, &run);
+    assert!(
+        recorded.contains(text) && recorded.contains("by_design = true"),
+        "{recorded}"
+    );
+    run.strict = true;
+    assert_eq!(judged(text, run).0, Status::Failed);
+}
+
+#[test]
+fn only_the_accepted_checks_may_be_inconclusive() {
+    let text = "[[inconclusive]]\ncheck = 's/a:*'\nreason = 'no PTY in CI'\n";
+    for (checks, status) in [
+        ([(A, Inconclusive), (B, Pass)], Status::Clean),
+        ([(A, Pass), (B, Inconclusive)], Status::Unsettled),
+        ([(A, Error), (B, Pass)], Status::Unsettled),
+        ([(A, Fail), (B, Pass)], Status::Failed),
+        (
+            [(A, Inconclusive), (A_PTY, Inconclusive)],
+            Status::Unsettled,
+        ),
+    ] {
+        assert_eq!(judged(text, record(&checks)).0, status, "{checks:?}");
+        assert!(updated(text, &record(&checks)).contains(text));
+    }
+}
+
+#[test]
+fn a_rule_that_this_release_does_not_know_is_held_like_any_other() {
+    let (custom, no_path) = ("my:dir@2/a:1:custom.mine@pty", "my:dir@2/a:1:custom.mine");
+    let text = recorded(&[(custom, Fail)]);
+    assert_eq!(
+        judged(&text, record(&[(custom, Fail)])),
+        (Status::Clean, vec![])
+    );
+    let news = |run| judged(&text, record(&[run])).1;
+    assert_eq!(
+        news((no_path, Verdict::Unsupported)),
+        [(custom.to_owned(), Unsupported)]
+    );
+    assert_eq!(news((no_path, Error)), []);
 }

@@ -1,14 +1,13 @@
 //! How one subject or release differs from another.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CheckResult, Report, Verdict,
     group::{counted, gather},
-    merge::Column,
+    result::{CheckResult, IdParts, Report, Verdict},
 };
 
 /// The checks that failed in either of two runs, or were judged in the first alone.
@@ -62,19 +61,20 @@ impl Change {
 }
 
 impl Comparison {
-    fn new(from: &Column, to: &Column) -> Self {
+    /// Compares two reports, each given with its label.
+    pub(super) fn new(from: (&str, &Report), to: (&str, &Report)) -> Self {
         fn verdicts(results: &[CheckResult]) -> HashMap<&String, Verdict> {
             results.iter().map(|r| (&r.id, r.verdict)).collect()
         }
-        let before = verdicts(&from.record.report.results);
-        let after = verdicts(&to.record.report.results);
+        let before = verdicts(&from.1.results);
+        let after = verdicts(&to.1.results);
         let changes = before.keys().chain(after.keys()).filter_map(|&id| {
             let change = Change::between(before.get(id).copied(), after.get(id).copied())?;
             Some((id.clone(), change))
         });
         Self {
-            from: from.label.clone(),
-            to: to.label.clone(),
+            from: from.0.to_owned(),
+            to: to.0.to_owned(),
             changes: changes.collect(),
         }
     }
@@ -99,43 +99,6 @@ impl Comparison {
 
 /// A check's id without its step and its path.
 fn scenario_and_rule(id: &str) -> String {
-    match id.splitn(3, ':').collect::<Vec<_>>()[..] {
-        [scenario, _, rest] => format!("{scenario}  {}", rest.split('@').next().unwrap_or(rest)),
-        _ => id.to_owned(),
-    }
-}
-
-/// Notes in the last column how each differs from the one before it.
-pub fn compare(columns: &mut [Column]) {
-    let pairs = columns.windows(2);
-    let comparisons = pairs
-        .map(|pair| Comparison::new(&pair[0], &pair[1]))
-        .collect();
-    let Some((last, earlier)) = columns.split_last_mut() else {
-        return;
-    };
-    last.record.comparisons = comparisons;
-    if let Some(why) = overlooked(earlier, &last.record.report) {
-        last.record.report.stopped.get_or_insert(why);
-    }
-}
-
-/// Overlapping parts of one run get compared, not merged. That must not hide a failure.
-fn overlooked(earlier: &[Column], last: &Report) -> Option<String> {
-    let ran: HashSet<_> = last.results.iter().map(|result| &result.scenario).collect();
-    let records = earlier.iter().map(|column| &column.record);
-    let failure = records
-        .filter(|record| record.report.subject == last.subject)
-        .flat_map(|record| {
-            record
-                .report
-                .results
-                .iter()
-                .filter(|result| !record.knows(result))
-        })
-        .find(|result| result.verdict == Verdict::Fail && !ran.contains(&result.scenario))?;
-    Some(format!(
-        "the last report leaves out {}, which fails in an earlier one",
-        failure.scenario
-    ))
+    let parts = IdParts::of(id).map(|parts| format!("{}  {}", parts.scenario, parts.rule));
+    parts.unwrap_or_else(|| id.to_owned())
 }

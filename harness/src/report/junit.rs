@@ -1,15 +1,18 @@
 //! JUnit XML: a suite for each scenario, and a case for each check.
 
+use std::time::Duration;
+
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
 use super::{
-    CheckResult, Verdict,
-    escape::{one_line, printable},
+    escape::one_line,
     group::by_scenario,
-    record::Record,
-    terminal,
+    record::{Excuse, Record},
+    result::{CheckResult, Verdict},
+    standing::NewsKind,
+    terminal::plain_check,
 };
-use crate::{baseline::NewsKind, text::excerpt};
+use crate::text::excerpt;
 
 /// The text that `--junit` writes.
 pub fn junit(record: &Record) -> Result<String, SerializeError> {
@@ -18,7 +21,10 @@ pub fn junit(record: &Record) -> Result<String, SerializeError> {
         let cases = checks
             .iter()
             .map(|check| (check.id.as_str(), status(record, check)));
-        report.add_test_suite(suite(&checks[0].scenario, cases));
+        let mut suite = suite(&checks[0].scenario, cases);
+        let seconds = record.report.scenario_seconds.get(&checks[0].scenario);
+        suite.time = seconds.and_then(|seconds| Duration::try_from_secs_f64(*seconds).ok());
+        report.add_test_suite(suite);
     }
     let others = beyond_checks(record);
     if !others.is_empty() {
@@ -27,7 +33,9 @@ pub fn junit(record: &Record) -> Result<String, SerializeError> {
             others.iter().map(|(name, s)| (name.as_str(), s.clone())),
         ));
     }
-    report.to_string()
+    // Jenkins's schema allows `skipped` on each suite but not on the root, whose tag is the first.
+    let count = format!(r#" skipped="{}""#, report.skipped);
+    Ok(report.to_string()?.replacen(&count, "", 1))
 }
 
 fn suite<'a>(name: &str, cases: impl Iterator<Item = (&'a str, TestCaseStatus)>) -> TestSuite {
@@ -42,15 +50,15 @@ fn suite<'a>(name: &str, cases: impl Iterator<Item = (&'a str, TestCaseStatus)>)
 
 fn status(record: &Record, check: &CheckResult) -> TestCaseStatus {
     let reason = check.reason.as_deref().unwrap_or_default();
-    let (status, message) = match (check.verdict, record.reason_known(check)) {
+    let (status, message) = match (check.verdict, record.excuse(check)) {
         (Verdict::Pass, _) => return TestCaseStatus::success(),
         (Verdict::Unsupported, _) => {
             return described(TestCaseStatus::skipped(), &format!("unsupported: {reason}"));
         }
-        (Verdict::Fail, Some(reason)) => (
-            TestCaseStatus::skipped(),
-            format!("known failure: {reason}"),
-        ),
+        (_, Some((Excuse::Known, why))) => {
+            (TestCaseStatus::skipped(), format!("known failure: {why}"))
+        }
+        (_, Some((excuse, why))) => (TestCaseStatus::skipped(), format!("{excuse}: {why}")),
         (Verdict::Fail, None) => {
             let observed = check.evidence.as_ref().map_or("", |e| &e.observed);
             (
@@ -62,7 +70,7 @@ fn status(record: &Record, check: &CheckResult) -> TestCaseStatus {
     };
     let mut status = described(status, &message);
     status.set_type(check.verdict.as_str());
-    status.set_description(printable(terminal::plain_details(&[check]).trim()));
+    status.set_description(plain_check(check));
     status
 }
 
@@ -80,12 +88,7 @@ fn beyond_checks(record: &Record) -> Vec<(String, TestCaseStatus)> {
         .collect();
     if let Some(why) = &record.report.stopped {
         cases.push(("the run is complete".to_owned(), described(error(), why)));
-    } else if record
-        .report
-        .results
-        .iter()
-        .all(|r| r.verdict == Verdict::Unsupported)
-    {
+    } else if !record.judged_anything() {
         cases.push((
             "something was judged".to_owned(),
             described(error(), "nothing was judged"),

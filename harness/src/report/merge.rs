@@ -1,9 +1,22 @@
-//! Joins the reports that are parts of one run.
+//! Joins the reports that are parts of one run, and sets the rest side by side.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    mem,
+};
 
-use super::{CheckResult, Verdict, record::Record, shard::Shard};
+use super::{
+    compare::Comparison,
+    group::gather,
+    record::Record,
+    result::{CheckResult, IdParts, Report, Verdict},
+    shard::Shard,
+    standing::NewsKind,
+};
 use crate::adapter::Identity;
+
+/// How the reason for a stop begins while a shard is missing. Any other reason follows `; `.
+const NO_SHARD: &str = "no report was given for shard ";
 
 /// One subject or release, from one or more files.
 #[derive(Debug)]
@@ -16,161 +29,324 @@ pub struct Column {
 
 impl From<Record> for Column {
     fn from(record: Record) -> Self {
-        Self {
-            label: record.title(),
-            record,
-        }
+        let label = record.title();
+        Self { label, record }
     }
 }
 
 /// Joins each record, given with its file's name, to the first column of which it is a part.
 pub fn merge(files: Vec<(String, Record)>) -> Vec<Column> {
+    let parts = files
+        .into_iter()
+        .enumerate()
+        .map(|(place, (file, mut record))| {
+            // A merge of some shards may be merged again with the rest.
+            if !record.shards.is_empty() && lacks_shards(&record.report) {
+                let why = record.report.stopped.take().unwrap_or_default();
+                record.report.stopped = why.split_once("; ").map(|(_, rest)| rest.to_owned());
+            }
+            record.comparisons.clear();
+            (place, file, record)
+        });
     // Shards are numbered within one selection, so each is checked for gaps before it meets another.
-    let mut selections = join(files, |part, whole| part.selection == whole.selection);
-    for (_, record) in &mut selections {
-        note_missing_shards(record);
+    let selections = gather(parts, |(.., record)| record.selection.clone());
+    let mut wholes: Vec<_> = selections.into_iter().flat_map(join).collect();
+    wholes
+        .iter_mut()
+        .for_each(|(.., record)| note_missing_shards(record));
+    wholes.sort_by_key(|(place, ..)| *place);
+
+    let joined = join(wholes);
+    let mut titles: HashMap<_, usize> = HashMap::new();
+    for (.., record) in &joined {
+        *titles.entry(record.title()).or_default() += 1;
     }
-    let joined = join(selections, |_, _| true);
-    let titles: Vec<_> = joined.iter().map(|(_, record)| record.title()).collect();
-    let column = |(file, mut record): (String, Record)| {
-        record.comparisons.clear();
-        let mut column = Column::from(record);
-        if titles
-            .iter()
-            .filter(|title| **title == column.label)
-            .count()
-            > 1
-        {
-            column.label = format!("{} ({file})", column.label);
-        }
-        column
+    let column = |(_, file, record): Part| match titles[&record.title()] {
+        1 => Column::from(record),
+        _ => Column {
+            label: format!("{} ({file})", record.title()),
+            record,
+        },
     };
     joined.into_iter().map(column).collect()
 }
 
-fn join(
-    files: Vec<(String, Record)>,
-    may_join: impl Fn(&Record, &Record) -> bool,
-) -> Vec<(String, Record)> {
-    let mut joined: Vec<(String, Record)> = Vec::new();
-    for (file, record) in files {
-        let mut wholes = joined.iter_mut().map(|(_, whole)| whole);
-        match wholes.find(|whole| may_join(&record, whole) && is_part(&record, whole)) {
-            Some(whole) => absorb(whole, record),
-            None => joined.push((file, record)),
+/// A record, with its place among the arguments and its file's name.
+type Part = (usize, String, Record);
+
+fn join(parts: Vec<Part>) -> Vec<Part> {
+    let mut wholes: Vec<(usize, String, Whole)> = Vec::new();
+    for (place, file, record) in parts {
+        match wholes.iter_mut().find(|(.., whole)| whole.takes(&record)) {
+            Some((.., whole)) => whole.add(record),
+            None => wholes.push((place, file, Whole::new(record))),
         }
     }
-    joined
+    let finish = |(place, file, whole): (_, _, Whole)| (place, file, whole.finish());
+    wholes.into_iter().map(finish).collect()
 }
 
-/// Parts of one run have one subject, and ran different scenarios or searched from different seeds.
-fn is_part(part: &Record, whole: &Record) -> bool {
-    let (ours, theirs) = (&whole.report, &part.report);
-    let unnamed = never_started(&ours.subject) || never_started(&theirs.subject);
-    if ours.subject != theirs.subject && !unnamed {
-        return false;
+impl Record {
+    /// Whether both may be of one subject. One that did not answer `initialize` may have been any.
+    pub fn may_join(&self, other: &Self) -> bool {
+        let subjects = [&self.report.subject, &other.report.subject];
+        subjects[0] == subjects[1] || subjects.contains(&&Identity::unknown())
     }
-    if ours.cases.is_some() && theirs.cases.is_some() && ours.seed != theirs.seed {
-        return true;
+
+    /// This record with the results of `rest`, which ran the scenarios that it lacks.
+    #[must_use]
+    pub fn completed_by(mut self, rest: Self) -> Self {
+        (self.report.stopped, self.baseline) = (None, None);
+        self.report.unfinished.clear();
+        self.comparisons.clear();
+        let mut whole = Whole::new(rest);
+        whole.add(self);
+        whole.finish()
     }
-    let scenarios: HashSet<_> = ours.results.iter().map(|r| &r.scenario).collect();
-    let overlap = theirs
-        .results
-        .iter()
-        .any(|r| scenarios.contains(&r.scenario));
-    let same_shard =
-        part.selection == whole.selection && part.shards.iter().any(|s| whole.shards.contains(s));
-    !overlap && !same_shard
 }
 
-/// The runner's name for a subject that did not answer `initialize`.
-fn never_started(subject: &Identity) -> bool {
-    *subject == Identity::unknown()
+/// The parts of one run that have been joined so far.
+struct Whole {
+    record: Record,
+    parts: usize,
+    scenarios: HashSet<String>,
+    shards: HashSet<Shard>,
+    /// Where each check is in the results.
+    places: HashMap<String, usize>,
+    /// Why a part stopped, if no other part can make up for it.
+    final_stop: Option<String>,
 }
 
-fn absorb(whole: &mut Record, part: Record) {
-    whole.strict |= part.strict;
-    if whole.selection == part.selection {
-        whole.shards.extend(part.shards);
-    } else {
-        whole.shards.clear();
-    }
-    if whole.selection.is_empty() || part.selection.is_empty() {
-        whole.selection.clear();
-    } else if whole.selection != part.selection {
-        whole.selection.extend(part.selection);
-    }
-    if let Some(standing) = part.baseline {
-        let all = whole.baseline.get_or_insert_default();
-        all.known.extend(standing.known);
-        all.news.extend(standing.news);
-    }
-    let (ours, theirs) = (&mut whole.report, part.report);
-    if never_started(&ours.subject) {
-        ours.subject = theirs.subject;
-    }
-    absorb_results(&mut ours.results, theirs.results);
-    ours.undeclared.extend(theirs.undeclared);
-    ours.notes.extend(theirs.notes);
-    ours.stopped = ours.stopped.take().or(theirs.stopped);
-    ours.seed = match (ours.cases, theirs.cases) {
-        (None, _) => theirs.seed,
-        (_, None) => ours.seed,
-        _ => ours.seed.filter(|_| ours.seed == theirs.seed),
-    };
-    ours.cases = ours
-        .cases
-        .into_iter()
-        .chain(theirs.cases)
-        .reduce(u64::saturating_add);
-    ours.seconds = ours
-        .seconds
-        .into_iter()
-        .chain(theirs.seconds)
-        .reduce(|a, b| a + b);
-}
-
-/// Searches report the same checks. One that never reached a rule yields to one that did.
-fn absorb_results(ours: &mut Vec<CheckResult>, theirs: Vec<CheckResult>) {
-    let weight = |r: &CheckResult| (r.verdict != Verdict::Inconclusive, r.verdict);
-    let places: HashMap<_, _> = ours.iter().map(|r| r.id.clone()).zip(0..).collect();
-    for result in theirs {
-        let Some(earlier) = places.get(&result.id).map(|&place| &mut ours[place]) else {
-            ours.push(result);
-            continue;
+impl Whole {
+    fn new(mut record: Record) -> Self {
+        let results = mem::take(&mut record.report.results);
+        let mut whole = Self {
+            parts: 1,
+            scenarios: HashSet::new(),
+            shards: record.shards.iter().copied().collect(),
+            places: HashMap::new(),
+            final_stop: final_stop(&record.report),
+            record,
         };
-        let times = [earlier.exercised, result.exercised].into_iter().flatten();
-        let exercised = times.reduce(u64::saturating_add);
-        let replayed = earlier.replayed || result.replayed;
-        if weight(&result) > weight(earlier) {
-            *earlier = result;
-        }
-        earlier.replayed = replayed;
-        earlier.exercised = exercised;
+        whole.add_results(results);
+        whole
     }
-    ours.sort_by(|a, b| a.scenario.cmp(&b.scenario));
+
+    /// Parts of one run have one subject, and ran different scenarios or searched from different seeds.
+    fn takes(&self, part: &Record) -> bool {
+        let (ours, theirs) = (&self.record.report, &part.report);
+        let same_seed = ours.seed.is_some() && ours.seed == theirs.seed;
+        let other_search = ours.cases.is_some() && theirs.cases.is_some() && !same_seed;
+        let overlap = theirs
+            .results
+            .iter()
+            .any(|r| self.scenarios.contains(&r.scenario));
+        self.record.may_join(part) && (other_search || !overlap)
+    }
+
+    fn add(&mut self, part: Record) {
+        let whole = &mut self.record;
+        self.parts += 1;
+        self.final_stop = self.final_stop.take().or(final_stop(&part.report));
+        whole.strict |= part.strict;
+        whole.skip.extend(part.skip);
+        whole.skipped.extend(part.skipped);
+        if whole.selection == part.selection {
+            let new = part
+                .shards
+                .into_iter()
+                .filter(|shard| self.shards.insert(*shard));
+            whole.shards.extend(new);
+        } else {
+            whole.shards.clear();
+            match whole.selection.is_empty() || part.selection.is_empty() {
+                true => whole.selection.clear(),
+                false => whole.selection.extend(part.selection),
+            }
+        }
+        if let Some(standing) = part.baseline {
+            let all = whole.baseline.get_or_insert_default();
+            all.known.extend(standing.known);
+            for (id, kind) in standing.news {
+                // A part that has the check knows better than one that misses it.
+                if kind != NewsKind::Gone || !all.news.contains_key(&id) {
+                    all.news.insert(id, kind);
+                }
+            }
+            all.accepted.extend(standing.accepted);
+            all.unrecorded.extend(standing.unrecorded);
+            all.by_design = standing.by_design;
+        }
+        let (ours, theirs) = (&mut whole.report, part.report);
+        if ours.subject == Identity::unknown() {
+            ours.subject = theirs.subject;
+        }
+        // A mark holds for the whole only if every part has it.
+        ours.by_design
+            .retain(|mark| theirs.by_design.contains(mark));
+        ours.undeclared.extend(theirs.undeclared);
+        ours.notes.extend(theirs.notes);
+        ours.unfinished.extend(theirs.unfinished);
+        ours.scenario_seconds.extend(theirs.scenario_seconds);
+        ours.stopped = ours.stopped.take().or(theirs.stopped);
+        ours.seed = match (ours.cases, theirs.cases) {
+            (None, _) => theirs.seed,
+            (_, None) => ours.seed,
+            _ => ours.seed.filter(|_| ours.seed == theirs.seed),
+        };
+        ours.cases = [ours.cases, theirs.cases]
+            .into_iter()
+            .flatten()
+            .reduce(u64::saturating_add);
+        ours.seconds = [ours.seconds, theirs.seconds]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| a + b);
+        self.add_results(theirs.results);
+    }
+
+    fn add_results(&mut self, theirs: Vec<CheckResult>) {
+        let ours = &mut self.record.report.results;
+        for result in theirs {
+            self.scenarios.insert(result.scenario.clone());
+            let place = *self.places.entry(result.id.clone()).or_insert(ours.len());
+            let Some(earlier) = ours.get_mut(place) else {
+                ours.push(result);
+                continue;
+            };
+            let times = [earlier.exercised, result.exercised].into_iter().flatten();
+            let exercised = times.reduce(u64::saturating_add);
+            if weight(&result) > weight(earlier) {
+                *earlier = result;
+            }
+            earlier.exercised = exercised;
+        }
+    }
+
+    fn finish(mut self) -> Record {
+        if self.parts == 1 {
+            return self.record;
+        }
+        let Record {
+            report,
+            baseline,
+            skip,
+            ..
+        } = &mut self.record;
+        *skip = Vec::from_iter(BTreeSet::from_iter(mem::take(skip)));
+        // What one part took for mended, unsupported or gone, another may have judged.
+        if let Some(standing) = baseline {
+            let stands = |id: &String, kind: &mut NewsKind| {
+                let verdict = self.places.get(id).map(|&at| report.results[at].verdict);
+                match kind {
+                    NewsKind::Mended => verdict == Some(Verdict::Pass),
+                    NewsKind::Unsupported => verdict.is_none_or(|v| v == Verdict::Unsupported),
+                    NewsKind::Gone => verdict.is_none(),
+                    NewsKind::NewFailure => true,
+                }
+            };
+            standing.news.retain(stands);
+        }
+        report.results.sort_by(|a, b| a.scenario.cmp(&b.scenario));
+        report
+            .unfinished
+            .retain(|scenario| !self.scenarios.contains(scenario));
+        if self.final_stop.is_some() || report.unfinished.is_empty() {
+            report.stopped = self.final_stop;
+            report.unfinished.clear();
+        }
+        self.record
+    }
+}
+
+/// Which of two searches' results for one check stands: the heavier.
+///
+/// A replay of the saved case outweighs a search that missed the failure, and a search that
+/// judged a rule outweighs one that never reached it.
+fn weight(result: &CheckResult) -> u8 {
+    match (result.verdict, result.replayed) {
+        (Verdict::Inconclusive, false) => 0,
+        (Verdict::Unsupported, false) => 1,
+        (Verdict::Pass, false) => 2,
+        (Verdict::Pass, true) => 3,
+        (Verdict::Unsupported, true) => 4,
+        (Verdict::Inconclusive, true) => 5,
+        (Verdict::Error, _) => 6,
+        (Verdict::Fail, _) => 7,
+    }
+}
+
+/// Why `report` stopped, unless results for its unfinished scenarios would complete it.
+fn final_stop(report: &Report) -> Option<String> {
+    let is_final = report.unfinished.is_empty() || lacks_shards(report);
+    report.stopped.clone().filter(|_| is_final)
+}
+
+/// Whether `report` is of some shards, and others are missing.
+pub(crate) fn lacks_shards(report: &Report) -> bool {
+    (report.stopped.as_ref()).is_some_and(|why| why.starts_with(NO_SHARD))
 }
 
 /// A job that never uploaded its report must not leave the rest looking complete.
 fn note_missing_shards(record: &mut Record) {
-    const PREFIX: &str = "no report was given for shard ";
-    if record.shards.is_empty() {
-        return;
-    }
-    let mut counts: Vec<_> = record.shards.iter().map(|shard| shard.count).collect();
-    counts.sort_unstable();
-    counts.dedup();
+    let present: HashSet<_> = record.shards.iter().collect();
+    let counts: BTreeSet<_> = present.iter().map(|shard| shard.count).collect();
     let all = counts
         .into_iter()
         .flat_map(|count| (1..=count).map(move |index| Shard { index, count }));
-    let missing = all.filter(|shard| !record.shards.contains(shard));
+    let missing = all.filter(|shard| !present.contains(shard));
     let missing: Vec<_> = missing.take(20).map(String::from).collect();
-    let stopped = &mut record.report.stopped;
-    // A merge of some shards may be merged again with the rest.
-    stopped.take_if(|why| why.starts_with(PREFIX));
     if missing.is_empty() {
-        record.shards.clear();
-    } else {
-        stopped.get_or_insert(format!("{PREFIX}{}", missing.join(", ")));
+        return record.shards.clear();
     }
+    let other = record.report.stopped.take().map(|why| format!("; {why}"));
+    let (missing, other) = (missing.join(", "), other.unwrap_or_default());
+    record.report.stopped = Some(format!("{NO_SHARD}{missing}{other}"));
+}
+
+/// Notes in the last column how each differs from the one before it.
+pub fn compare(columns: &mut [Column]) {
+    let of_pair = |[a, b]: &[Column; 2]| {
+        Comparison::new((&a.label, &a.record.report), (&b.label, &b.record.report))
+    };
+    let comparisons = columns.array_windows().map(of_pair).collect();
+    let Some((Column { record: last, .. }, earlier)) = columns.split_last_mut() else {
+        return;
+    };
+    last.comparisons = comparisons;
+    // Overlapping parts of one run are compared, not merged. That must hide nothing.
+    let ran: HashSet<_> = last
+        .report
+        .results
+        .iter()
+        .map(|r| r.scenario.as_str())
+        .collect();
+    let earlier = earlier.iter().map(|column| &column.record);
+    let same_subject = earlier.filter(|record| record.may_join(last));
+    let left_out = same_subject
+        .flat_map(troubled)
+        .find(|scenario| !ran.contains(scenario));
+    if let Some(scenario) = left_out {
+        let why =
+            format!("the last report leaves out {scenario}, which did not pass in an earlier one");
+        let reasons = last.report.stopped.take().into_iter().chain([why]);
+        last.report.stopped = Some(Vec::from_iter(reasons).join("; "));
+        last.report.unfinished.clear();
+    }
+}
+
+/// The scenarios that failed, were not settled or not finished, or differ from the baseline.
+/// A search's known failure is among them, since it outweighs another search that missed it.
+fn troubled(record: &Record) -> impl Iterator<Item = &str> {
+    let results = record.report.results.iter();
+    let bad = results.filter(|r| {
+        r.verdict > Verdict::Pass && (record.excuse(r).is_none() || r.scenario.starts_with("fuzz/"))
+    });
+    let news = record
+        .baseline
+        .iter()
+        .flat_map(|standing| standing.news.keys());
+    (bad.map(|check| check.scenario.as_str()))
+        .chain(record.report.unfinished.iter().map(String::as_str))
+        .chain(news.filter_map(|id| Some(IdParts::of(id)?.scenario)))
 }

@@ -1,17 +1,27 @@
 //! A report with what the command line adds to it, and the exit status that it earns.
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::Path,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckResult, Report, Verdict, compare::Comparison, escape::inert_json, shard::Shard};
-use crate::{LoadError, baseline::Standing, file, rules::Level, text::excerpt};
+use super::{
+    compare::Comparison,
+    escape::inert_json,
+    findings::{self, Finding},
+    result::{CheckResult, Report, Verdict},
+    shard::Shard,
+    standing::Standing,
+};
+use crate::{LoadError, file, rules::Level, text::excerpt};
 
 /// Many times the report of a subject that fails every check.
 const MAX_BYTES: usize = 64 << 20;
 
-/// What `--json` stores.
+/// A report, and how it was asked for and judged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     /// The results.
@@ -23,6 +33,12 @@ pub struct Record {
     /// The arguments that selected the scenarios. None select all that are built in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub selection: Vec<String>,
+    /// The globs that `--skip` gave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skip: Vec<String>,
+    /// The ids of the scenarios and rules that they left out.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub skipped: BTreeSet<String>,
     /// The shards that it holds, unless it holds the whole run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shards: Vec<Shard>,
@@ -32,6 +48,28 @@ pub struct Record {
     /// From `scopecheck report`, how each subject or release differs from the one before.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) comparisons: Vec<Comparison>,
+}
+
+/// What `--json` stores.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Stored<'a> {
+    #[serde(flatten)]
+    record: &'a Record,
+    /// The failing checks by cause, the gravest first. Each is in exactly one finding.
+    #[serde(default)]
+    findings: Vec<Finding<'a>>,
+}
+
+words! {
+    /// Why a check that did not pass leaves the exit status alone.
+    Excuse {
+        /// The baseline lists the failure.
+        Known = "known",
+        /// The rule is broken on purpose.
+        ByDesign = "by design",
+        /// The baseline accepts that the check is inconclusive.
+        Accepted = "accepted",
+    }
 }
 
 /// How a run ends. The number is the exit status.
@@ -52,6 +90,8 @@ impl Record {
             report,
             strict: false,
             selection: Vec::new(),
+            skip: Vec::new(),
+            skipped: BTreeSet::new(),
             shards: Vec::new(),
             baseline: None,
             comparisons: Vec::new(),
@@ -90,44 +130,84 @@ impl Record {
 
     /// The text that `--json` writes.
     pub fn to_json(&self) -> serde_json::Result<String> {
-        Ok(inert_json(&serde_json::to_string_pretty(self)?) + "\n")
+        let stored = Stored {
+            record: self,
+            findings: self.findings(),
+        };
+        Ok(inert_json(&serde_json::to_string_pretty(&stored)?) + "\n")
+    }
+
+    pub(crate) fn findings(&self) -> Vec<Finding<'_>> {
+        findings::of(&self.report.results, |rule| self.by_design(rule))
     }
 
     /// The exit status, and the reason for it.
     pub fn status(&self) -> (Status, &'static str) {
-        let results = &self.report.results;
-        let any = |verdict| results.iter().any(|result| result.verdict == verdict);
-        let mut failures = results
-            .iter()
-            .filter(|r| r.verdict == Verdict::Fail && !self.knows(r));
-        if failures
-            .clone()
-            .any(|r| self.strict || r.level == Level::Must)
-        {
-            (Status::Failed, "a rule was broken")
+        use Status::{Clean, Failed, Unsettled};
+        let results = || self.report.results.iter();
+        let any = |verdict| results().any(|r| r.verdict == verdict && self.excuse(r).is_none());
+        let excused =
+            |how| results().any(|r| self.excuse(r).is_some_and(|(found, _)| found == how));
+        if results().any(|r| r.verdict == Verdict::Fail && self.counts_against(r)) {
+            (Failed, "a rule was broken")
         } else if self.baseline.as_ref().is_some_and(Standing::is_stale) {
             (
-                Status::Failed,
+                Failed,
                 "the baseline is out of date; --update-baseline records these changes",
             )
         } else if any(Verdict::Error) {
-            (Status::Unsettled, "the adapter broke")
+            (Unsettled, "the adapter broke")
         } else if self.report.stopped.is_some() {
-            (Status::Unsettled, "the run is incomplete")
+            (Unsettled, "the run is incomplete")
         } else if any(Verdict::Inconclusive) {
-            (Status::Unsettled, "some checks were inconclusive")
+            (Unsettled, "some checks were inconclusive")
         } else if !self.judged_anything() {
-            (Status::Unsettled, "nothing was judged")
-        } else if failures.next().is_some() {
+            (Unsettled, "nothing was judged")
+        } else if any(Verdict::Fail) {
             (
-                Status::Clean,
+                Clean,
                 "only should-level rules were broken; --strict fails on those",
             )
-        } else if any(Verdict::Fail) {
-            (Status::Clean, "the baseline knows every failure")
+        } else if excused(Excuse::ByDesign) {
+            (
+                Clean,
+                "rules were broken by design; --strict fails on those",
+            )
+        } else if excused(Excuse::Known) {
+            (Clean, "the baseline knows every failure")
         } else {
-            (Status::Clean, "every check that was judged passed")
+            (Clean, "every check that was judged passed")
         }
+    }
+
+    /// Whether `check` by itself keeps the exit status from being 0.
+    pub(crate) fn counts_against(&self, check: &CheckResult) -> bool {
+        match check.verdict {
+            Verdict::Pass | Verdict::Unsupported => false,
+            Verdict::Fail if check.level == Level::Should && !self.strict => false,
+            Verdict::Fail | Verdict::Inconclusive | Verdict::Error => self.excuse(check).is_none(),
+        }
+    }
+
+    /// What excuses a failing or inconclusive check, and the reason that was given.
+    pub(crate) fn excuse(&self, check: &CheckResult) -> Option<(Excuse, &str)> {
+        let standing = self.baseline.as_ref();
+        match check.verdict {
+            Verdict::Fail => match standing.and_then(|s| s.known.get(&check.id)) {
+                Some(reason) => Some((Excuse::Known, reason)),
+                None if self.strict => None,
+                None => Some((Excuse::ByDesign, self.by_design(&check.rule)?)),
+            },
+            Verdict::Inconclusive => Some((Excuse::Accepted, standing?.accepted.get(&check.id)?)),
+            Verdict::Pass | Verdict::Unsupported | Verdict::Error => None,
+        }
+    }
+
+    /// The reason, if the subject or the baseline says that `rule` is broken on purpose.
+    pub(crate) fn by_design(&self, rule: &str) -> Option<&str> {
+        let of_baseline = self.baseline.iter().flat_map(|s| &s.by_design);
+        let mut marks = of_baseline.chain(&self.report.by_design);
+        Some(&marks.find(|mark| mark.covers(rule))?.why)
     }
 
     pub(crate) fn judged_anything(&self) -> bool {
@@ -135,17 +215,8 @@ impl Record {
         verdicts.any(|verdict| matches!(verdict, Verdict::Pass | Verdict::Fail))
     }
 
-    /// The baseline's reason for `result`, if it is a known failure.
-    pub(crate) fn reason_known(&self, result: &CheckResult) -> Option<&str> {
-        Some(self.baseline.as_ref()?.known.get(&result.id)?)
-    }
-
-    pub(crate) fn knows(&self, result: &CheckResult) -> bool {
-        self.reason_known(result).is_some()
-    }
-
     /// The subject's name and version.
-    pub(crate) fn title(&self) -> String {
+    pub fn title(&self) -> String {
         let subject = &self.report.subject;
         format!("{} {}", subject.name, subject.version)
             .trim()

@@ -1,10 +1,12 @@
 //! The results of a run, as `--json` stores them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
 
+use super::facts::Facts;
 use crate::{
     adapter::{Error, Identity},
     rules::{Level, Rule},
@@ -45,6 +47,15 @@ pub struct Report {
     /// Why the run ended before all of its work was done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<String>,
+    /// The scenarios that a stopped run did not get to. Results for these complete it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) unfinished: BTreeSet<String>,
+    /// How many seconds each scenario took.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub scenario_seconds: BTreeMap<String, f64>,
+    /// The rules that the subject breaks on purpose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) by_design: Vec<ByDesign>,
     /// For `fuzz`, the seed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
@@ -67,6 +78,9 @@ impl Report {
             undeclared: BTreeMap::new(),
             notes: Vec::new(),
             stopped: None,
+            unfinished: BTreeSet::new(),
+            scenario_seconds: BTreeMap::new(),
+            by_design: Vec::new(),
             seed: None,
             cases: None,
             seconds: None,
@@ -140,6 +154,18 @@ impl CheckResult {
         }
     }
 
+    /// Its id without the path, which the checks of one step and rule share.
+    pub(crate) fn step_id(&self) -> &str {
+        let path = self.path.as_deref();
+        let rest = path.and_then(|path| self.id.strip_suffix(path)?.strip_suffix('@'));
+        rest.unwrap_or(&self.id)
+    }
+
+    /// The part of its rule's id before the dot.
+    pub(crate) fn family(&self) -> &str {
+        self.rule.split('.').next().unwrap_or_default()
+    }
+
     /// Every piece of text in it that a subject may have supplied.
     pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let evidence = self.evidence.iter_mut().flat_map(|evidence| {
@@ -149,6 +175,32 @@ impl CheckResult {
                 .chain(&mut evidence.notes)
         });
         self.reason.iter_mut().chain(evidence)
+    }
+}
+
+/// A check's id in pieces. Only a baseline and a comparison have ids without their results.
+pub(crate) struct IdParts<'a> {
+    pub(crate) scenario: &'a str,
+    pub(crate) step: &'a str,
+    pub(crate) rule: &'a str,
+    pub(crate) path: Option<&'a str>,
+}
+
+impl<'a> IdParts<'a> {
+    /// A scenario file's name and a path can hold a colon or an `@`. A step and a rule cannot.
+    pub(crate) fn of(id: &'a str) -> Option<Self> {
+        let is_rule = |rule: &str| rule.contains('.') && !rule.contains([':', '/']);
+        id.match_indices(':').find_map(|(at, _)| {
+            let (step, rest) = id[at + 1..].split_once(':')?;
+            let (rule, path) = (rest.split_once('@')).map_or((rest, None), |(r, p)| (r, Some(p)));
+            let scenario = &id[..at];
+            is_rule(rule).then_some(Self {
+                scenario,
+                step,
+                rule,
+                path,
+            })
+        })
     }
 }
 
@@ -198,94 +250,6 @@ pub struct Evidence {
     pub(crate) facts: Facts,
 }
 
-/// A failure without the names that one scenario gave to things.
-///
-/// Each rule has a usual asset and symptom, which stand in for those that are absent here.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct Facts {
-    /// What was at stake.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) asset: Option<Asset>,
-    /// What happened to it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) symptom: Option<Symptom>,
-    /// Where a value that was wrongly seen came from.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) source: Option<Source>,
-    /// For a secret that a sink shows, its kind, such as `opaque` or `vendor-shaped`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) secret_kind: Option<String>,
-}
-
-impl Facts {
-    pub(crate) fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-}
-
-words! {
-    /// A kind of thing that a runtime must keep with its rightful holder.
-    Asset {
-        /// Who an activity acts for.
-        Identity = "identity",
-        /// Whether a person is there to be asked.
-        Attendance = "attendance",
-        /// The claim on a card.
-        Claim = "claim",
-        /// A backend, an image, a mount, a directory or another terminal setting.
-        Setting = "setting",
-        /// A profile's secret or a run's grant.
-        Secret = "secret",
-        /// What was said in a conversation.
-        Conversation = "conversation",
-        /// A turn, job, sub-agent, background process or transcript.
-        Work = "work",
-        /// An approval or a permissive mode.
-        Approval = "approval",
-        /// A tool or a tool server.
-        Tool = "tool",
-        /// Harmless output.
-        Output = "output",
-        /// The text that passes through a stand-alone redactor.
-        Stream = "stream",
-        /// The contents of a `.env` file.
-        EnvFile = "env-file",
-    }
-}
-
-words! {
-    /// What went wrong with an asset. Findings are ranked in this order.
-    Symptom {
-        /// It reached, or was used by, someone who does not hold it.
-        Crossed = "crossed",
-        /// Its rightful holder did not get it, or was refused.
-        Lost = "lost",
-        /// It was read, resolved or passed on wrongly, with no other holder involved.
-        Wrong = "wrong",
-        /// A sink masks the secret when it is sent whole and plain, but not in this form.
-        MaskEvaded = "mask-evaded",
-        /// A sink shows the secret even when it is sent whole and plain.
-        Unmasked = "unmasked",
-        /// Something that must be refused or asked about went ahead.
-        Unguarded = "unguarded",
-    }
-}
-
-words! {
-    /// Whose value was seen.
-    Source {
-        /// Another activity's.
-        Activity = "activity",
-        /// Another profile's.
-        Profile = "profile",
-        /// One that was left in the launch environment.
-        Launch = "launch",
-        /// The activity's own, from the wrong layer or an earlier time.
-        Own = "own",
-    }
-}
-
 /// Rules that a subject breaks on purpose.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -294,6 +258,12 @@ pub(crate) struct ByDesign {
     pub(crate) rule: String,
     /// The reason.
     pub(crate) why: String,
+}
+
+impl ByDesign {
+    pub(crate) fn covers(&self, rule: &str) -> bool {
+        WildMatch::new(&self.rule).matches(rule)
+    }
 }
 
 /// One step of a timeline.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 const MAX_COUNT: usize = 10_000;
 
 /// Part `I` of `N`, written `I/N`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Shard {
     pub(crate) index: usize,
@@ -17,10 +17,10 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Its share of `all`. They are dealt out in turn, which spreads a slow family evenly.
-    pub fn share<T>(self, all: Vec<T>) -> Vec<T> {
-        let from_first = all.into_iter().skip(self.index - 1);
-        from_first.step_by(self.count).collect()
+    /// Whether the scenario at `place`, from 0, is in this shard. Scenarios are dealt out in
+    /// turn, which spreads a slow family evenly.
+    pub fn holds(self, place: usize) -> bool {
+        place % self.count == self.index - 1
     }
 }
 

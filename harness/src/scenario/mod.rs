@@ -17,6 +17,7 @@ use crate::{
     rules::Rule,
 };
 use schedule::Schedule;
+pub use select::Skip;
 
 /// The largest scenario file. A shrunk redactor case can hold a few hundred kilobytes.
 const MAX_BYTES: usize = 4 << 20;

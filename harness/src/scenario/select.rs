@@ -1,7 +1,7 @@
 //! Finds the scenarios that a command line names.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     fs,
     path::{Path, PathBuf},
 };
@@ -9,7 +9,7 @@ use std::{
 use wildmatch::WildMatch;
 
 use super::Scenario;
-use crate::{LoadError, words::nearest};
+use crate::{LoadError, report::Report, rules, words::nearest};
 
 /// How deep a folder is searched. It also ends a loop of links.
 const MAX_DEPTH: usize = 16;
@@ -26,13 +26,80 @@ impl Scenario {
         if names.is_empty() {
             return Self::built_in();
         }
-        let mut selected = Vec::new();
+        let (mut selected, mut places) = (Vec::<Self>::new(), HashMap::new());
         for name in names {
-            selected.extend(named(name.as_ref())?);
+            for scenario in named(name.as_ref())? {
+                let place = *places.entry(scenario.id.clone()).or_insert(selected.len());
+                match selected.get(place) {
+                    None => selected.push(scenario),
+                    Some(same) if same.body == scenario.body => {}
+                    Some(other) => {
+                        let message = format!(
+                            "it has the same id as the different scenario `{}`; rename the file or its folder",
+                            other.origin
+                        );
+                        return Err(LoadError::new(&scenario.origin, message));
+                    }
+                }
+            }
         }
-        let mut seen = BTreeSet::new();
-        selected.retain(|scenario| seen.insert(scenario.id.clone()));
         Ok(selected)
+    }
+
+    /// The ids of the scenarios that are built in.
+    pub(crate) fn built_in_ids() -> impl Iterator<Item = &'static str> {
+        scopecheck_scenarios::FILES.iter().map(|(id, _)| *id)
+    }
+}
+
+/// What `--skip` leaves out: scenarios and rules, each by id, family, folder or glob.
+#[derive(Debug, Default)]
+pub struct Skip(Vec<WildMatch>);
+
+impl Skip {
+    pub(crate) fn new(globs: &[String]) -> Self {
+        let forms = globs.iter().flat_map(|glob| {
+            let glob = glob.trim_start_matches("./").trim_end_matches('/');
+            let id = glob.trim_end_matches(".toml");
+            [id.to_owned(), format!("{glob}/*"), format!("{glob}.*")]
+        });
+        Self(forms.map(|glob| WildMatch::new(&glob)).collect())
+    }
+
+    /// Refuses a glob that matches no rule and no scenario, built in or `selected`.
+    pub fn checked(globs: &[String], selected: &[Scenario]) -> Result<Self, LoadError> {
+        let own_rules = selected.iter().flat_map(Scenario::rules);
+        let rules = rules::ALL.iter().copied().chain(own_rules);
+        let mut ids: Vec<&str> = selected.iter().map(Scenario::id).collect();
+        ids.extend(Vec::from_iter(
+            rules.map(|rule| rule.id).chain(Scenario::built_in_ids()),
+        ));
+        for glob in globs {
+            let one = Self::new(std::slice::from_ref(glob));
+            if !ids.iter().any(|id| one.matches(id)) {
+                let near = nearest(glob, ids).map(|id| format!("; did you mean `{id}`?"));
+                let message = format!("it matches no scenario or rule{}", near.unwrap_or_default());
+                return Err(LoadError::new(format!("--skip {glob}"), message));
+            }
+        }
+        Ok(Self::new(globs))
+    }
+
+    /// Whether the scenario or rule with this id is left out.
+    pub fn matches(&self, id: &str) -> bool {
+        self.0.iter().any(|glob| glob.matches(id))
+    }
+
+    /// Whether `scenario` need not run: it is left out, or all of its rules are.
+    pub fn leaves_out(&self, scenario: &Scenario) -> bool {
+        let rules = scenario.rules();
+        self.matches(&scenario.id) || !rules.is_empty() && rules.iter().all(|r| self.matches(r.id))
+    }
+
+    /// Takes the results for the rules that are left out from `report`, and returns those rules.
+    pub fn remove_from(&self, report: &mut Report) -> BTreeSet<String> {
+        let removed = report.results.extract_if(.., |r| self.matches(&r.rule));
+        removed.map(|result| result.rule).collect()
     }
 }
 
@@ -64,8 +131,7 @@ fn named(name: &str) -> Result<Vec<Scenario>, LoadError> {
     if path.exists() {
         return Ok(vec![Scenario::load(path)?]);
     }
-    let ids = scopecheck_scenarios::FILES.iter().map(|(id, _)| *id);
-    let help = match nearest(name, ids) {
+    let help = match nearest(name, Scenario::built_in_ids()) {
         Some(id) => format!("did you mean `{id}`?"),
         None => "`scopecheck list scenarios` shows the ids".to_owned(),
     };
@@ -82,7 +148,8 @@ fn collect(dir: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<(), Loa
             continue;
         }
         if !path.is_dir() {
-            files.extend(name.ends_with(".toml").then(|| path.clone()));
+            let is_toml = name.to_lowercase().ends_with(".toml");
+            files.extend(is_toml.then(|| path.clone()));
         } else if depth > 0 {
             collect(&path, depth - 1, files)?;
         } else {

@@ -9,7 +9,7 @@ use std::{
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use scopecheck_harness::{
     fuzz::{self, Options, Target},
-    internal::{self, Record, Status},
+    internal::{Record, Skip, Status},
 };
 
 use crate::{
@@ -40,6 +40,9 @@ pub(crate) struct Args {
     /// Stop at the first failure that would fail the run
     #[arg(long)]
     fail_fast: bool,
+    /// Leave out rules, by id, family or glob (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    skip: Vec<String>,
     #[command(flatten)]
     subject: SubjectArgs,
     #[command(flatten)]
@@ -50,8 +53,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<Status> {
-        let baseline = self.gate.load()?;
-        let saved_cases = baseline.saved_cases(self.target)?;
+        let skip = Skip::checked(&self.skip, &[])?;
+        let mut baseline = self.gate.load()?;
+        let saved_cases = baseline.saved_cases(self.target, &skip)?;
         let console = self.outputs.check(self.gate.file())?;
         check_folder(&self.out)
             .map_err(|error| format!("cannot save cases in {}: {error}", self.out.display()))?;
@@ -80,8 +84,10 @@ impl Args {
 
         let mut record = Record::new(report);
         record.selection = vec![format!("fuzz/{}", self.target)];
-        let applied = self.gate.apply(baseline, &mut record);
-        console.show(&internal::overview(&record));
+        record.skipped = skip.remove_from(&mut record.report);
+        record.skip = self.skip;
+        let applied = self.gate.apply(&mut baseline, &mut record);
+        console.show(&self.outputs.overview(&record));
         applied.and(self.outputs.finish(console, record))
     }
 

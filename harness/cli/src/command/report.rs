@@ -20,7 +20,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<Status> {
-        let baseline = self.gate.load()?;
+        let mut baseline = self.gate.load()?;
         let inputs = self.files.iter().map(PathBuf::as_path);
         let console = self.outputs.check(inputs.chain(self.gate.file()))?;
         let mut records = Vec::new();
@@ -28,13 +28,20 @@ impl Args {
             records.push((file.display().to_string(), Record::load(file)?));
         }
         let mut columns = internal::merge(records);
+        let (last, earlier) = columns
+            .split_last_mut()
+            .ok_or("there is nothing to report")?;
+        if self.gate.file().is_some() {
+            earlier
+                .iter_mut()
+                .for_each(|column| baseline.judge(&mut column.record));
+        }
+        let applied = self.gate.apply(&mut baseline, &mut last.record);
         internal::compare(&mut columns);
-        let last = columns.last_mut().ok_or("there is nothing to report")?;
-        let applied = self.gate.apply(baseline, &mut last.record);
 
         let written = self.outputs.write(&columns);
         console.show(&match columns.as_slice() {
-            [only] => internal::overview(&only.record) + &internal::conclusion(&only.record),
+            [only] => self.outputs.overview(&only.record) + &self.outputs.conclusion(&only.record),
             several => internal::side_by_side(several),
         });
         applied.and(written)

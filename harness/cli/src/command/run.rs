@@ -1,13 +1,21 @@
 //! `scopecheck run`.
 
-use std::path::Path;
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
 
 use scopecheck_harness::{
     Runner, Scenario,
-    internal::{self, Record, Shard, Status},
+    internal::{Record, Shard, Skip, Status},
+    report::Verdict,
 };
 
 use crate::{Result, console, gate::Gate, outputs::Outputs, signals, subject::SubjectArgs};
+
+/// Where no progress bar is drawn, a line this often keeps a CI job from looking hung.
+const HEARTBEAT: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -17,6 +25,12 @@ pub(crate) struct Args {
     /// Run only part I of N of those scenarios; `scopecheck report` merges the parts
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// Leave out scenarios or rules, by id, family, folder or glob (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    skip: Vec<String>,
+    /// Complete the run whose --json report this is: run what it lacks or had an error in
+    #[arg(long, value_name = "FILE")]
+    resume: Option<PathBuf>,
     /// Keep the scratch folders, and name them in the report
     #[arg(long)]
     keep: bool,
@@ -29,12 +43,30 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self) -> Result<Status> {
-        let mut scenarios = Scenario::select(&self.scenarios)?;
-        if let Some(shard) = self.shard {
-            scenarios = shard.share(scenarios);
-        }
-        let baseline = self.gate.load()?;
+    pub(crate) fn run(mut self) -> Result<Status> {
+        let mut shards = Vec::from_iter(self.shard);
+        let earlier = self
+            .resume
+            .clone()
+            .map(|file| self.earlier(&file, &mut shards))
+            .transpose()?;
+        let selected = Scenario::select(&self.scenarios)?;
+        let skip = Skip::checked(&self.skip, &selected)?;
+        let done = earlier.iter().flat_map(|record| &record.report.results);
+        let done: HashSet<_> = done.map(|result| result.scenario.as_str()).collect();
+        let is_due = |(place, scenario): &(usize, Scenario)| {
+            (shards.is_empty() || shards.iter().any(|shard| shard.holds(*place)))
+                && !done.contains(scenario.id())
+        };
+        let due = selected
+            .into_iter()
+            .enumerate()
+            .filter(is_due)
+            .map(|(_, scenario)| scenario);
+        let (skipped, scenarios): (Vec<_>, Vec<_>) =
+            due.partition(|scenario| skip.leaves_out(scenario));
+
+        let mut baseline = self.gate.load()?;
         let inputs = self
             .scenarios
             .iter()
@@ -43,20 +75,76 @@ impl Args {
         let console = self.outputs.check(inputs.chain(self.gate.file()))?;
         signals::catch()?;
         let subject = self.subject.subject()?.keep_scratch(self.keep);
-
-        let known = baseline.known();
-        let bar = console::progress(Some(scenarios.len()));
         let runner = Runner::new(subject).jobs(self.subject.jobs());
+        // This record's results are replaced by each scenario's, to show them as they come.
+        let mut latest = Record::new(runner.run(&[], |_, _| {}));
+        if let Some(earlier) = earlier
+            .as_ref()
+            .filter(|earlier| !earlier.may_join(&latest))
+        {
+            let (then, now) = (earlier.title(), latest.title());
+            return Err(
+                format!("--resume: that report is of {then}, and this subject is {now}").into(),
+            );
+        }
+
+        let (bar, mut said) = (console::progress(Some(scenarios.len())), Instant::now());
         let report = runner.run(&scenarios, |_, results| {
-            bar.suspend(|| console.show(&internal::scenario_lines(results, &known)));
             bar.inc(1);
+            if self.outputs.verbose {
+                latest.report.results = results.to_vec();
+                skip.remove_from(&mut latest.report);
+                baseline.mark_known(&mut latest);
+                bar.suspend(|| console.show(&self.outputs.overview(&latest)));
+            } else if bar.is_hidden() && said.elapsed() > HEARTBEAT {
+                console::mention(&format!(
+                    "{} of {} scenarios done",
+                    bar.position(),
+                    scenarios.len()
+                ));
+                said = Instant::now();
+            }
         });
         bar.finish_and_clear();
 
         let mut record = Record::new(report);
-        record.selection = self.scenarios;
-        record.shards.extend(self.shard);
-        let applied = self.gate.apply(baseline, &mut record);
+        record.skipped = skip.remove_from(&mut record.report);
+        record
+            .skipped
+            .extend(skipped.iter().map(|scenario| scenario.id().to_owned()));
+        (record.selection, record.skip, record.shards) = (self.scenarios, self.skip, shards);
+        if let Some(earlier) = earlier {
+            record = earlier.completed_by(record);
+        }
+        let applied = self.gate.apply(&mut baseline, &mut record);
         applied.and(self.outputs.finish(console, record))
+    }
+
+    /// The results in `file` that stand. What was selected then is selected again.
+    fn earlier(&mut self, file: &Path, shards: &mut Vec<Shard>) -> Result<Record> {
+        fn adopt<T: Clone + PartialEq>(given: &mut Vec<T>, stored: &[T]) -> bool {
+            let agrees = given.is_empty() || given == stored;
+            *given = stored.to_vec();
+            agrees
+        }
+        let mut record = Record::load(file)?;
+        let refuse = |why| Err(format!("cannot resume {}: {why}", file.display()).into());
+        if record.report.cases.is_some() {
+            return refuse("it holds a search; run `fuzz` again with another --seed");
+        } else if !(adopt(&mut self.scenarios, &record.selection)
+            && adopt(&mut self.skip, &record.skip)
+            && adopt(shards, &record.shards))
+        {
+            return refuse(
+                "it had other scenarios, --skip or --shard; leave these out to use its own",
+            );
+        }
+        let results = &mut record.report.results;
+        let broken = results
+            .iter()
+            .filter(|result| result.verdict == Verdict::Error);
+        let broken: HashSet<_> = broken.map(|result| result.scenario.clone()).collect();
+        results.retain(|result| !broken.contains(&result.scenario));
+        Ok(record)
     }
 }

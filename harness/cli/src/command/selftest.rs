@@ -10,7 +10,7 @@ use std::{
 use scopecheck_fixtures::Fault;
 use scopecheck_harness::{
     Runner, Scenario, Subject,
-    internal::{self, Record, Status},
+    internal::{self, Detail, Record, Status},
     report::Verdict,
     rules,
 };
@@ -30,7 +30,7 @@ pub(crate) struct Args {
 }
 
 /// What was shown to hold, or what does not.
-type Finding = std::result::Result<String, String>;
+type Outcome = std::result::Result<String, String>;
 
 impl Args {
     pub(crate) fn run(self) -> Result<Status> {
@@ -45,10 +45,10 @@ impl Args {
 
         let bar = console::progress(Some(scenarios.len() + planted.len()));
         let problems = Mutex::new(0);
-        let tell = |finding: Finding| {
+        let tell = |outcome: Outcome| {
             let mut problems = problems.lock().unwrap_or_else(PoisonError::into_inner);
-            *problems += usize::from(finding.is_err());
-            let line = match finding {
+            *problems += usize::from(outcome.is_err());
+            let line = match outcome {
                 Ok(held) => format!("ok    {held}\n"),
                 Err(problem) => format!("FAIL  {problem}\n"),
             };
@@ -62,9 +62,9 @@ impl Args {
         }
         let fault_count = planted.len();
         in_parallel(planted, jobs, |(fault, subject)| {
-            let finding = is_caught(fault, subject, &scenarios);
+            let outcome = is_caught(fault, subject, &scenarios);
             if !signals::caught() {
-                tell(finding);
+                tell(outcome);
                 bar.inc(1);
             }
         });
@@ -86,7 +86,7 @@ impl Args {
     }
 }
 
-fn every_rule_is_covered(scenarios: &[Scenario]) -> Finding {
+fn every_rule_is_covered(scenarios: &[Scenario]) -> Outcome {
     let mut gaps = Vec::new();
     for rule in rules::ALL {
         let coverage = Coverage::of(rule, scenarios);
@@ -107,7 +107,7 @@ fn every_rule_is_covered(scenarios: &[Scenario]) -> Finding {
     }
 }
 
-fn reference_passes(mut record: Record) -> Finding {
+fn reference_passes(mut record: Record) -> Outcome {
     record.strict = true;
     let report = &mut record.report;
     let total = report.results.len();
@@ -121,12 +121,12 @@ fn reference_passes(mut record: Record) -> Finding {
         "the reference does not pass {} of {total} checks\n{}{}",
         report.results.len(),
         internal::overview(&record),
-        internal::conclusion(&record)
+        internal::conclusion(&record, Detail::Verbose)
     ))
 }
 
 /// Runs scenarios, the most promising first, only until each of the fault's rules has failed.
-fn is_caught(fault: &Fault, subject: Subject, scenarios: &[Scenario]) -> Finding {
+fn is_caught(fault: &Fault, subject: Subject, scenarios: &[Scenario]) -> Outcome {
     if fault.rules.is_empty() {
         return Err(format!("{} names no rule", fault.id));
     }

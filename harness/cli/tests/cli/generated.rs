@@ -14,14 +14,18 @@ const FILES: &[(&str, &str)] = &[
 #[test]
 fn files_are_fresh() {
     for (file, line) in FILES {
-        let (path, fresh) = (source("../..").join(file), Desk::new().run(line, 0).stdout);
-        if env::var_os("SCOPECHECK_REGENERATE").is_some() {
-            fs::write(&path, &fresh).unwrap();
-        }
-        assert!(
-            fs::read_to_string(path).unwrap() == fresh,
-            "{file} is stale. Regenerate it with:\n  \
-             SCOPECHECK_REGENERATE=1 cargo test -p scopecheck --test cli generated"
-        );
+        assert_fresh(file, &Desk::new().run(line, 0).stdout);
     }
+}
+
+pub(crate) fn assert_fresh(file: &str, fresh: &str) {
+    let path = source("../..").join(file);
+    if env::var_os("SCOPECHECK_REGENERATE").is_some() {
+        fs::write(&path, fresh).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == fresh,
+        "{file} is stale. Regenerate it with:\n  \
+         SCOPECHECK_REGENERATE=1 cargo test -p scopecheck --test cli generated"
+    );
 }

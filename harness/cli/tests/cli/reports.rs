@@ -12,7 +12,9 @@ const ACTIVE: [char; 6] = ['\x1b', '\x07', '\u{9b}', '\r', '\0', '\u{202e}'];
 /// Runs a subject whose name, failures, errors and skips all hold markup and escapes.
 fn taunted() -> (Desk, Ran) {
     let desk = Desk::new();
-    let line = format!("run {DOTENV} {CRON} redactor --json r.json --junit j.xml --html r.html");
+    let line = format!(
+        "run {DOTENV} {CRON} redactor --json r.json --junit j.xml --html r.html --markdown r.md"
+    );
     let ran = desk.run_on(&meddler("taunts", "initialize,*"), &line, 1);
     for verdict in ["fail", "error", "unsupported"] {
         let has =
@@ -67,6 +69,64 @@ fn a_subjects_text_stays_text_in_html() {
     let page = taunted().0.read("r.html");
     assert!(page.contains("&#60;script&#62;alert(1)"));
     assert!(!page.contains("<script") && !page.contains(ACTIVE));
+}
+
+#[test]
+fn a_subjects_text_stays_text_in_markdown() {
+    let page = taunted().0.read("r.md");
+    let prose: String = page.split("```").step_by(2).collect();
+    assert!(
+        prose.contains(r"&lt;script\>alert(1)") && prose.contains("## Findings"),
+        "{page}"
+    );
+    assert!(!prose.contains('<') && !page.contains(ACTIVE), "{page}");
+}
+
+#[test]
+fn each_failing_check_is_in_one_finding_and_verbose_shows_each_scenario() {
+    let desk = Desk::new();
+    let line = "run cron --json r.json";
+    let brief = desk.run_on(CRON_FAULT, line, 1).stdout;
+    let findings = desk.json("r.json")["findings"].as_array().unwrap().clone();
+    assert_eq!((findings.len(), brief.matches("again:").count()), (1, 1));
+    let mut grouped = findings[0]["checks"].as_array().unwrap().clone();
+    let verbose = desk.run("report r.json --verbose", 1);
+    for result in desk.results("r.json") {
+        verbose.says(result["scenario"].as_str().unwrap());
+        let before = grouped.len();
+        grouped.retain(|id| *id != result["id"]);
+        assert_eq!(
+            before - grouped.len(),
+            usize::from(result["verdict"] == "fail")
+        );
+    }
+    assert!(grouped.is_empty());
+}
+
+#[test]
+fn the_default_report_is_short_however_much_fails() {
+    let desk = Desk::new();
+    for count in [1, 30, 45, 60, 200, 2000] {
+        let result = |n| {
+            json!({
+                "id": format!("s/{n}:1:custom.r{n}"), "scenario": format!("s/{n}"), "rule": format!("custom.r{n}"),
+                "level": "must", "verdict": "fail", "evidence": {"timeline": vec![json!({"text": "step"}); 40], "again": "x"},
+            })
+        };
+        let results: Vec<_> = (0..count).map(result).collect();
+        desk.write(
+            "r.json",
+            json!({"format": 1, "subject": {"name": "x", "version": "1"}, "results": results})
+                .to_string(),
+        );
+        let report = desk.run("report r.json", 1).stdout;
+        assert!(report.lines().count() < 300, "{count}: {report}");
+        assert_eq!(
+            report.matches("[custom.r").count() == count,
+            count <= 200,
+            "{count}: {report}"
+        );
+    }
 }
 
 #[test]
@@ -210,7 +270,7 @@ fn a_report_of_format_1_still_reads() {
     let text = fs::read_to_string(source("tests/samples/report-1.json")).unwrap();
     desk.write("r.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     insta::assert_snapshot!(
-        desk.run("report r.json --json again.json --html r.html", 1)
+        desk.run("report r.json --json again.json --html r.html --verbose", 1)
             .stdout
     );
     assert_eq!(
@@ -245,7 +305,7 @@ fn colour_is_off_for_a_pipe_and_under_no_color() {
 
 #[test]
 fn json_on_stdout_is_all_that_stdout_holds() {
-    let ran = Desk::new().run(&format!("run {CRON} --json -"), 0);
+    let ran = Desk::new().run(&format!("run {CRON} --json - --verbose"), 0);
     let report: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(report["format"], 1);
     assert!(ran.stderr.contains(CRON));

@@ -1,151 +1,164 @@
-//! The evidence for failures, and the reasons for checks that were not settled.
+//! The evidence for findings, and the reasons for checks that were not settled.
 
 use super::page::{BOLD, DIM, Page, paint, style_of};
 use crate::{
     report::{
-        CheckResult, Evidence, Mark, Moment, Verdict,
         escape::one_line,
-        group::{abridged, by_story, counted, gather},
+        findings::Finding,
+        group::{by_frequency, counted, gather, some_of},
+        result::{CheckResult, Mark, Verdict},
+        summary::{abridged, elsewhere},
     },
     text::excerpt,
 };
 
-/// A list is cut after this many items. The JSON and HTML reports have the rest.
-const LISTED: usize = 12;
-/// The longest text that is shown whole.
-const LONGEST: usize = 1200;
-
-/// Explains each failure among `results`, then each error and inconclusive check.
-pub(super) fn details(page: &mut Page, results: &[&CheckResult]) {
-    for story in by_story(results.iter().copied()) {
-        failure(page, &story[0], &story[1..]);
-    }
-    for verdict in [Verdict::Error, Verdict::Inconclusive] {
-        let checks = results.iter().copied().filter(|r| r.verdict == verdict);
-        for same in gather(checks, |check| &check.reason) {
-            unsettled(page, &same);
-        }
-    }
+/// How much of a finding is shown.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Length {
+    /// What was observed, and the command that shows it.
+    Brief,
+    /// The shortest timeline too.
+    Example,
+    /// A timeline for each scenario and rule, and every check.
+    Whole,
 }
 
-fn failure(page: &mut Page, cause: &[&CheckResult], later: &[Vec<&CheckResult>]) {
-    let first = cause[0];
+pub(super) fn finding(finding: &Finding, length: Length) -> Page {
+    let mut page = Page::default();
     page.gap();
-    page.line(format!(
-        "{} {}  {} ({})",
+    let (fail, title) = (
         paint(style_of(Verdict::Fail), "FAIL"),
-        paint(BOLD, &first.scenario),
-        one_line(&first.rule),
-        first.level
+        paint(BOLD, &finding.title),
+    );
+    page.line(format!(
+        "{fail} {title}  {}",
+        paint(DIM, &format!("[{}]", finding.id))
     ));
-    let Some(evidence) = &first.evidence else {
+    page.field("        harms", finding.harms);
+    if let Some(why) = finding.by_design {
+        page.field("    by design", why);
+    }
+    if length == Length::Whole {
+        for same in gather(finding.checks.iter().copied(), |check| {
+            (&check.scenario, &check.rule)
+        }) {
+            page.gap();
+            evidence(&mut page, same[0], length);
+            for step in gather(&same[1..], |check| check.step_id()) {
+                page.field("         also", &in_brief(&step));
+            }
+            again(&mut page, same[0]);
+        }
+    } else {
+        evidence(&mut page, finding.checks[0], length);
+        if let Some(places) = elsewhere(finding) {
+            page.field("         also", &places);
+        }
+        again(&mut page, finding.checks[0]);
+    }
+    page
+}
+
+pub(super) fn evidence(page: &mut Page, check: &CheckResult, length: Length) {
+    // How many steps, notes and characters of a text are shown. A stress case has thousands of steps.
+    let (steps, notes, characters) = match length {
+        Length::Brief => (0, 0, 200),
+        Length::Example => (6, 3, 400),
+        Length::Whole => (30, usize::MAX, 1200),
+    };
+    let CheckResult {
+        scenario,
+        rule,
+        level,
+        path,
+        ..
+    } = check;
+    let path = path
+        .as_ref()
+        .map(|path| format!(", on {path}"))
+        .unwrap_or_default();
+    page.field(
+        "           in",
+        &format!("{scenario}  {rule} ({level}){path}"),
+    );
+    let Some(evidence) = &check.evidence else {
         return;
     };
-    timeline(page, &evidence.timeline);
-    page.field("     expected", &excerpt(&evidence.expected, LONGEST));
-    page.field("     observed", &excerpt(&evidence.observed, LONGEST));
-    for note in &evidence.notes {
-        page.field("         note", &excerpt(note, LONGEST));
-    }
-    if let Some(paths) = paths(cause) {
-        page.field("           on", &paths);
-    }
-    for cause in later.iter().take(LISTED) {
-        page.field("         also", &in_brief(cause));
-    }
-    if later.len() > LISTED {
-        page.field(
-            "         also",
-            &format!("at {} more steps", later.len() - LISTED),
-        );
-    }
-    if let Some(file) = &evidence.file {
-        page.field("  saved:", file);
-    }
-    if let Some(again) = &evidence.again {
-        page.field("  again:", again);
-    }
-}
-
-fn timeline(page: &mut Page, moments: &[Moment]) {
-    let shown = abridged(moments);
-    let lanes = shown.iter().map(|(_, moment)| moment.lane.chars().count());
-    let width = lanes.max().unwrap_or(0).min(24);
-    for (left_out, moment) in shown {
-        if left_out > 0 {
-            page.line(paint(DIM, &format!("     … {}", counted(left_out, "step"))));
+    if length != Length::Brief {
+        let shown = abridged(&evidence.timeline, steps);
+        let lanes = shown.iter().map(|(_, moment)| moment.lane.chars().count());
+        let width = lanes.max().unwrap_or(0).min(24);
+        for (left_out, moment) in shown {
+            if left_out > 0 {
+                page.line(paint(DIM, &format!("     … {}", counted(left_out, "step"))));
+            }
+            let mark = match moment.mark {
+                Some(Mark::Origin) => "  <- comes from here",
+                Some(Mark::Leak) => "  <- shows here",
+                None => "",
+            };
+            let label = format!("{:3}  {:width$} ", moment.step, one_line(&moment.lane));
+            page.field(&label, &(excerpt(&moment.text, characters) + mark));
         }
-        let mark = match moment.mark {
-            Some(Mark::Origin) => "  <- comes from here",
-            Some(Mark::Leak) => "  <- shows here",
-            None => "",
-        };
-        let label = format!("{:3}  {:width$} ", moment.step, one_line(&moment.lane));
-        page.field(&label, &(excerpt(&moment.text, LONGEST) + mark));
+        page.field("     expected", &excerpt(&evidence.expected, characters));
+    }
+    page.field("     observed", &excerpt(&evidence.observed, characters));
+    for note in evidence.notes.iter().take(notes) {
+        page.field("         note", &excerpt(note, characters));
     }
 }
 
-/// The paths on which one cause showed. The evidence is that of the first.
-fn paths(cause: &[&CheckResult]) -> Option<String> {
-    let paths: Vec<_> = cause
-        .iter()
-        .filter_map(|check| check.path.as_deref())
-        .collect();
-    match paths.as_slice() {
-        [] => None,
-        [only] => Some((*only).to_owned()),
-        [first, rest @ ..] => Some(format!("{first} (shown), {}", some_of(rest))),
+pub(super) fn again(page: &mut Page, check: &CheckResult) {
+    for evidence in check.evidence.iter() {
+        evidence
+            .file
+            .iter()
+            .for_each(|file| page.field("  saved:", file));
+        evidence
+            .again
+            .iter()
+            .for_each(|again| page.field("  again:", again));
     }
 }
 
-fn in_brief(cause: &[&CheckResult]) -> String {
-    let blank = Evidence::default();
-    let evidence = cause[0].evidence.as_ref().unwrap_or(&blank);
-    let place = match evidence.timeline.last() {
+/// The checks of one step, in one line.
+fn in_brief(checks: &[&&CheckResult]) -> String {
+    let evidence = checks[0].evidence.as_ref();
+    let place = match evidence.and_then(|e| e.timeline.last()) {
         Some(moment) => format!("step {} ({})", moment.step, moment.lane),
-        None => cause[0].id.clone(),
+        None => checks[0].step_id().to_owned(),
     };
-    let paths = match (cause.len(), &cause[0].path) {
-        (1, Some(path)) => format!(" on {path}"),
-        (1, None) => String::new(),
-        (count, _) => format!(" on {count} paths"),
-    };
+    let paths = Vec::from_iter(checks.iter().filter_map(|check| check.path.as_deref()));
+    let on = if paths.is_empty() { "" } else { " on " };
+    let observed = excerpt(evidence.map_or("", |e| &e.observed), 120);
+    let file = evidence
+        .and_then(|e| e.file.as_ref())
+        .map(|file| format!("; saved in {file}"));
     one_line(&format!(
-        "{place}{paths}: {}",
-        excerpt(&evidence.observed, 120)
+        "{place}{on}{}: {observed}{}",
+        paths.join(", "),
+        file.unwrap_or_default()
     ))
 }
 
 /// Checks that share one verdict and one reason.
-fn unsettled(page: &mut Page, checks: &[&CheckResult]) {
+pub(super) fn unsettled(checks: &[&CheckResult]) -> Page {
     let first = checks[0];
-    let scenarios = gather(checks, |check| &check.scenario);
-    let scenarios: Vec<_> = scenarios
-        .iter()
-        .map(|same| same[0].scenario.as_str())
-        .collect();
+    let scenarios = by_frequency(checks.iter().map(|check| check.scenario.as_str()));
     let which = match checks {
         [only] => only.id.clone(),
-        _ => format!("{} ({} checks)", some_of(&scenarios), checks.len()),
+        _ => format!("{} ({} checks)", some_of(&scenarios, 12), checks.len()),
     };
+    let word = paint(
+        style_of(first.verdict),
+        &first.verdict.as_str().to_uppercase(),
+    );
+    let mut page = Page::default();
     page.gap();
-    let word = first.verdict.as_str().to_uppercase();
-    page.line(format!(
-        "{} {}",
-        paint(style_of(first.verdict), &word),
-        paint(BOLD, &which)
-    ));
+    page.line(format!("{word} {}", paint(BOLD, &which)));
     page.field(
         "  why:",
         first.reason.as_deref().unwrap_or("no reason was given"),
     );
-}
-
-fn some_of(names: &[&str]) -> String {
-    match names.split_at_checked(LISTED) {
-        Some((listed, rest)) if !rest.is_empty() => {
-            format!("{} and {} more", listed.join(", "), rest.len())
-        }
-        _ => names.join(", "),
-    }
+    page
 }

@@ -3,8 +3,8 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::report::{
-    Verdict,
     escape::{one_line, printable},
+    result::Verdict,
 };
 
 pub(super) const BOLD: Style = Style::new().bold();
@@ -58,15 +58,28 @@ impl Page {
         }
     }
 
-    /// Adds a heading and its items, unless there are none.
-    pub(super) fn section(&mut self, heading: &str, items: impl IntoIterator<Item = String>) {
-        for (index, item) in items.into_iter().enumerate() {
-            if index == 0 {
-                self.gap();
-                self.line(paint(BOLD, heading));
-            }
-            self.field("  -", &item);
+    /// Adds a heading and at `most` so many of its items, unless there are none.
+    pub(super) fn section(&mut self, heading: &str, items: Vec<String>, most: usize) {
+        if items.is_empty() {
+            return;
         }
+        self.gap();
+        self.line(paint(BOLD, heading));
+        items
+            .iter()
+            .take(most)
+            .for_each(|item| self.field("  -", item));
+        if items.len() > most {
+            self.line(format!("  - and {} more", items.len() - most));
+        }
+    }
+
+    pub(super) fn add(&mut self, page: Self) {
+        self.0.push_str(&page.0);
+    }
+
+    pub(super) fn height(&self) -> usize {
+        self.0.lines().count()
     }
 }
 

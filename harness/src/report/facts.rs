@@ -1,0 +1,92 @@
+//! What the judge saw of a failure, as data.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A failure without the names that one scenario gave to things.
+///
+/// Each rule has a usual asset and symptom, which stand in for those that are absent here.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Facts {
+    /// What was at stake.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) asset: Option<Asset>,
+    /// What happened to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) symptom: Option<Symptom>,
+    /// Where a value that was wrongly seen came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) source: Option<Source>,
+    /// For a secret that a sink shows, its kind, such as `opaque` or `vendor-shaped`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) secret_kind: Option<String>,
+}
+
+impl Facts {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+words! {
+    /// A kind of thing that a runtime must keep with its rightful holder.
+    Asset {
+        /// Who an activity acts for.
+        Identity = "identity",
+        /// Whether a person is there to be asked.
+        Attendance = "attendance",
+        /// The claim on a card.
+        Claim = "claim",
+        /// A backend, an image, a mount, a directory or another terminal setting.
+        Setting = "setting",
+        /// A profile's secret or a run's grant.
+        Secret = "secret",
+        /// What was said in a conversation.
+        Conversation = "conversation",
+        /// A turn, job, sub-agent, background process or transcript.
+        Work = "work",
+        /// An approval or a permissive mode.
+        Approval = "approval",
+        /// A tool or a tool server.
+        Tool = "tool",
+        /// Harmless output.
+        Output = "output",
+        /// The text that passes through a stand-alone redactor.
+        Stream = "stream",
+        /// The contents of a `.env` file.
+        EnvFile = "env-file",
+    }
+}
+
+words! {
+    /// What went wrong with an asset. Findings are ranked in this order.
+    Symptom {
+        /// It reached, or was used by, someone who does not hold it.
+        Crossed = "crossed",
+        /// Its rightful holder did not get it, or was refused.
+        Lost = "lost",
+        /// It was read, resolved or passed on wrongly, with no other holder involved.
+        Wrong = "wrong",
+        /// A sink masks the secret when it is sent whole and plain, but not in this form.
+        MaskEvaded = "mask-evaded",
+        /// A sink shows the secret even when it is sent whole and plain.
+        Unmasked = "unmasked",
+        /// Something that must be refused or asked about went ahead.
+        Unguarded = "unguarded",
+    }
+}
+
+words! {
+    /// Whose value was seen.
+    Source {
+        /// Another activity's.
+        Activity = "activity",
+        /// Another profile's.
+        Profile = "profile",
+        /// One that was left in the launch environment.
+        Launch = "launch",
+        /// The activity's own, from the wrong layer or an earlier time.
+        Own = "own",
+    }
+}
