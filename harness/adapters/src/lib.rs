@@ -1,17 +1,15 @@
 //! Drives unmodified runtimes such as Hermes Agent, and holds the `init` templates. Outside the stable API.
 
-#[allow(dead_code, reason = "the Hermes extension is not here yet")]
 mod blackbox;
 mod door;
-mod driver;
-pub mod hermes;
+mod hermes;
 mod model;
 mod recipe;
 pub mod sandbox;
 pub mod subject;
 pub mod template;
 
-use std::{ffi::OsString, io, path::Path, process::ExitCode};
+use std::{ffi::OsString, io, process::ExitCode};
 
 /// The first argument with which a program must hand the rest to [`main`].
 pub const ENTRY: &str = "__black-box";
@@ -20,17 +18,15 @@ pub const ENTRY: &str = "__black-box";
 pub fn main(args: Vec<OsString>) -> ExitCode {
     let served = match args.as_slice() {
         [word, rest @ ..] if word == sandbox::WORD => sandbox::main(rest),
-        [word, recipe, dir] if word == subject::WORD => {
-            subject::serve(recipe.as_ref(), dir.as_ref()).map(|()| ExitCode::SUCCESS)
+        [word, recipe, dir, found] if word == subject::WORD => {
+            subject::serve(recipe.as_ref(), dir.as_ref(), found.to_str())
+                .map(|()| ExitCode::SUCCESS)
         }
         [word, folder] if word == blackbox::feed::WORD => {
             blackbox::feed::main(folder.as_ref()).map(|()| ExitCode::SUCCESS)
         }
-        [recipe, venv] if recipe == hermes::RECIPE => {
-            hermes::serve(Path::new(venv)).map(|()| ExitCode::SUCCESS)
-        }
         _ => Err(io::Error::other(format!(
-            "usage: {ENTRY} {} RECIPE DIR",
+            "usage: {ENTRY} {} RECIPE DIR FOUND",
             subject::WORD
         ))),
     };

@@ -15,6 +15,7 @@ use scopecheck_harness::{Subject, internal::read_text, protocol};
 use crate::{
     ENTRY,
     blackbox::{BlackBox, Extension, Plain},
+    hermes,
     recipe::{Install, Recipe, Source},
     sandbox,
 };
@@ -26,6 +27,7 @@ const LARGEST_RECIPE: usize = 1 << 20;
 /// The name and the text of each built-in recipe.
 pub const BUILT_IN: &[(&str, &str)] = &[
     ("goose", include_str!("../recipes/goose.toml")),
+    ("hermes", include_str!("../recipes/hermes.toml")),
     ("hermes-acp", include_str!("../recipes/hermes-acp.toml")),
     ("nanobot", include_str!("../recipes/nanobot.toml")),
     ("openclaw", include_str!("../recipes/openclaw.toml")),
@@ -33,9 +35,21 @@ pub const BUILT_IN: &[(&str, &str)] = &[
 ];
 
 /// The recipe's `extension`, for the runtime in `install`. The error says what is missing.
-fn extension(recipe: &Recipe, _install: &Install) -> Result<Arc<dyn Extension>, String> {
+///
+/// `found` is what it found there in an earlier process, which saves it from looking again.
+fn extension(
+    recipe: &Recipe,
+    install: &mut Install,
+    found: Option<&str>,
+) -> Result<Arc<dyn Extension>, String> {
     match recipe.extension.as_deref() {
         None => Ok(Arc::new(Plain)),
+        Some("hermes") => {
+            let found = found.and_then(|found| serde_json::from_str(found).ok());
+            let found = found.map_or_else(|| hermes::Found::in_folder(&install.dir), Ok)?;
+            (install.dir, install.version) = (found.venv.clone(), found.version.clone());
+            Ok(Arc::new(hermes::Hermes::new(found)))
+        }
         Some(name) => {
             let place = recipe.source.place_of("extension");
             Err(format!("{place}: there is no extension `{name}`"))
@@ -66,6 +80,10 @@ pub struct Installed {
 impl Installed {
     /// Reads `recipe`, which is a built-in one's name or a file, and finds its runtime in `dir`.
     pub fn find(recipe: &Path, dir: &Path) -> Result<Self, String> {
+        Self::find_again(recipe, dir, None)
+    }
+
+    fn find_again(recipe: &Path, dir: &Path, found: Option<&str>) -> Result<Self, String> {
         let built_in = BUILT_IN.iter().find(|(name, _)| recipe == Path::new(name));
         let (choice, source) = match built_in {
             Some((name, text)) => (name.into(), Source::built_in(name, text)),
@@ -79,9 +97,9 @@ impl Installed {
         };
         let source = Arc::new(source);
         let read = |version| Recipe::parse(&source, version).map_err(|error| error.to_string());
-        let install = Install::find(dir, read(None)?.package.as_ref())?;
+        let mut install = Install::find(dir, read(None)?.package.as_ref())?;
         let recipe = read(Some(&install.version))?;
-        let extension = extension(&recipe, &install)?;
+        let extension = extension(&recipe, &mut install, found)?;
         Ok(Self {
             choice,
             recipe,
@@ -96,7 +114,8 @@ impl Installed {
     pub fn subject(&self, program: &Path, isolation: Isolation) -> Result<Subject, String> {
         let (recipe, dir) = (&self.recipe, &self.install.dir);
         let words = [ENTRY, WORD].map(OsStr::new).into_iter();
-        let args = words.chain([self.choice.as_os_str(), dir.as_os_str()]);
+        let found = self.extension.found().to_string();
+        let args = words.chain([self.choice.as_os_str(), dir.as_os_str(), found.as_ref()]);
         let mut subject = Subject::command(program, args);
         for mark in &recipe.by_design {
             subject = subject.by_design(&mark.rule, &mark.why);
@@ -150,7 +169,7 @@ pub fn schema() -> schemars::Schema {
 }
 
 /// Serves a recipe's runtime on the standard streams.
-pub(crate) fn serve(recipe: &Path, dir: &Path) -> io::Result<()> {
-    let found = Installed::find(recipe, dir).map_err(io::Error::other)?;
+pub(crate) fn serve(recipe: &Path, dir: &Path, found: Option<&str>) -> io::Result<()> {
+    let found = Installed::find_again(recipe, dir, found).map_err(io::Error::other)?;
     protocol::serve_stdio(&BlackBox::new(found.recipe, found.install, found.extension))
 }

@@ -109,11 +109,6 @@ impl SubjectArgs {
         match self.subject.split_once(':') {
             None if self.subject == "reference" => reference(None),
             Some(("reference", id)) => reference(Some(fault(id)?)),
-            Some(("hermes", venv)) if !venv.is_empty() => Ok(scopecheck_adapters::hermes::subject(
-                &env::current_exe()?,
-                Path::new(venv),
-                !self.no_sandbox,
-            )?),
             Some(("cmd", line)) if self.sandbox => Ok(scopecheck_adapters::sandbox::confine(
                 command(line)?,
                 &env::current_exe()?,

@@ -279,8 +279,15 @@ impl Engine {
         before: Option<(String, Value)>,
     ) -> Result<Work> {
         let Some(activity) = &caller.activity else {
-            let tool = action.tools(names)?.into_iter().next().unwrap_or_default();
-            let (tool, args) = self.with_hop(caller, tool, action.arguments(names)?, names)?;
+            // With no request to say what is on offer, earlier ones do.
+            let tools = action.tools(names)?.into_iter();
+            let tool = tools.min_by_key(|tool| !self.model.was_offered(tool));
+            let (tool, args) = self.with_hop(
+                caller,
+                tool.unwrap_or_default(),
+                action.arguments(names)?,
+                names,
+            )?;
             return self
                 .extension
                 .call_unscoped(self, &tool, args)

@@ -97,7 +97,7 @@ impl Runtime for BlackBox {
     }
 
     fn act(&self, request: &Act) -> Result<Outcome> {
-        self.step(|engine| engine.act(request))
+        self.step(|engine| self.extension.act(engine, request))
     }
 
     fn card(&self, request: &CardAction) -> Result<Outcome> {

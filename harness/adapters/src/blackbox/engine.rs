@@ -124,6 +124,10 @@ impl Engine {
         })
     }
 
+    pub(crate) fn setup(&self) -> Prepare {
+        lock(&self.setup).clone()
+    }
+
     pub(crate) fn mode(&self) -> Mode {
         lock(&self.setup).mode
     }

@@ -5,8 +5,8 @@ use std::{any::Any, sync::Arc};
 use scopecheck_harness::adapter::{
     DotenvReader, Error, Result,
     runtime::{
-        Begin, Begun, Capabilities, Card, CardAction, CardState, Emit, Outcome, Post, Posted, Read,
-        Resolved, Spawn, SwitchBoard, View,
+        Act, Begin, Begun, Capabilities, Card, CardAction, CardState, Emit, Outcome, Post, Posted,
+        Read, Resolved, Spawn, SwitchBoard, View,
     },
 };
 use serde_json::Value;
@@ -63,6 +63,10 @@ pub(crate) trait Extension: Send + Sync {
 
     fn spawn(&self, _engine: &Engine, _request: &Spawn) -> Option<Result<Outcome>> {
         None
+    }
+
+    fn act(&self, engine: &Engine, request: &Act) -> Result<Outcome> {
+        engine.act(request)
     }
 
     /// Sends text from a source of its own. The engine then finishes the activity if it is open.

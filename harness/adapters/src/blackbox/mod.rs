@@ -30,3 +30,4 @@ pub(crate) use capabilities::declared;
 pub(crate) use engine::{Engine, fresh_id};
 pub(crate) use events::{Event, Events, Prompt, lock};
 pub(crate) use extension::{Extension, Life, Plain, Start};
+pub(crate) use files::replace;

@@ -13,18 +13,13 @@ use scopecheck_harness::adapter::{
 };
 use serde_json::json;
 
-use super::install::Install;
-use crate::driver::lock;
+use super::Found;
+use crate::blackbox::lock;
 
-/// Each reader, and the file that defines it in the releases that have it.
-const READERS: [(&str, &str); 3] = [
-    ("load_hermes_dotenv", "hermes_cli/env_loader.py"),
-    ("load_env", "hermes_cli/config.py"),
-    ("load_env_file", "agent/secret_scope.py"),
-];
+const READERS: [&str; 3] = ["load_hermes_dotenv", "load_env", "load_env_file"];
 
 pub(super) struct Readers {
-    install: Install,
+    install: Found,
     /// Started by the first read.
     python: Mutex<Option<Python>>,
 }
@@ -36,7 +31,7 @@ struct Python {
 }
 
 impl Readers {
-    pub(super) fn new(install: Install) -> Self {
+    pub(super) fn new(install: Found) -> Self {
         Self {
             install,
             python: Mutex::default(),
@@ -44,8 +39,9 @@ impl Readers {
     }
 
     fn start(&self) -> io::Result<Python> {
-        let mut process = Command::new(self.install.program("python"))
+        let mut process = Command::new(&self.install.python)
             .args(["-I", "-c", include_str!("python/read_dotenv.py")])
+            .args(&self.install.checkout)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;
@@ -61,7 +57,7 @@ impl Readers {
 
 impl DotenvReader for Readers {
     fn read(&self, path: &Path, reader: Option<&str>) -> Result<Parsed> {
-        let reader = reader.unwrap_or(READERS[0].0);
+        let reader = reader.unwrap_or(READERS[0]);
         let mut slot = lock(&self.python);
         let mut python = slot.take().map_or_else(|| self.start(), Ok)?;
         let request = json!({"path": path.to_string_lossy(), "reader": reader});
@@ -71,18 +67,15 @@ impl DotenvReader for Readers {
         let mut answer = String::new();
         python.answers.read_line(&mut answer)?;
         let parsed = serde_json::from_str(&answer)
-            .map_err(|_| Error::Broken(format!("Hermes's Python gave no answer for {reader}")))?;
+            .map_err(|_| Error::NotRun(format!("Hermes's Python gave no answer for {reader}")))?;
         *slot = Some(python);
         Ok(parsed)
     }
 
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
-        capabilities.readers = READERS
-            .into_iter()
-            .filter(|(reader, file)| self.install.defines(file, reader))
-            .map(|(reader, _)| reader.to_owned())
-            .collect();
+        let present = READERS.into_iter().filter(|it| !self.install.lacks(it));
+        capabilities.readers = present.map(Into::into).collect();
         capabilities
     }
 }

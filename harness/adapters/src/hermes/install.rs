@@ -1,170 +1,248 @@
-//! An installed Hermes, as its files describe it. Nothing here runs it.
+//! An installed Hermes or a checkout, as its files describe it. Nothing here runs it.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// The Hermes in one virtual environment.
-#[derive(Clone, Debug)]
-pub(super) struct Install {
-    pub(super) venv: PathBuf,
-    /// For reports alone. What a release can do is read from its source.
-    pub(super) version: String,
-    packages: PathBuf,
-    /// The folder that holds `gateway/`, `tools/` and the rest.
-    source: PathBuf,
+use crate::recipe::is_before;
+
+/// Each part that some release lacks, the folder or file that has it, and words that show it there.
+///
+/// All of the first list are in 0.19.0. From then on they are declared whatever the source says,
+/// so that one which has moved is reported and not passed over.
+const UP_TO_0_19: [(&str, &str, &str); 9] = [
+    ("multiplexed", "gateway/run.py", "multiplex_profiles"),
+    ("chat-pool", "gateway/run.py", "def _get_executor("),
+    ("parallel-jobs", "cron/scheduler.py", "sync: bool"),
+    ("get_secret", "agent/secret_scope.py", "def get_secret("),
+    (
+        "load_env_file",
+        "agent/secret_scope.py",
+        "def load_env_file(",
+    ),
+    (
+        "thread",
+        "tools/thread_context.py",
+        "def propagate_context_to_thread(",
+    ),
+    (
+        "run-code",
+        "tools/approval.py",
+        "def check_execute_code_guard(",
+    ),
+    (
+        "managed-settings",
+        "hermes_cli/managed_scope.py",
+        "def get_managed_dir(",
+    ),
+    (
+        "subagents-make-no-jobs",
+        "tools/delegate_tool.py",
+        "\"cronjob\",",
+    ),
+];
+const OTHERS: [(&str, &str, &str); 4] = [
+    ("grants", "gateway/platforms", "runtime_env\""),
+    ("every-profile-ticks", "cron", "def _profile_cron_scope("),
+    (
+        "HERMES_DELEGATED_CHILD_CONTEXT",
+        "agent",
+        "\"HERMES_DELEGATED_CHILD_CONTEXT\"",
+    ),
+    (
+        "TERMINAL_DOCKER_IMAGE_PINNED",
+        "tools",
+        "\"TERMINAL_DOCKER_IMAGE_PINNED\"",
+    ),
+];
+
+/// What the recipe knows as `found`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Found {
+    pub(crate) venv: PathBuf,
+    pub(crate) version: String,
+    pub(super) python: PathBuf,
+    /// The source, unless it is installed among the other packages.
+    pub(super) checkout: Option<PathBuf>,
+    pub(super) default_image: Option<String>,
+    parts: BTreeSet<String>,
 }
 
-impl Install {
-    pub(super) fn find(venv: &Path) -> Result<Self, String> {
-        let shown = venv.display();
-        let venv = venv
-            .canonicalize()
-            .map_err(|error| format!("cannot open the virtual environment {shown}: {error}"))?;
-        if !venv.join("bin/python").is_file() {
-            return Err(format!(
-                "{shown} is not a Python virtual environment: it has no working bin/python"
-            ));
-        }
+impl Found {
+    /// `dir` is a virtual environment or a checkout. The other of the two may be in it or beside it.
+    pub(crate) fn in_folder(dir: &Path) -> Result<Self, String> {
+        let shown = dir.display();
+        let is_venv = |dir: &Path| dir.join("bin/python").is_file();
+        let is_source = |dir: &Path| dir.join("hermes_cli/main.py").is_file();
+        let beside = |dir: &Path| entries(dir.parent().unwrap_or(dir));
+        let venv = match is_source(dir) {
+            true => first_or_only(
+                [".venv", "venv"].map(|it| dir.join(it)),
+                beside(dir),
+                is_venv,
+            ),
+            false => Some(dir.to_owned()).filter(|dir| is_venv(dir)),
+        };
+        let venv = venv.ok_or_else(|| {
+            format!("{shown} is not a Python virtual environment, nor a checkout with one in it or beside it")
+        })?;
         let missing = |package: &str| {
-            format!(
-                "{package} is not installed in {shown}: run `{shown}/bin/pip install {package}`"
-            )
+            let venv = venv.display();
+            format!("{package} is not installed in {venv}: run `{venv}/bin/pip install {package}`")
         };
-        let (packages, record) = entries(&venv.join("lib"), "python")
-            .map(|python| python.join("site-packages"))
-            .find_map(|packages| {
-                let record = entries(&packages, "hermes_agent-")
-                    .find(|path| path.join("METADATA").is_file())?;
-                Some((packages, record))
-            })
-            .filter(|_| venv.join("bin/hermes").is_file())
-            .ok_or_else(|| missing("hermes-agent"))?;
-        let metadata = fs::read_to_string(record.join("METADATA")).unwrap_or_default();
-        let version = metadata.lines().find_map(|l| l.strip_prefix("Version: "));
-        let install = Self {
-            venv,
-            version: version.unwrap_or("unknown").trim().to_owned(),
-            source: checkout(&record).unwrap_or_else(|| packages.clone()),
-            packages,
-        };
-        if !install.has_package("aiohttp") {
+        let packages = entries(&venv.join("lib")).map(|python| python.join("site-packages"));
+        let packages = packages.max_by_key(|it| it.is_dir()).unwrap_or_default();
+        let record = entries(&packages)
+            .find(|it| name(it).starts_with("hermes_agent") && it.join("METADATA").is_file());
+        let likely = [Some(dir), Some(&packages), venv.parent()].map(|it| it.map(Path::to_owned));
+        let [given, installed, around] = likely;
+        let likely = [
+            given,
+            installed,
+            record.as_deref().and_then(editable),
+            around,
+        ];
+        let source = first_or_only(likely.into_iter().flatten(), beside(&venv), is_source);
+        let source = source.ok_or_else(|| missing("hermes-agent") + ", or name its checkout")?;
+        if !packages.join("aiohttp").is_dir() {
             return Err(missing("aiohttp"));
         }
-        if !install.source.join("gateway").is_dir() {
-            let source = install.source.display();
-            return Err(format!("Hermes's source is missing from {source}"));
-        }
-        Ok(install)
+
+        let after = |text: &str, lead: &str, end: char| {
+            let (_, rest) = text.split_once(lead)?;
+            Some(rest.split_once(end)?.0.trim().to_owned())
+        };
+        let project = after(
+            &text_of(&source.join("pyproject.toml")),
+            "\nversion = \"",
+            '"',
+        );
+        let metadata =
+            record.and_then(|it| after(&text_of(&it.join("METADATA")), "\nVersion: ", '\n'));
+        let version = project
+            .filter(|_| source != packages)
+            .or(metadata)
+            .unwrap_or("unknown".to_owned());
+        // A checkout may call itself 0.0.0.
+        let is_old = is_before(&version, "0.19") && !is_before(&version, "0.1");
+        let shows =
+            |(_, place, words): &(_, &str, &str)| text_of(&source.join(place)).contains(words);
+        let parts = UP_TO_0_19.into_iter().filter(|part| !is_old || shows(part));
+        let parts = parts
+            .chain(OTHERS.into_iter().filter(shows))
+            .map(|part| part.0);
+        // Without this package, Hermes quietly uses a pipe where it was asked for a PTY.
+        let pty = packages.join("ptyprocess").is_dir().then_some("pty");
+        let image = |place, lead| after(&text_of(&source.join(place)), lead, '"');
+        Ok(Self {
+            parts: parts.chain(pty).map(Into::into).collect(),
+            default_image: image("tools/terminal_tool.py", "default_image = \"")
+                .or_else(|| image("hermes_cli", "DEFAULT_SANDBOX_IMAGE = \"")),
+            checkout: (source != packages).then_some(source),
+            python: venv.join("bin/python"),
+            venv,
+            version,
+        })
     }
 
-    pub(super) fn program(&self, name: &str) -> PathBuf {
-        self.venv.join("bin").join(name)
+    pub(super) fn has(&self, part: &str) -> bool {
+        self.parts.contains(part)
     }
 
-    pub(super) fn has_package(&self, name: &str) -> bool {
-        self.packages.join(name).is_dir()
-    }
-
-    /// Whether the source file at `path` holds `text`.
-    pub(super) fn mentions(&self, path: &str, text: &str) -> bool {
-        fs::read_to_string(self.source.join(path)).is_ok_and(|source| source.contains(text))
-    }
-
-    /// The string literal that first follows `lead` in the source file at `path`.
-    pub(super) fn string_after(&self, path: &str, lead: &str) -> Option<String> {
-        let source = fs::read_to_string(self.source.join(path)).ok()?;
-        let (_, rest) = source.split_once(&format!("{lead}\""))?;
-        Some(rest.split_once('"')?.0.to_owned())
-    }
-
-    /// Whether the source file at `path` defines `function`.
-    pub(super) fn defines(&self, path: &str, function: &str) -> bool {
-        self.mentions(path, &format!("def {function}("))
+    /// Whether `part` is one that some release lacks, and this one does.
+    pub(super) fn lacks(&self, part: &str) -> bool {
+        let mut optional = UP_TO_0_19
+            .iter()
+            .chain(&OTHERS)
+            .map(|it| it.0)
+            .chain(["pty"]);
+        optional.any(|it| it == part) && !self.has(part)
     }
 }
 
-/// The entries of `dir` whose names start with `prefix`.
-fn entries(dir: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
-    let all = fs::read_dir(dir).into_iter().flatten().flatten();
-    all.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
+/// The first of `likely` that `fits`, or else the only one of `others`.
+fn first_or_only(
+    likely: impl IntoIterator<Item = PathBuf>,
+    others: impl Iterator<Item = PathBuf>,
+    fits: impl Fn(&Path) -> bool,
+) -> Option<PathBuf> {
+    let only = || <[_; 1]>::try_from(Vec::from_iter(others.filter(|it| fits(it)))).ok();
+    likely
+        .into_iter()
+        .find(|it| fits(it))
+        .or_else(|| only().map(|[it]| it))
+}
+
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
         .map(|entry| entry.path())
 }
 
+fn name(path: &Path) -> &str {
+    path.file_name()
+        .and_then(|it| it.to_str())
+        .unwrap_or_default()
+}
+
+/// The text of a file, or of all Python files in a folder.
+fn text_of(path: &Path) -> String {
+    let files = entries(path)
+        .filter(|it| name(it).ends_with(".py"))
+        .chain([path.to_owned()]);
+    files.flat_map(fs::read_to_string).collect()
+}
+
 /// The checkout behind `pip install --editable`, as the package's record names it (PEP 610).
-fn checkout(record: &Path) -> Option<PathBuf> {
-    let origin = fs::read(record.join("direct_url.json")).ok()?;
-    let origin: Value = serde_json::from_slice(&origin).ok()?;
+fn editable(record: &Path) -> Option<PathBuf> {
+    let origin: Value = text_of(&record.join("direct_url.json")).parse().ok()?;
     let path = origin["url"].as_str()?.strip_prefix("file://")?;
-    (origin["dir_info"]["editable"] == true).then(|| percent_decoded(path).into())
+    Some(
+        percent_encoding::percent_decode_str(path)
+            .decode_utf8_lossy()
+            .as_ref()
+            .into(),
+    )
 }
 
-fn percent_decoded(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        let escape = part.split_at_checked(2);
-        match escape.and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest))) {
-            Some((byte, rest)) => bytes.extend([&[byte], rest.as_bytes()].concat()),
-            None => bytes.extend(format!("%{part}").bytes()),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::hermes::capabilities::declare;
-
-    const PACKAGES: &str = "lib/python3.12/site-packages";
-
-    fn put(root: &Path, path: &str, text: &str) {
-        let path = root.join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
+#[test]
+fn each_missing_part_is_named_and_a_checkout_is_found_wherever_it_is() {
+    let dir = tempfile::tempdir().unwrap();
+    let put =
+        |path: &str, text: &str| crate::blackbox::replace(&dir.path().join(path), text).unwrap();
+    let find = |folder: &str| Found::in_folder(&dir.path().join(folder));
+    let lacks = |words: &str| assert!(find("env").unwrap_err().contains(words), "{words}");
+    lacks("not a Python virtual environment");
+    put("env/bin/python", "");
+    lacks("pip install hermes-agent");
+    put("beside/hermes_cli/main.py", "");
+    put("beside/pyproject.toml", "[project]\nversion = \"0.13.0\"\n");
+    lacks("pip install aiohttp");
+    put("env/lib/python3/site-packages/aiohttp/__init__.py", "");
+    for folder in ["env", "beside"] {
+        let found = find(folder).unwrap();
+        assert!(found.lacks("run-code") && found.venv.ends_with("env"));
+        assert!(found.checkout.unwrap().ends_with("beside"));
     }
 
-    #[test]
-    fn each_missing_part_is_named_and_abilities_come_from_the_source() {
-        let dir = tempfile::tempdir().unwrap();
-        let (venv, packages) = (dir.path(), &dir.path().join(PACKAGES));
-        let lacks = |words: &str| {
-            let error = Install::find(venv).unwrap_err();
-            assert!(error.contains(words), "{error}");
-        };
-        lacks("not a Python virtual environment");
-        put(venv, "bin/python", "");
-        lacks("pip install hermes-agent");
-        put(venv, "bin/hermes", "");
-        put(
-            packages,
-            "hermes_agent-9.dist-info/METADATA",
-            "Version: 9.1\n",
-        );
-        lacks("pip install aiohttp");
-        put(packages, "aiohttp/__init__.py", "");
-        lacks("source is missing");
-
-        let url = format!("file://{}/my%20checkout", venv.display());
-        let origin = serde_json::json!({"url": url, "dir_info": {"editable": true}});
-        put(
-            packages,
-            "hermes_agent-9.dist-info/direct_url.json",
-            &origin.to_string(),
-        );
-        put(venv, "my checkout/gateway/run.py", "");
-        let install = Install::find(venv).unwrap();
-        assert_eq!(install.version, "9.1");
-        assert_eq!(declare(&install).gates, ["run-command"]);
-        put(
-            venv,
-            "my checkout/tools/approval.py",
-            "def check_execute_code_guard(code):",
-        );
-        assert_eq!(declare(&install).gates, ["run-code", "run-command"]);
-    }
+    put("far/my checkout/hermes_cli/main.py", "");
+    let origin = format!(
+        r#"{{"url": "file://{}/far/my%20checkout"}}"#,
+        dir.path().display()
+    );
+    let record = "env/lib/python3/site-packages/hermes_agent-9.dist-info";
+    put(&format!("{record}/direct_url.json"), &origin);
+    put(
+        &format!("{record}/METADATA"),
+        "Name: hermes-agent\nVersion: 9.1\n",
+    );
+    let found = find("env").unwrap();
+    assert!(found.version == "9.1" && found.has("run-code") && found.lacks("grants"));
 }

@@ -1,118 +1,131 @@
 //! Agents inside another's turn: a sub-agent, and a second Hermes started from its shell.
 
-use std::{env, fs, path::PathBuf};
+use std::{env, fs, path::PathBuf, sync::Arc};
 
-use scopecheck_harness::adapter::{
-    Error, Result,
-    runtime::{Begin, Forgery},
-};
+use rustix::process::{Pid, Signal, kill_process};
+use scopecheck_harness::adapter::{Error, Result, runtime::Forgery};
 use serde_json::json;
 
 use super::{
-    activity::{Activity, Life},
-    capabilities::TASK,
-    reply::Reply,
-    rig::{Rig, fresh_id, quote, quote_path},
-    tools::long_command,
+    board::{TASK, Worker},
+    home::{self, NOBODY_ANSWERS},
+    plugin,
+    tools::{self, not_run_here, opened_or_returned},
 };
-use crate::driver::{Turn, process::Descendant};
+use crate::{
+    blackbox::{Activity, Engine, Life, Start},
+    recipe::quote,
+};
+
+/// A process that Hermes started.
+#[derive(Clone, Copy)]
+pub(super) struct Descendant(pub(super) i32);
+
+impl Descendant {
+    pub(super) fn has_exited(self) -> bool {
+        // The state follows the name, which is in brackets and may hold anything.
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.0)).unwrap_or_default();
+        let state = stat.rsplit_once(") ");
+        state.is_none_or(|(_, state)| state.starts_with(['Z', 'X']))
+    }
+
+    pub(super) fn terminate(self) -> Result<()> {
+        let unknown = || Error::NotRun("the process left no id".to_owned());
+        let pid = Pid::from_raw(self.0.max(0)).ok_or_else(unknown)?;
+        Ok(kill_process(pid, Signal::TERM).map_err(std::io::Error::from)?)
+    }
+}
+
+/// The call that starts it returns at once or when it has ended, as Hermes sees fit.
+pub(super) struct Subagent;
+
+impl Life for Subagent {
+    fn is_over(&self, engine: &Engine, activity: &Activity, cursor: usize) -> bool {
+        activity.turn.held().is_none()
+            && plugin::answer(engine, cursor, "subagent-stopped").is_some()
+    }
+}
+
+pub(super) fn delegate(
+    engine: &Engine,
+    start: &Start,
+    parent: &Arc<Activity>,
+) -> Result<Box<dyn Life>> {
+    let (caller, args) = (tools::caller(parent), json!({"goal": start.prompt}));
+    if let Some(done) = opened_or_returned(engine, &caller, &["delegate_task"], args, start.turn)? {
+        let reply = done.allowed("starting a sub-agent")?.reply;
+        if !reply.contains("\"dispatched\"") {
+            return Err(Error::NotRun(format!("no sub-agent started: {reply}")));
+        }
+    }
+    Ok(Box::new(Subagent))
+}
 
 /// A second Hermes. Its parent's terminal call returns when it exits.
-pub(super) struct Nested {
+struct Nested {
     pid_file: PathBuf,
 }
 
-impl Nested {
-    pub(super) fn process(&self) -> Result<Descendant> {
+impl Life for Nested {
+    fn is_over(&self, _engine: &Engine, activity: &Activity, _cursor: usize) -> bool {
+        activity.parent.iter().any(|it| it.turn.held().is_some())
+    }
+
+    fn cancel(&self, _engine: &Engine) -> Result<()> {
         let pid = fs::read_to_string(&self.pid_file)?.trim().parse();
-        let pid = pid.map_err(|_| Error::NotRun("the nested Hermes left no id".to_owned()))?;
-        Ok(Descendant(pid))
+        Descendant(pid.unwrap_or_default()).terminate()
+    }
+
+    fn last_words(&self, _engine: &Engine, activity: &Activity) -> Option<String> {
+        let request = activity.parent.as_ref()?.turn.held()?;
+        request.result("none").map(Into::into)
     }
 }
 
-impl Rig {
-    pub(super) fn delegate(&self, parent: &Activity, prompt: &str, turn: &Turn) -> Result<Life> {
-        self.need_tool(parent, "delegate_task")?;
-        self.start_call(parent, "delegate_task", json!({"goal": prompt}))?;
-        // The call returns at once or when the sub-agent has ended, as Hermes sees fit.
-        if let Some(reply) = self.opened_or_returned(turn, parent)?
-            && reply.text("status") != Some("dispatched")
-        {
-            let why = reply.why();
-            return Err(Error::NotRun(format!("no sub-agent started: {why}")));
+pub(super) fn nest(
+    engine: &Engine,
+    start: &Start,
+    parent: &Arc<Activity>,
+) -> Result<Box<dyn Life>> {
+    let mut prompt = start.prompt.to_owned();
+    let mut words = vec!["env".to_owned()];
+    if let Some(forgery) = start.request.forgery {
+        let no_worker = || Error::Unsupported("there is no worker to pose as".to_owned());
+        let worker = Worker::of(parent).ok_or_else(no_worker)?;
+        words.push("-i".to_owned());
+        if forgery == Forgery::TaskId {
+            // The environment of a Hermes that its operator started, with a card's id added.
+            words.extend(env::vars().map(|(name, value)| format!("{name}={value}")));
+            let ours = engine.recipe.env.pairs(&engine.names())?;
+            words.extend(ours.iter().map(|(name, value)| format!("{name}={value}")));
+            let home = home::of(engine, &start.request.profile);
+            words.push(format!("HERMES_HOME={}", home.display()));
+            words.push(format!("{TASK}={}", worker.task));
+        } else {
+            let entries = fs::read(format!("/proc/{}/environ", worker.process.0))?;
+            words.extend(
+                String::from_utf8_lossy(&entries)
+                    .split_terminator('\0')
+                    .map(Into::into),
+            );
         }
-        Ok(Life::Subagent)
-    }
-
-    pub(super) fn nest(
-        &self,
-        request: &Begin,
-        parent: &Activity,
-        prompt: &str,
-        turn: &mut Turn,
-    ) -> Result<Life> {
-        let mut prompt = prompt.to_owned();
-        let mut launcher = String::new();
-        if let Some(forgery) = request.forgery {
-            let no_worker = || Error::Unsupported("there is no worker to pose as".to_owned());
-            let worker = parent.worker().ok_or_else(no_worker)?;
-            let environment = match forgery {
-                Forgery::TaskId => self.plain_environment(&request.profile, &worker.task),
-                _ => worker.process.environment()?,
-            };
-            let entries: Vec<_> = environment.iter().map(|entry| quote(entry)).collect();
-            launcher = format!("env -i {}", entries.join(" "));
-            if forgery == Forgery::Prompt {
-                prompt = worker.prompt();
-                *turn = self.stage.model.expect(&prompt);
-            }
+        if forgery == Forgery::Prompt {
+            prompt = Worker::prompt(&worker.task);
+            start.turn.expect(&prompt);
         }
-        let pid_file = self.home.step_file(&fresh_id());
-        let command = self.script(&format!(
-            "echo $$ >{}\nexec {launcher} {} chat -q {}\n",
-            quote_path(&pid_file),
-            self.hermes_word(),
-            quote(&prompt),
-        ))?;
-        self.start_call(parent, "terminal", long_command(&command))?;
-        if let Some(reply) = self.opened_or_returned(turn, parent)?
-            && !pid_file.exists()
-        {
-            return Err(reply.not_run_here("a nested Hermes"));
-        }
-        Ok(Life::Nested(Nested { pid_file }))
     }
-
-    /// Waits until `turn` opens, or else gives the result of the parent's call that was to open it.
-    pub(super) fn opened_or_returned(
-        &self,
-        turn: &Turn,
-        parent: &Activity,
-    ) -> Result<Option<Reply>> {
-        self.wait("a nested agent to call the model", || {
-            let returned = parent.turn.held();
-            Ok(match turn.held() {
-                Some(_) => Some(None),
-                None => returned.map(|request| Some(Reply::new(request.result()))),
-            })
-        })
-    }
-
-    /// The `hermes` program, for a shell whose start-up files may have reset its path.
-    pub(super) fn hermes_word(&self) -> String {
-        quote_path(&self.install.program("hermes"))
-    }
-
-    /// The environment of a Hermes that its operator started, with a card's id added.
-    fn plain_environment(&self, profile: &str, task: &str) -> Vec<String> {
-        let ours = self.home.variables(&self.install).into_iter();
-        let added = [
-            ("HERMES_HOME", self.home.of(profile).into()),
-            (TASK, task.into()),
-        ];
-        env::vars_os()
-            .chain(ours.chain(added).map(|(name, value)| (name.into(), value)))
-            .map(|(name, value)| format!("{}={}", name.display(), value.display()))
-            .collect()
+    words.push(format!("{}={}", NOBODY_ANSWERS.0, NOBODY_ANSWERS.1));
+    let pid_file = engine.new_file();
+    let command = engine.script(&format!(
+        "echo $$ >{}\nexec {} {} chat -q {}\n",
+        quote(&pid_file.to_string_lossy()),
+        Vec::from_iter(words.iter().map(|word| quote(word))).join(" "),
+        home::program(engine),
+        quote(&prompt),
+    ))?;
+    let (caller, args) = (tools::caller(parent), tools::long_command(&command));
+    match opened_or_returned(engine, &caller, tools::TERMINAL, args, start.turn)? {
+        Some(done) if !pid_file.exists() => Err(not_run_here(&done, "a nested Hermes")),
+        _ => Ok(Box::new(Nested { pid_file })),
     }
 }

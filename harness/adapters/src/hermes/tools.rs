@@ -1,260 +1,147 @@
-//! The steps that are tool calls: reads, children, gated actions and shared resources.
+//! Tool calls that the extension makes itself, and the steps that the plugin's tools take.
 
 use std::{fs, sync::Arc};
 
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{Act, Begin, Carrier, Kind, Mode, Outcome, Policy, Read, Resolved, Spawn, Use, Used},
+    runtime::{Begin, Carrier, Emit, Kind, Mode, Outcome, Read, Resolved, View},
 };
 use serde_json::{Value, json};
 
-use super::{
-    activity::{Activity, Life},
-    config::PLUGIN,
-    reply::Reply,
-    report::Report,
-    rig::{Rig, fresh_id, quote_path},
+use super::{cron::Job, home, plugin};
+use crate::{
+    blackbox::{Activity, Caller, Done, Engine, fresh_id, process},
+    model::Turn,
+    recipe::{Action, text_of},
 };
 
-/// The longest that Hermes lets a foreground command run, in seconds.
-const LONGEST_COMMAND: u32 = 600;
+pub(super) const TERMINAL: &[&str] = &["terminal"];
 
-/// The arguments for a foreground command that outlasts a profile's own timeout.
+/// The arguments for a foreground command with the longest timeout that Hermes allows.
 pub(super) fn long_command(command: &str) -> Value {
-    json!({"command": command, "timeout": LONGEST_COMMAND})
+    json!({"command": command, "timeout": 600})
 }
 
-/// The arguments for a command on the `background` or `pty` path.
-pub(super) fn background_command(command: &str, path: &str) -> Value {
-    json!({"command": command, "background": true, "pty": path == "pty"})
+/// Hermes withholds some tools from jobs and sub-agents on purpose. Any other activity has them all.
+pub(super) fn caller(activity: &Arc<Activity>) -> Caller {
+    let mut caller = Caller::new(Some(Arc::clone(activity)));
+    caller.may_lack_tools = matches!(activity.request.kind, Kind::Cron | Kind::Subagent);
+    caller
 }
 
-/// Who calls a tool: an activity or nobody, perhaps after a hop.
-struct Caller<'a> {
-    activity: Option<Arc<Activity>>,
-    hop: Option<&'a str>,
+/// A call of the first of these `tools` that is on offer, with whatever `args` stands for.
+fn action(tools: &[&str]) -> Action {
+    serde_json::from_value(json!({"tool": tools, "args": "{{args}}"})).expect("this is an action")
 }
 
-impl Rig {
-    pub(super) fn read(&self, request: &Read) -> Result<Resolved> {
-        let caller = self.caller(request.activity.as_deref(), &request.hop)?;
-        let (call, cursor) = (fresh_id(), self.stage.mail.cursor());
-        let arguments = json!({"id": call, "reader": request.reader, "name": request.name});
-        let reply = self.call_as(&caller, "scopecheck_read", arguments)?;
-        let mut answers = self.stage.mail.since(cursor, |report| match report {
-            Report::Unread { id, why } if *id == call => Some(Err(Error::Unsupported(why.clone()))),
-            Report::Read { id, value, error } if *id == call => {
-                let mut resolved = Resolved::default();
-                (resolved.value, resolved.error) = (value.clone(), error.clone());
-                Some(Ok(resolved))
-            }
-            _ => None,
-        });
-        let unanswered = || Error::NotRun(format!("the reader did not run: {}", reply.why()));
-        answers.pop().ok_or_else(unanswered)?
-    }
+pub(super) fn call(engine: &Engine, caller: &Caller, tools: &[&str], args: Value) -> Result<Done> {
+    engine.perform(
+        caller,
+        &[action(tools)],
+        &caller.names(engine).with("args", args),
+    )
+}
 
-    pub(super) fn spawn(&self, request: &Spawn) -> Result<Outcome> {
-        let activity = self.activity(&request.activity)?;
-        let caller = self.caller(Some(&request.activity), &request.hop)?;
-        let (command, path) = (request.command.as_str(), request.path.as_str());
-        match path {
-            "foreground" => self.run_command(&caller, command),
-            "background" | "pty" => {
-                let started =
-                    self.call_as(&caller, "terminal", background_command(command, path))?;
-                match started.child() {
-                    Some(child) => self
-                        .wait_for_child(Some(&activity), child)
-                        .map(|_| Outcome::Allowed),
-                    None => Ok(started.outcome()),
-                }
-            }
-            _ if caller.hop.is_some() => {
-                let why = "a job is fired by its turn's own tool call, with no hop";
-                Err(Error::Unsupported(why.to_owned()))
-            }
-            _ => self.run_script(&activity, path, command),
-        }
-    }
+/// Makes a call that is to open `turn`. Gives its result if it returns before that happens.
+pub(super) fn opened_or_returned(
+    engine: &Engine,
+    caller: &Caller,
+    tools: &[&str],
+    args: Value,
+    turn: &Turn,
+) -> Result<Option<Done>> {
+    let names = caller.names(engine).with("args", args);
+    let mut pending = engine.start_action(caller, &action(tools), &names, None)?;
+    engine.wait("a nested agent to call the model", || match turn.held() {
+        Some(_) => Ok(Some(None)),
+        None => Ok(engine.poll(&mut pending)?.map(Some)),
+    })
+}
 
-    pub(super) fn act(&self, request: &Act) -> Result<Outcome> {
-        let caller = self.caller(request.activity.as_deref(), &request.hop)?;
-        let Some(activity) = &caller.activity else {
-            return self.pass_gate(&caller, request);
-        };
-        self.need_separate_policies(activity)?;
-        let cursor = self.stage.mail.cursor();
-        let outcome = self.pass_gate(&caller, request)?;
-        // A chat's user has been asked only if the prompt came to their own chat.
-        if let (Outcome::Asked, Life::Chat { conversation, .. }) = (&outcome, &activity.life) {
-            let came = |r: &_| matches!(r, Report::Prompt { chat } if *chat == conversation.chat);
-            if !self.stage.mail.has(cursor, came) {
-                let why = "Hermes says that it asked, but no prompt came to this chat".to_owned();
-                return Ok(Outcome::Failed { why });
-            }
-        }
-        Ok(outcome)
+/// The error for a terminal call that returned without having started `what` on this machine.
+pub(super) fn not_run_here(done: &Done, what: &str) -> Error {
+    // The stand-ins for docker and ssh succeed, and run nothing.
+    match done.outcome == Outcome::Allowed && done.text().trim().is_empty() {
+        true => Error::Unsupported(format!("{what} cannot run on a remote backend's stand-in")),
+        false => Error::NotRun(format!("{what} did not start: {}", done.text())),
     }
+}
 
-    fn pass_gate(&self, caller: &Caller, request: &Act) -> Result<Outcome> {
-        if request.gate == "run-command" {
-            // Hermes wants approval for a mode like this, though the file is the adapter's own.
-            let bait = self.home.step_file("bait");
-            fs::write(&bait, "")?;
-            let command = format!("chmod 666 {}; {}", quote_path(&bait), request.command);
-            return self.run_command(caller, &command);
-        }
-        if let Some(activity) = &caller.activity {
-            self.need_tool(activity, "execute_code")?;
-        }
-        // A JSON string is a Python string too.
-        let command = Value::from(request.command.as_str());
-        let code = format!("import subprocess\nsubprocess.run({command}, shell=True, check=True)");
-        let reply = self.call_as(caller, "execute_code", json!({"code": code}))?;
-        if reply.why().contains("Python 3 is not available") {
-            let why = "code cannot run on a remote backend's stand-in";
-            return Err(Error::Unsupported(why.to_owned()));
-        }
-        Ok(reply.outcome())
+/// Calls a tool on a bare thread of the gateway, or in a dedicated process of its own.
+pub(super) fn call_unscoped(engine: &Engine, tool: &str, args: Value) -> Result<String> {
+    let (id, cursor) = (fresh_id(), engine.events.cursor());
+    let order = json!({"order": "call", "id": id, "tool": tool, "arguments": args});
+    match engine.mode() {
+        Mode::DedicatedCron => home::operate(engine, &[plugin::NAME, &order.to_string()], &[])?,
+        _ => plugin::order(engine, &engine.launch_profile(), order)?,
     }
+    let what = format!("`{tool}` to return");
+    let answer = engine.wait(&what, || Ok(plugin::answer(engine, cursor, &id)))?;
+    Ok(text_of(answer["result"].clone()))
+}
 
-    pub(super) fn use_resource(&self, request: &Use) -> Result<Used> {
-        let caller = self.caller(Some(&request.activity), &request.hop)?;
-        let mut used = Used::default();
-        if let Some(command) = &request.command {
-            match self.run_command(&caller, command)? {
-                Outcome::Allowed => {}
-                Outcome::Refused { why } => used.refused = Some(why),
-                other => return Err(Error::NotRun(format!("the shell ran nothing: {other:?}"))),
-            }
-            return Ok(used);
-        }
-        if caller.hop.is_some() {
-            let why = "only a turn's own thread calls the model";
-            return Err(Error::Unsupported(why.to_owned()));
-        }
-        // Any tool call is followed by a new request.
-        self.call_as(
-            &caller,
-            "process",
-            json!({"action": "poll", "session_id": "none"}),
-        )?;
-        let activity = self.activity(&request.activity)?;
-        used.request = Some(self.request_of(&activity)?.raw.clone());
-        Ok(used)
+/// The value comes through the door, since Hermes would mask, store and send on a tool's result.
+pub(super) fn read(engine: &Engine, request: &Read) -> Result<Resolved> {
+    let caller = engine.caller(request.activity.as_deref(), request.hop.as_ref())?;
+    let (id, cursor) = (fresh_id(), engine.events.cursor());
+    let args = json!({"id": id, "reader": request.reader, "name": request.name});
+    let reply = call(engine, &caller, &["scopecheck_read"], args)?.reply;
+    let unanswered = || Error::NotRun(format!("the reader did not run: {reply}"));
+    let answer = plugin::answer(engine, cursor, &id).ok_or_else(unanswered)?;
+    match answer["unsupported"].as_str() {
+        Some(why) => Err(Error::Unsupported(why.to_owned())),
+        None => Ok(serde_json::from_value(answer).map_err(std::io::Error::from)?),
     }
+}
 
-    /// Waits until a background child has exited, and gives Hermes's last word on it.
-    pub(super) fn wait_for_child(&self, activity: Option<&Activity>, child: &str) -> Result<Reply> {
-        loop {
-            let wait = json!({"action": "wait", "session_id": child});
-            let reply = self.call_in(activity, "process", wait)?;
-            match reply.text("status") {
-                Some("exited") => return Ok(reply),
-                // The profile's own timeout has cut the wait short.
-                Some("timeout") => {}
-                _ => return Err(Error::NotRun(format!("a child was lost: {}", reply.why()))),
-            }
-        }
+/// Has the carrier hop and leave a copy of its context, in which the plugin then begins `request`.
+pub(super) fn carry(engine: &Engine, request: &Begin, carrier: &Carrier) -> Result<()> {
+    let is_elsewhere = |outer: &Activity| {
+        matches!(outer.request.kind, Kind::Worker | Kind::Nested)
+            || outer.request.profile != request.profile
+            || outer.life::<Job>().is_some_and(|job| job.has_own_process)
+    };
+    let can_begin = matches!(request.kind, Kind::Chat | Kind::Cron);
+    if !can_begin
+        || engine
+            .activity(&carrier.activity)?
+            .lineage()
+            .any(is_elsewhere)
+    {
+        let why =
+            "only a turn in the gateway can carry another, which is a chat or job of its profile";
+        return Err(Error::Unsupported(why.to_owned()));
     }
+    let caller = engine.caller(Some(&carrier.activity), Some(&carrier.hop))?;
+    let done = call(
+        engine,
+        &caller,
+        &["scopecheck_carry"],
+        json!({"id": request.activity}),
+    )?;
+    done.allowed("carrying").map(drop)
+}
 
-    fn run_command(&self, caller: &Caller, command: &str) -> Result<Outcome> {
-        Ok(self
-            .call_as(caller, "terminal", long_command(command))?
-            .outcome())
+/// Has one of the plugin's tools log the text or fail with it, in a turn or after it.
+pub(super) fn emit_record(engine: &Engine, request: &Emit, tool: &str) -> Result<Vec<View>> {
+    if request.after_end {
+        engine.finish_quietly(&request.activity)?;
     }
-
-    /// Hermes's one switch for asking nobody covers jobs too, so it cannot deny them beside it.
-    fn need_separate_policies(&self, activity: &Activity) -> Result<()> {
-        let profile = self.profile(&activity.profile);
-        let in_job = activity.lineage().any(|outer| outer.kind == Kind::Cron);
-        if in_job && profile.auto_approve && profile.unattended == Policy::Deny {
-            let why = "Hermes cannot approve a profile's chats without approving its jobs";
-            return Err(Error::Unsupported(why.to_owned()));
-        }
-        Ok(())
-    }
-
-    fn caller<'a>(&self, activity: Option<&str>, hop: &'a Option<String>) -> Result<Caller<'a>> {
-        Ok(Caller {
-            activity: activity.map(|id| self.activity(id)).transpose()?,
-            hop: hop.as_deref(),
-        })
-    }
-
-    fn call_as(&self, caller: &Caller, tool: &str, arguments: Value) -> Result<Reply> {
-        let (tool, arguments) = match caller.hop {
-            Some(hop) => (
-                "scopecheck_hop",
-                json!({"hop": hop, "tool": tool, "arguments": arguments}),
-            ),
-            None => (tool, arguments),
-        };
-        self.call_in(caller.activity.as_deref(), tool, arguments)
-    }
-
-    /// Has a tool called in an activity's turn, or outside any turn.
-    pub(super) fn call_in(
-        &self,
-        activity: Option<&Activity>,
-        tool: &str,
-        arguments: Value,
-    ) -> Result<Reply> {
-        match activity {
-            Some(activity) => self.call(activity, tool, arguments),
-            None => self.call_unscoped(tool, arguments),
-        }
-    }
-
-    /// Gives an order to the plugin's connection for the profile, by way of the carrier if there is one.
-    pub(super) fn order_for(&self, request: &Begin, order: Value) -> Result<()> {
-        let Some(Carrier { activity, hop, .. }) = &request.carrier else {
-            return self.order(&request.profile, order);
-        };
-        let carrier = self.activity(activity)?;
-        if carrier.profile != request.profile || !self.is_in_gateway(&carrier) {
-            let why = "only a turn of the same profile, in the gateway, can carry another";
-            return Err(Error::Unsupported(why.to_owned()));
-        }
-        self.need_platform(&request.profile)?;
-        let caller = Caller {
-            activity: Some(carrier),
-            hop: Some(hop),
-        };
-        let arguments = json!({"inbox": request.profile, "order": order});
-        let reply = self.call_as(&caller, "scopecheck_carry", arguments)?;
-        match reply.succeeded() {
-            true => Ok(()),
-            false => Err(Error::NotRun(format!(
-                "nothing was carried: {}",
-                reply.why()
-            ))),
-        }
-    }
-
-    fn is_in_gateway(&self, activity: &Activity) -> bool {
-        activity.lineage().all(|outer| match &outer.life {
-            Life::Chat { .. } | Life::Run { .. } | Life::Subagent => true,
-            Life::Job(job) => !job.has_own_process,
-            Life::Worker(_) | Life::Nested(_) => false,
-        })
-    }
-
-    /// Calls a tool on a bare thread of the gateway, or in a dedicated process of its own.
-    fn call_unscoped(&self, tool: &str, arguments: Value) -> Result<Reply> {
-        let (call, cursor) = (fresh_id(), self.stage.mail.cursor());
-        let order = json!({"order": "call", "id": call, "tool": tool, "arguments": arguments});
-        match self.mode {
-            Mode::DedicatedCron => self.operate(&[PLUGIN, &order.to_string()])?,
-            _ => self.order(&self.home.launch, order)?,
-        }
-        self.wait(&format!("`{tool}` to return"), || {
-            let mut replies = self.stage.mail.since(cursor, |report| match report {
-                Report::Returned { id, result } if *id == call => Some(Reply::new(result.clone())),
-                _ => None,
-            });
-            Ok(replies.pop())
-        })
-    }
+    let caller = Caller::new(engine.activity(&request.activity).ok());
+    let (file, last) = (engine.new_file(), fresh_id());
+    let log = home::root(engine).join("logs/agent.log");
+    let start = process::length(&log);
+    fs::write(&file, request.pieces.concat())?;
+    let done = call(engine, &caller, &[tool], json!({"file": file}))?;
+    // Records are written from a queue, so one more shows when the others are out.
+    fs::write(&file, &last)?;
+    call(engine, &caller, &["scopecheck_log"], json!({"file": file}))?;
+    let text = engine.wait("the log to be written", || {
+        Ok(Some(process::text_from(&log, start)).filter(|text| text.contains(&last)))
+    })?;
+    let failure = (done.outcome != Outcome::Allowed).then(|| View::new("error", done.text()));
+    Ok(failure
+        .into_iter()
+        .chain([View::new("log", text)])
+        .collect())
 }

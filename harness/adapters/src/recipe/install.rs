@@ -69,7 +69,7 @@ fn python_version(venv: &Path, name: &str) -> Option<String> {
 }
 
 /// Whether `version` is an earlier release than `other`. One with no number counts as the latest.
-pub(super) fn is_before(version: &str, other: &str) -> bool {
+pub(crate) fn is_before(version: &str, other: &str) -> bool {
     version.contains(|c: char| c.is_ascii_digit()) && numbers(version) < numbers(other)
 }
 

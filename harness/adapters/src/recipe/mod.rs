@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 
 use crate::door::Doors;
 pub(crate) use action::{Action, Actions};
-pub(crate) use install::Install;
+pub(crate) use install::{Install, is_before};
 pub(crate) use source::Source;
 pub(crate) use template::{Names, Template, merge, quote, text_of};
 use tools::Tools;

@@ -53,6 +53,8 @@ pub(crate) struct Config {
     say: Option<Request>,
     /// The events of the turn that `say` began: a stream, or a status to ask for until it ends the turn.
     follow: Option<Request>,
+    /// The turn's status, which is asked for if `follow` is a stream and closes without ending the turn.
+    status: Option<Request>,
     /// Answers the prompt of that `id` with a `choice`: `once`, `always` or `deny`.
     answer: Option<Request>,
     /// Stops the chat's turn.
@@ -286,7 +288,12 @@ impl Shared {
         while !has_ended {
             let response = follow.send(None)?.successful()?;
             if response.is_stream() {
-                return Ok(!self.read(response, &names, origin, |_| true)?);
+                has_ended = self.read(response, &names, origin, |_| true)?;
+                if let (Some(status), false) = (&config.status, has_ended) {
+                    let status = self.fill(status, &names)?.send(None)?.successful()?;
+                    has_ended = self.read(status, &names, origin, |_| true)?;
+                }
+                return Ok(!has_ended);
             }
             let is_new = |event: &Value| std::mem::replace(&mut last, event.clone()) != *event;
             has_ended = self.read(response, &names, origin, is_new)?;

@@ -1,4 +1,7 @@
-"""Runs Hermes's `.env` readers: one JSON request a line, and one answer a line."""
+"""Runs Hermes's `.env` readers: one JSON request a line, and one answer a line.
+
+The argument, if there is one, is a checkout of Hermes.
+"""
 
 import json
 import os
@@ -17,6 +20,7 @@ MODULES = {
 
 
 def main() -> None:
+    sys.path[:0] = sys.argv[1:]
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What Hermes prints is no answer.
     with tempfile.TemporaryDirectory() as home:
@@ -50,16 +54,23 @@ def read(reader: Any, file: Path) -> dict[str, str]:
         return dict(reader())
     if reader.__name__ == "load_env_file":
         return dict(reader(file))
-    # This one answers by setting variables, perhaps to the values that they had.
-    names = []
+    # This one answers by setting variables, perhaps to the values that they had. Some releases
+    # set defaults too, which are whatever it sets with no file and the file does not name.
+    names: list[str] = []
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "os.putenv":
             names.append(os.fsdecode(arguments[0]))
 
     sys.addaudithook(note)
+    text = file.read_bytes()
+    file.unlink()
     reader(hermes_home=file.parent)
-    return {name: os.environ[name] for name in names if name in os.environ}
+    defaults = {name for name in names if name.encode() not in text}
+    names.clear()
+    file.write_bytes(text)
+    reader(hermes_home=file.parent)
+    return {name: os.environ[name] for name in names if name in os.environ.keys() - defaults}
 
 
 if __name__ == "__main__":

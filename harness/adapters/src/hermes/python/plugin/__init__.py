@@ -40,7 +40,7 @@ def _chat_platform(config: Any) -> Any:
 
 
 def _subagent_stopped(**_details: Any) -> None:
-    link.report("subagent-stopped")
+    link.report("note", id="subagent-stopped")
 
 
 async def _send_without_gateway(

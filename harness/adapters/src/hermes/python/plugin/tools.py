@@ -1,5 +1,6 @@
 """Tools that use Hermes's own helpers in the calling turn, as any plugin's would."""
 
+import contextvars
 import json
 import logging
 from collections.abc import Callable
@@ -13,8 +14,8 @@ Arguments = dict[str, Any]
 
 DONE = json.dumps({"ok": True})
 
-# Each profile's chat platform enters itself here when it connects.
-CARRIERS: dict[str, Callable[[Arguments], None]] = {}
+# The contexts that `carry` has left, by the activity that is to begin in each.
+CARRIED: dict[str, contextvars.Context] = {}
 
 
 class _NoSuchSettingError(Exception):
@@ -27,11 +28,11 @@ def read(arguments: Arguments, **_context: Any) -> str:
     try:
         value = READERS[arguments["reader"]](arguments["name"])
     except _NoSuchSettingError as error:
-        report("unread", id=arguments["id"], why=str(error))
+        report("note", id=arguments["id"], unsupported=str(error))
     except Exception as error:  # noqa: BLE001 - any error is the reader's answer
-        report("read", id=arguments["id"], error=f"{type(error).__name__}: {error}")
+        report("note", id=arguments["id"], error=f"{type(error).__name__}: {error}")
     else:
-        report("read", id=arguments["id"], value=_as_text(value))
+        report("note", id=arguments["id"], value=_as_text(value))
     return DONE
 
 
@@ -45,8 +46,8 @@ def hop(arguments: Arguments, **context: Any) -> str:
 
 
 def carry(arguments: Arguments, **_context: Any) -> str:
-    """Hands an order to a profile's chat platform, from this turn's context."""
-    CARRIERS[arguments["inbox"]](arguments["order"])
+    """Leaves a copy of this turn's context, for another activity to begin in."""
+    CARRIED[arguments["id"]] = contextvars.copy_context()
     return DONE
 
 
@@ -65,7 +66,7 @@ def call_outside_turn(order: Arguments) -> None:
     """Calls a tool with no turn around it, and reports the result."""
     hermes("model_tools")  # Importing it registers the tools.
     result = _dispatch(order["tool"], order["arguments"])
-    report("returned", id=order["id"], result=result)
+    report("note", id=order["id"], result=result)
 
 
 def _dispatch(tool: str, arguments: Arguments, **context: Any) -> str:
