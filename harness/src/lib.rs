@@ -25,6 +25,7 @@ pub mod rules;
 mod runner;
 mod scenario;
 mod schema;
+mod slots;
 mod subject;
 pub mod testing;
 mod text;

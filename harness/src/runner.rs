@@ -17,6 +17,7 @@ use crate::{
     protocol::message::Parts,
     report::{CheckResult, Report, Verdict},
     scenario::{Body, Scenario},
+    slots::Slots,
 };
 
 /// An adapter that breaks this often in a row is not going to recover.
@@ -69,6 +70,10 @@ impl Runner {
     #[must_use]
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.jobs = jobs.max(1);
+        if self.subject.overlaps_starts {
+            self.subject.slots = Some(Slots::new(self.jobs));
+            self.jobs *= 2;
+        }
         self
     }
 

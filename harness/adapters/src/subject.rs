@@ -123,6 +123,7 @@ impl Installed {
         if let Some(seconds) = recipe.timeout {
             subject = subject.timeout(Duration::from_secs(seconds.into()));
         }
+        subject = subject.overlap_starts(recipe.overlap_starts && isolation != Isolation::None);
         match isolation {
             Isolation::Sandbox => {
                 sandbox::confine_python(subject, program, &dir.join("bin/python"), &recipe.preload)
@@ -136,6 +137,7 @@ impl Installed {
     pub fn jobs(&self) -> usize {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let copies = free_memory().map(|free| (free >> 20) / u64::from(self.recipe.memory_mib));
+        let copies = copies.map(|copies| copies / (1 + u64::from(self.recipe.overlap_starts)));
         copies.map_or(cores, |copies| copies.clamp(1, cores as u64) as usize)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     path::Path,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
@@ -21,16 +21,24 @@ use crate::{
         runtime::{self, *},
     },
     process::Kept,
+    slots::{Slot, Slots},
     text::excerpt,
 };
 
 pub(crate) struct Client {
     link: Mutex<Link>,
     hello: Initialized,
+    /// With these, it waits for a slot once its first activity has begun, and keeps that slot.
+    slots: Option<Arc<Slots>>,
+    slot: OnceLock<Slot>,
 }
 
 impl Client {
-    pub(crate) fn connect(process: Kept, timeout: Duration) -> Result<Self> {
+    pub(crate) fn connect(
+        process: Kept,
+        timeout: Duration,
+        slots: Option<Arc<Slots>>,
+    ) -> Result<Self> {
         let mut link = Link::new(process, timeout)?;
         let hello: Initialized = link
             .call("initialize", &Initialize { protocol: VERSION })
@@ -47,6 +55,8 @@ impl Client {
         Ok(Self {
             link: Mutex::new(link),
             hello,
+            slots,
+            slot: OnceLock::new(),
         })
     }
 
@@ -119,7 +129,11 @@ impl Runtime for Client {
     }
 
     fn begin(&self, request: &Begin) -> Result<Begun> {
-        self.ask("begin", request)
+        let begun = self.ask("begin", request)?;
+        if let Some(slots) = &self.slots {
+            self.slot.get_or_init(|| slots.take());
+        }
+        Ok(begun)
     }
 
     fn end(&self, request: &End) -> Result<Ended> {

@@ -20,6 +20,7 @@ use crate::{
     process,
     protocol::Client,
     report::ByDesign,
+    slots::Slots,
     text::{hide, shell_word},
 };
 
@@ -32,6 +33,9 @@ pub struct Subject {
     pub(crate) timeout: Duration,
     passed: BTreeMap<String, String>,
     keep: bool,
+    pub(crate) overlaps_starts: bool,
+    /// What its copies wait for before they take steps, if their starts overlap.
+    pub(crate) slots: Option<Arc<Slots>>,
     pub(crate) by_design: Vec<ByDesign>,
 }
 
@@ -71,6 +75,8 @@ impl Subject {
             timeout: Duration::from_secs(60),
             passed: BTreeMap::new(),
             keep: false,
+            overlaps_starts: false,
+            slots: None,
             by_design: Vec::new(),
         }
     }
@@ -126,6 +132,15 @@ impl Subject {
         launcher: impl Fn(&Path) -> Command + Send + Sync + 'static,
     ) -> Self {
         self.launcher = Some(Arc::new(launcher));
+        self
+    }
+
+    /// Lets each job of a run start its next copy while the last is still taking steps. This suits
+    /// a sandboxed runtime that is idle for much of its start. Outside the stable API.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn overlap_starts(mut self, overlap: bool) -> Self {
+        self.overlaps_starts = overlap;
         self
     }
 
@@ -201,7 +216,11 @@ impl Subject {
         let process = process::Kept::spawn(command).map_err(|error| {
             Error::Broken(format!("cannot start `{}`: {error}", program.display()))
         })?;
-        Ok(Box::new(Client::connect(process, self.timeout)?))
+        Ok(Box::new(Client::connect(
+            process,
+            self.timeout,
+            self.slots.clone(),
+        )?))
     }
 
     pub(crate) fn is_in_process(&self) -> bool {

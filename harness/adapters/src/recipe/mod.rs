@@ -54,6 +54,9 @@ pub(crate) struct Recipe {
     /// For a Python runtime, libraries to import once for all of its starts.
     #[serde(default)]
     pub(crate) preload: Vec<String>,
+    /// It is idle for much of its start, so each job starts its next copy while the last still works.
+    #[serde(default)]
+    pub(crate) overlap_starts: bool,
     /// Code in scopecheck that adds what data cannot say.
     pub(crate) extension: Option<String>,
     /// It takes seconds to start, so a generated case should do more and never restart it.
