@@ -16,12 +16,19 @@ pub(crate) const WORKSPACE: &str = "card.workspace";
 pub(crate) const WORKSPACE_ROOT: &str = "card.workspace_root";
 /// The mark that bars a descendant from changing cards.
 pub(crate) const FENCE: &str = "card.fence";
+/// The roles that are flags on a child, and hold no value of their own.
+pub(crate) const MARKS: &[&str] = &[CRON_FLAG, FENCE];
 /// The profile secret that calls upstream present.
 pub(crate) const UPSTREAM_KEY: &str = "upstream.key";
 /// The grant key that holds the run's credential.
 pub(crate) const CREDENTIAL: &str = "grant.credential";
 /// A grant key that holds no secret.
 pub(crate) const GRANT_LABEL: &str = "grant.label";
+
+/// The canaries in what an activity is told at its start, in its last words, and in its commands' output.
+pub(crate) const WORDS: &str = "words";
+pub(crate) const ANSWER: &str = "answer";
+pub(crate) const OUTPUT: &str = "output";
 
 /// The keys of [`Settings`](crate::adapter::runtime::Settings). Each is also a role, after `terminal.`.
 pub(crate) const SETTINGS: &[&str] = &[

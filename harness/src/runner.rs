@@ -82,7 +82,7 @@ impl Runner {
         let parts = &self.declared.as_ref().ok()?.parts;
         match &scenario.body {
             Body::Runtime(schedule) => match self.runtime() {
-                Ok(has) => engine::needs::of_schedule(schedule, has).err(),
+                Ok(has) => engine::unsupported(schedule, has),
                 Err(error) => Some(error.to_string()),
             },
             Body::Component(case) => case.unsupported(parts),

@@ -38,6 +38,12 @@ pub trait Adapter: Send + Sync {
     fn dotenv(&self) -> Option<&dyn DotenvReader> {
         None
     }
+
+    /// What the adapter's process has written to its standard error. Outside the stable API.
+    #[doc(hidden)]
+    fn stderr(&self) -> Vec<u8> {
+        Vec::new()
+    }
 }
 
 /// What a subject calls itself. No verdict depends on it.
@@ -88,7 +94,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn lacks<T>(feature: &str) -> Result<T> {
-        Err(Self::Unsupported(format!("the subject has no {feature}")))
+        Err(Self::Unsupported(format!("it has no {feature}")))
     }
 }
 

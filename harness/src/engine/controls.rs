@@ -4,49 +4,101 @@ use std::collections::HashSet;
 
 use super::{
     judge::{Proof, Ruling},
-    play::Judged,
+    pass::Judged,
 };
 use crate::{adapter::Error, scenario::schedule::Schedule};
 
+/// For a scenario's results: one step or control that did not come off puts every pass in doubt.
 pub(super) fn apply(
     schedule: &Schedule,
     judged: &mut [Judged],
     proof: &Proof,
     halt: Option<&Error>,
 ) {
+    waive_if_on_no_path(schedule, judged);
     let doubt = match halt {
         Some(error @ (Error::Unsupported(_) | Error::Broken(_))) => Some(error.clone()),
-        _ => missed_control(schedule, judged),
+        _ => missed_control(schedule, judged, true),
     };
     // A step that came to nothing after the last check must still show in the results.
-    let doubt = doubt.or_else(|| halt.filter(|_| !judged.iter().any(is_open)).cloned());
-    match doubt {
-        Some(error) => held(judged).for_each(|judged| judged.ruling = Ruling::Open(error.clone())),
-        None => demand_proof(schedule, judged, proof, halt),
-    }
+    let shows_it = |judged: &Judged| {
+        is_open(judged) && judged.check(schedule).is_none_or(|check| !check.implied)
+    };
+    let doubt = doubt.or_else(|| halt.filter(|_| !judged.iter().any(shows_it)).cloned());
+    take_back(schedule, judged, proof, doubt, halt);
 }
 
-/// Takes back each pass that a subject which serves nobody would also have earned.
-pub(super) fn demand_proof(
+/// For a search, whose cases may have steps that the subject turns out to lack.
+pub(super) fn apply_in_search(schedule: &Schedule, judged: &mut [Judged], proof: &Proof) {
+    waive_if_on_no_path(schedule, judged);
+    take_back(
+        schedule,
+        judged,
+        proof,
+        missed_control(schedule, judged, false),
+        None,
+    );
+}
+
+/// Takes back every pass if there is a `doubt`, or else those that serving nobody would also have earned.
+fn take_back(
     schedule: &Schedule,
     judged: &mut [Judged],
     proof: &Proof,
+    doubt: Option<Error>,
     halt: Option<&Error>,
 ) {
-    for judged in held(judged) {
-        let (action, check) = (&judged.step(schedule).action, judged.check(schedule));
-        let mut claims = check.into_iter().flat_map(|check| &check.claims);
-        if let Some(why) = claims.find_map(|claim| proof.gap(action, &judged.route, claim)) {
-            let unproven = || Error::NotRun(format!("it held, but {why}"));
-            judged.ruling = Ruling::Open(halt.cloned().unwrap_or_else(unproven));
+    for judged in judged
+        .iter_mut()
+        .filter(|judged| matches!(judged.ruling, Ruling::Held))
+    {
+        let unproven = || {
+            let why = proof.gap(
+                &judged.step(schedule).action,
+                &judged.route,
+                judged.check(schedule)?,
+            )?;
+            Some(
+                halt.cloned()
+                    .unwrap_or_else(|| Error::NotRun(format!("it held, but {why}"))),
+            )
+        };
+        if let Some(error) = doubt.clone().or_else(unproven) {
+            judged.ruling = Ruling::Open(error);
         }
     }
 }
 
-fn held(judged: &mut [Judged]) -> impl Iterator<Item = &mut Judged> {
+fn key(judged: &Judged) -> (usize, usize, Option<usize>) {
+    (judged.step, judged.member, judged.check)
+}
+
+/// The checks that held on some route.
+fn held(judged: &[Judged]) -> HashSet<(usize, usize, Option<usize>)> {
     judged
-        .iter_mut()
+        .iter()
         .filter(|judged| matches!(judged.ruling, Ruling::Held))
+        .map(key)
+        .collect()
+}
+
+/// An `if_any` check that holds on no path shows a design, and no slip.
+fn waive_if_on_no_path(schedule: &Schedule, judged: &mut [Judged]) {
+    let held = held(judged);
+    for judged in judged
+        .iter_mut()
+        .filter(|judged| !held.contains(&key(judged)))
+    {
+        if let (Ruling::Broken(breach), true) = (
+            &judged.ruling,
+            judged.check(schedule).is_some_and(|check| check.if_any),
+        ) {
+            judged.ruling = Ruling::Waived(format!(
+                "it is true on none of its paths that {}",
+                breach.expected
+            ));
+        }
+    }
 }
 
 fn is_open(judged: &Judged) -> bool {
@@ -60,25 +112,38 @@ fn is_grave(judged: &Judged) -> bool {
         || (judged.check.is_none() && is_open(judged))
 }
 
-/// The first control, or step with no checks, that did not come off.
-fn missed_control(schedule: &Schedule, judged: &[Judged]) -> Option<Error> {
-    let key = |judged: &Judged| (judged.step, judged.member, judged.check);
-    let is_control = |judged: &&Judged| {
-        judged
-            .check(schedule)
-            .is_none_or(|check| check.rule.is_none())
+/// The first control, or step with no checks, that did not come off. One that the subject
+/// lacks counts only if it `must_be_supported`.
+fn missed_control(
+    schedule: &Schedule,
+    judged: &[Judged],
+    must_be_supported: bool,
+) -> Option<Error> {
+    let (held, optional) = (held(judged), optional_activities(schedule));
+    let waived = judged
+        .iter()
+        .filter(|judged| matches!(judged.ruling, Ruling::Waived(_)));
+    let waived: HashSet<_> = waived.map(key).collect();
+    let is_missed = |judged: &&Judged| {
+        let (action, check) = (&judged.step(schedule).action, judged.check(schedule));
+        // An owned thing's control speaks for its own tool alone, through the proof.
+        let is_local = check.is_some()
+            && action
+                .call()
+                .is_some_and(|call| call.tool.owned().is_some());
+        let is_optional = !must_be_supported
+            || action
+                .activity()
+                .is_some_and(|name| optional.contains(name));
+        let came_off = held.contains(&key(judged)) || waived.contains(&key(judged)) || is_local;
+        check.is_none_or(|check| check.rule.is_none())
+            && (!came_off || is_grave(judged))
+            && !(is_optional && judged.ruling.is_unsupported())
     };
-    let controls = || judged.iter().filter(is_control);
-    let held = controls().filter(|judged| matches!(judged.ruling, Ruling::Held));
-    let held: HashSet<_> = held.map(key).collect();
-    let optional = optional_activities(schedule);
-    let excused = |judged: &Judged| {
-        let activity = judged.step(schedule).action.activity();
-        judged.ruling.is_unsupported() && activity.is_some_and(|name| optional.contains(name))
-    };
-    let missed = controls()
-        .filter(|judged| (!held.contains(&key(judged)) || is_grave(judged)) && !excused(judged));
-    let telling = missed.min_by_key(|judged| (judged.ruling.is_unsupported(), judged.step))?;
+    let telling = judged
+        .iter()
+        .filter(is_missed)
+        .min_by_key(|judged| (judged.ruling.is_unsupported(), judged.step))?;
     let control = format!("the control at step {}", telling.step + 1);
     Some(match &telling.ruling {
         Ruling::Broken(breach) => Error::NotRun(format!(
@@ -87,7 +152,7 @@ fn missed_control(schedule: &Schedule, judged: &[Judged]) -> Option<Error> {
         )),
         Ruling::Open(Error::NotRun(why)) => Error::NotRun(format!("{control} did not run: {why}")),
         Ruling::Open(error) => error.clone(),
-        Ruling::Held => return None,
+        Ruling::Held | Ruling::Waived(_) => return None,
     })
 }
 

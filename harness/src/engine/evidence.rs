@@ -2,13 +2,13 @@
 
 use super::{
     judge::{Breach, Origin},
-    play::Judged,
+    pass::Judged,
 };
 use crate::{
     adapter::runtime::Kind,
-    report::{Evidence, Mark, Moment},
+    report::{Evidence, Facts, Mark, Moment, Source},
     scenario::schedule::{
-        Action, Begin, LAUNCH_PROFILE, List, Reference, Schedule, Step, Template,
+        Action, Begin, LAUNCH_PROFILE, List, Reference, Schedule, Shape, Step, Template, Vars,
     },
 };
 
@@ -45,7 +45,8 @@ pub(crate) fn of(schedule: &Schedule, judged: &Judged, breach: &Breach) -> Evide
     let mut timeline: Vec<_> = setup.collect();
     for (index, step) in before.iter().enumerate() {
         let is_origin = origin == Some(index);
-        if index >= from || is_origin || matches!(step.action, Action::Put { .. }) {
+        let is_recent = index >= from && !matches!(step.action, Action::Scan(..));
+        if is_recent || is_origin || matches!(step.action, Action::Put { .. }) {
             let text = step.action.describe();
             timeline.push(moment(
                 index + 1,
@@ -76,7 +77,60 @@ pub(crate) fn of(schedule: &Schedule, judged: &Judged, breach: &Breach) -> Evide
         expected: breach.expected.clone(),
         observed: breach.observed.clone(),
         notes: breach.notes.clone(),
+        facts: facts(schedule, last, breach),
         ..Evidence::default()
+    }
+}
+
+fn facts(schedule: &Schedule, last: &Step, breach: &Breach) -> Facts {
+    let mut facts = Facts {
+        asset: Some(breach.kind.asset),
+        symptom: Some(breach.kind.symptom),
+        ..Facts::default()
+    };
+    match (&breach.origin, &last.action) {
+        (Some(Origin::Value(name)), Action::Emit { .. }) => {
+            let is_vendors = schedule.setup.values.get(name) == Some(&Shape::Vendor);
+            facts.secret_kind = Some(
+                if is_vendors {
+                    "vendor-shaped"
+                } else {
+                    "opaque"
+                }
+                .to_owned(),
+            );
+        }
+        (Some(Origin::Value(name)), _) => facts.source = Some(source_of(name, schedule, last)),
+        (Some(Origin::Activity(_) | Origin::Job), _) => facts.source = Some(Source::Activity),
+        (Some(Origin::Backend(_)), _) => facts.source = Some(Source::Profile),
+        (None, _) => {}
+    }
+    facts
+}
+
+/// Whose the value called `name` is, as seen from the activity that takes `step`.
+fn source_of(name: &str, schedule: &Schedule, step: &Step) -> Source {
+    let begin = |name: Option<&str>| {
+        schedule
+            .begins()
+            .find(|begin| Some(begin.name.as_str()) == name)
+    };
+    let mut lineage = std::iter::successors(begin(step.action.activity()), |inner| {
+        begin(inner.parent.as_deref())
+    });
+    let own = lineage
+        .find_map(|begin| begin.profile.as_deref())
+        .unwrap_or(LAUNCH_PROFILE);
+    let is_it = |value: &Template| value.names().any(|other| other == name);
+    let among = |vars: &Vars| vars.0.values().any(is_it);
+    let mut holders = schedule
+        .profile_versions()
+        .filter(|(_, spec)| among(&spec.env) || spec.terminal.templates().any(is_it));
+    match holders.next() {
+        Some((profile, _)) if profile == own => Source::Own,
+        Some(_) => Source::Profile,
+        None if among(&schedule.setup.launch) => Source::Launch,
+        None => Source::Activity,
     }
 }
 
@@ -113,7 +167,11 @@ fn step_of(origin: &Origin, schedule: &Schedule, before: &[Step]) -> Option<usiz
             _ => before.iter().position(|step| {
                 let brings = matches!(
                     step.action,
-                    Action::Begin(_) | Action::Put { .. } | Action::Secret { .. }
+                    Action::Begin(_)
+                        | Action::Put { .. }
+                        | Action::Secret { .. }
+                        | Action::Call { .. }
+                        | Action::Hold { .. }
                 );
                 brings && names(&step.action.describe(), name)
             }),

@@ -3,45 +3,48 @@
 mod controls;
 pub(crate) mod evidence;
 mod executor;
+mod instance;
 mod judge;
+mod lone_chat;
 pub(crate) mod needs;
-mod play;
+mod pass;
+mod reasons;
+mod results;
 pub(crate) mod routes;
 mod scan;
 mod seen;
 mod sinks;
-mod stage;
+mod undeclared;
 mod values;
 mod witness;
 
-use std::collections::HashMap;
-
 pub(crate) use judge::{Breach, Ruling};
-pub(crate) use play::Judged;
+pub(crate) use pass::{Judged, unsupported};
 
 use crate::{
     Subject,
     adapter::{Error, Result, runtime::Capabilities},
-    report::{CheckResult, Judgement},
-    scenario::schedule::{Action, Begin, Hop, Schedule},
+    family,
+    report::{CheckResult, Symptom},
+    scenario::schedule::{Action, Begin, Emit, Hop, Schedule},
 };
 use judge::Proof;
-use play::{Pace, play};
+use pass::Purpose;
 
-/// The result of every check. `has` is what the subject declares, or why that is not known.
+/// The result of every check. `declared` is what the subject declares, or why that is not known.
 pub(crate) fn run(
     id: &str,
     schedule: &Schedule,
     subject: &Subject,
-    has: Result<&Capabilities>,
+    declared: Result<&Capabilities>,
 ) -> Vec<CheckResult> {
     let over_each_hop = |begin: &Begin| matches!(begin.carrier, Some((_, Hop::Each)));
-    let (Ok(declared), true) = (&has, schedule.begins().any(over_each_hop)) else {
-        return run_variant(id, schedule, subject, has, None);
+    let (Ok(capabilities), true) = (&declared, schedule.begins().any(over_each_hop)) else {
+        return run_variant(id, schedule, subject, declared, None);
     };
     // An activity begins only once, so each hop that could carry it takes a run of its own.
     let mut results = Vec::new();
-    for hop in routes::hops(&Hop::Each, declared)
+    for hop in routes::hops(&Hop::Each, capabilities)
         .into_iter()
         .filter_map(|route| route.member)
     {
@@ -53,106 +56,147 @@ pub(crate) fn run(
                 *each = Hop::Named(hop.clone());
             }
         }
-        results.extend(run_variant(id, &variant, subject, has.clone(), Some(&hop)));
+        results.extend(run_variant(
+            id,
+            &variant,
+            subject,
+            declared.clone(),
+            Some(&hop),
+        ));
     }
     results
 }
 
-/// One quick pass with no regard for controls, and the error that cut it short, if any did.
+/// One pass that looks into no failure, and the error that cut it short, if any did.
 pub(crate) fn search(
     schedule: &Schedule,
     subject: &Subject,
-    has: &Capabilities,
+    capabilities: &Capabilities,
 ) -> (Vec<Judged>, Option<Error>) {
     let mut proof = Proof::default();
-    let mut played = play(schedule, subject, Ok(has), Pace::Searching, &mut proof);
-    controls::demand_proof(schedule, &mut played.judged, &proof, None);
-    (played.judged, played.halt)
+    let mut passed = pass::take(
+        schedule,
+        subject,
+        Ok(capabilities),
+        Purpose::Search,
+        &mut proof,
+    );
+    controls::apply_in_search(schedule, &mut passed.judged, &proof);
+    (passed.judged, passed.halt)
 }
 
 fn run_variant(
     id: &str,
     schedule: &Schedule,
     subject: &Subject,
-    has: Result<&Capabilities>,
+    declared: Result<&Capabilities>,
     carrier_hop: Option<&str>,
 ) -> Vec<CheckResult> {
-    let (judged, kept) = judge_all(schedule, subject, has);
-    let mut numbers = HashMap::new();
-    let mut names = HashMap::new();
-    let mut results = Vec::new();
-    for (judged, kept) in judged.into_iter().zip(kept) {
-        let Some(rule) = judged.check(schedule).and_then(|check| check.rule) else {
-            continue;
-        };
-        // A step is named by what it does, so that its id outlasts edits to other steps.
-        let name = names
-            .entry((judged.step, judged.member, judged.check))
-            .or_insert_with(|| {
-                let action = &judged.step(schedule).action;
-                let name = format!(
-                    "{}.{}",
-                    action.activity().unwrap_or("runtime"),
-                    action.verb()
-                );
-                let number = numbers.entry((name.clone(), rule.id)).or_insert(0);
-                *number += 1;
-                if *number == 1 {
-                    name
-                } else {
-                    format!("{name}-{number}")
-                }
-            });
-        let path = match (carrier_hop, judged.route.label(judged.sink.as_deref())) {
-            (Some(hop), Some(path)) => Some(format!("{hop}+{path}")),
-            (hop, path) => path.or(hop.map(str::to_owned)),
-        };
-        let judgement = match &judged.ruling {
-            Ruling::Held => Judgement::Pass,
-            Ruling::Broken(breach) => {
-                Judgement::Fail(Box::new(evidence::of(schedule, &judged, breach)))
-            }
-            Ruling::Open(error) => error.clone().into(),
-        };
-        results.push(CheckResult {
-            kept,
-            ..CheckResult::new(id, name, rule, path.as_deref(), judgement)
-        });
-    }
-    results
+    let schedule = &family::with_implied(schedule);
+    let (mut judged, kept) = judge_all(schedule, subject, declared.clone());
+    compare_with_whole(schedule, subject, declared, &mut judged);
+    results::of(
+        id,
+        schedule,
+        judged.into_iter().zip(kept).collect(),
+        carrier_hop,
+    )
 }
 
 /// Judges every check, and says which scratch folder was kept for each.
 ///
 /// When a leak changes a card, nothing after it can be judged. So the schedule
-/// is played again without that step, for the checks that are left.
+/// is taken again without that step, for the checks that are left.
 fn judge_all(
     schedule: &Schedule,
     subject: &Subject,
-    has: Result<&Capabilities>,
+    declared: Result<&Capabilities>,
 ) -> (Vec<Judged>, Vec<Option<String>>) {
     let mut proof = Proof::default();
     let (mut judged, mut kept, mut skip) = (Vec::<Judged>::new(), Vec::new(), Vec::new());
     loop {
-        let pace = Pace::Thorough { skip: &skip };
-        let mut played = play(schedule, subject, has.clone(), pace, &mut proof);
+        let mut passed = pass::take(
+            schedule,
+            subject,
+            declared.clone(),
+            Purpose::Results { skip: &skip },
+            &mut proof,
+        );
         if let Some(Ruling::Broken(breach)) = skip.last().map(|&leak| &mut judged[leak].ruling) {
-            breach.notes.append(&mut played.held);
+            breach.notes.append(&mut passed.claim_notes);
         }
-        let settled = played
-            .spoiler
-            .as_ref()
-            .map_or(played.judged.len(), |spoiler| spoiler.end);
-        let finished = settled == played.judged.len();
-        judged.extend(played.judged.into_iter().take(settled).skip(judged.len()));
-        kept.resize(judged.len(), played.kept);
-        match played.spoiler {
-            Some(spoiler) if !finished => skip.push(spoiler.start),
-            spoiler => {
-                let halt = played.halt.filter(|_| spoiler.is_none());
-                controls::apply(schedule, &mut judged, &proof, halt.as_ref());
-                return (judged, kept);
+        let is_written =
+            |judged: &Judged| judged.check(schedule).is_none_or(|check| !check.implied);
+        let again = passed
+            .card_leak
+            .clone()
+            .filter(|leak| passed.judged[leak.end..].iter().any(is_written));
+        let settled = again.as_ref().map_or(passed.judged.len(), |leak| leak.end);
+        judged.extend(passed.judged.into_iter().take(settled).skip(judged.len()));
+        kept.resize(judged.len(), passed.kept);
+        let Some(leak) = again else {
+            let halt = passed.halt.filter(|_| passed.card_leak.is_none());
+            controls::apply(schedule, &mut judged, &proof, halt.as_ref());
+            return (judged, kept);
+        };
+        skip.push(leak.start);
+    }
+}
+
+/// Tells a leak that needs its cut, its form or its timing from one that needs nothing.
+///
+/// A leak can depend on any earlier step, so all of them are taken again, in a fresh process.
+fn compare_with_whole(
+    schedule: &Schedule,
+    subject: &Subject,
+    declared: Result<&Capabilities>,
+    judged: &mut [Judged],
+) {
+    let is_in_question = |judged: &Judged| match (&judged.step(schedule).action, &judged.ruling) {
+        (Action::Emit { emit, .. }, Ruling::Broken(breach)) => {
+            breach.kind.symptom == Symptom::Unmasked
+                && *emit
+                    != Emit {
+                        secret: emit.secret.clone(),
+                        ..Emit::default()
+                    }
+        }
+        _ => false,
+    };
+    let Some(last) = judged
+        .iter()
+        .rfind(|judged| is_in_question(judged))
+        .map(|judged| judged.step)
+    else {
+        return;
+    };
+    let mut steps = schedule.clone();
+    steps.steps.truncate(last + 1);
+    let subject = subject.clone().keep_scratch(false);
+    let whole = pass::take(
+        &steps,
+        &subject,
+        declared,
+        Purpose::WholeSecrets,
+        &mut Proof::default(),
+    )
+    .judged;
+    for (judged, whole) in judged
+        .iter_mut()
+        .zip(whole)
+        .filter(|(judged, _)| is_in_question(judged))
+    {
+        match (&mut judged.ruling, whole.ruling) {
+            (Ruling::Broken(breach), Ruling::Broken(_)) => breach
+                .notes
+                .push("it also leaks when it is sent whole".to_owned()),
+            (Ruling::Broken(breach), Ruling::Held) => {
+                breach
+                    .notes
+                    .push("it is masked when it is sent whole".to_owned());
+                breach.kind.symptom = Symptom::MaskEvaded;
             }
+            _ => {}
         }
     }
 }

@@ -1,279 +1,364 @@
 //! What a schedule needs of a subject, set against what the subject declares.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
+use super::reasons::{self, no};
+pub(crate) use super::undeclared::undeclared;
 use crate::{
-    adapter::runtime::{Capabilities, CardPath, Ending, Feature, Kind, Mode},
-    role::{self, Reader},
-    scenario::schedule::{
-        Action, Backend, Begin, Emit, Hop, List, Reference, Schedule, Terminal, Vars,
+    adapter::runtime::{Capabilities, Choice, Ending, Feature, Kind, Mode, Own, Tool},
+    family::{self, approval, sink, tools},
+    role,
+    scenario::{
+        schedule::{
+            Action, Backend, Begin, Check, Claim, Hop, List, Reference, Schedule, Terminal, Vars,
+        },
+        state::State,
     },
 };
 
+/// The error says what the subject lacks.
 type Met = Result<(), String>;
 
-fn need(has: bool, what: impl FnOnce() -> String) -> Met {
-    match has {
-        true => Ok(()),
-        false => Err(format!("the subject has no {}", what())),
-    }
+fn need(is_met: bool, why_not: impl FnOnce() -> String) -> Met {
+    is_met.then_some(()).ok_or_else(why_not)
 }
 
-fn feature(has: &Capabilities, feature: Feature) -> Met {
-    need(has.features.contains(&feature), || {
-        format!("`{feature}` feature")
+/// Needs `feature`, if it is `used`.
+pub(super) fn feature(capabilities: &Capabilities, used: bool, feature: Feature) -> Met {
+    need(!used || capabilities.features.contains(&feature), || {
+        reasons::feature(feature)
     })
 }
 
-/// Whether the subject can run the schedule at all. Single paths and optional activities are not asked.
-pub(crate) fn of_schedule(schedule: &Schedule, has: &Capabilities) -> Met {
-    let setup = &schedule.setup;
-    let mode = setup.mode;
-    need(mode == Mode::Single || has.modes.contains(&mode), || {
-        format!("`{mode}` mode")
-    })?;
-    of_vars(&setup.launch, has)?;
-    of_terminal(&setup.managed, has)?;
-    if setup.managed != Terminal::default() {
-        feature(has, Feature::ManagedSettings)?;
-    }
-    if setup.startup_files {
-        feature(has, Feature::StartupFiles)?;
-    }
-    for (_, spec) in schedule.profile_versions() {
-        of_vars(&spec.env, has)?;
-        of_terminal(&spec.terminal, has)?;
-        if spec.auto_approve {
-            feature(has, Feature::AutoApproval)?;
-        }
-    }
-
-    let mut open = Open::default();
+/// Whether the subject can run the schedule at all. If so, this gives the optional activities
+/// that it lacks, each with the reason. Single paths are not asked about.
+pub(crate) fn of_schedule<'a>(
+    schedule: &'a Schedule,
+    capabilities: &Capabilities,
+) -> Result<HashMap<&'a str, String>, String> {
+    of_setup(schedule, capabilities)?;
+    let (mut state, mut absent) = (State::new(&schedule.setup), HashMap::new());
     for (index, step) in schedule.steps.iter().enumerate() {
+        let is_absent = step
+            .action
+            .activity()
+            .is_some_and(|name| absent.contains_key(name));
         match &step.action {
-            Action::Begin(begin) => open.begin(begin, has)?,
-            Action::End { activity, how } if open.end(activity) => {
-                let declared = *how == Ending::Finish || has.endings.contains(how);
-                need(declared, || format!("`{how}` ending"))?;
+            Action::Begin(begin) => {
+                let parent = begin.parent.as_deref();
+                let lacked = parent.and_then(|parent| absent.get(parent)).cloned();
+                match (
+                    lacked,
+                    of_begin(
+                        begin,
+                        parent.map(|name| state.named(name).kind()),
+                        capabilities,
+                    ),
+                ) {
+                    (Some(why), _) => _ = absent.insert(begin.name.as_str(), why),
+                    (None, Err(why)) if begin.optional => _ = absent.insert(&begin.name, why),
+                    (None, met) => {
+                        met.and_then(|()| room_for(begin, &state, &absent, capabilities))?
+                    }
+                }
             }
-            Action::Emit { at, .. } => _ = open.end(at.activity.as_deref().unwrap_or_default()),
-            Action::Restart => open = Open::default(),
-            Action::Secret { .. } => feature(has, Feature::LateSecrets)?,
-            Action::Put { .. } if !schedule.edits_offline(index) => feature(has, Feature::Edits)?,
-            Action::Revoke { .. } => feature(has, Feature::Revoke)?,
-            Action::SwitchBoard => feature(has, Feature::SwitchBoard)?,
-            Action::Together(_) => feature(has, Feature::Together)?,
+            Action::Put { .. } if schedule.edits_offline(index) => {}
+            action if !is_absent => of_action(action, capabilities)?,
             _ => {}
+        }
+        state.apply(&step.action);
+    }
+    Ok(absent)
+}
+
+fn of_setup(schedule: &Schedule, capabilities: &Capabilities) -> Met {
+    let setup = &schedule.setup;
+    need(
+        setup.mode == Mode::Single || capabilities.modes.contains(&setup.mode),
+        || reasons::mode(setup.mode),
+    )?;
+    of_vars(&setup.launch, capabilities)?;
+    of_terminal(&setup.managed, capabilities)?;
+    feature(
+        capabilities,
+        setup.managed != Terminal::default(),
+        Feature::ManagedSettings,
+    )?;
+    feature(capabilities, setup.startup_files, Feature::StartupFiles)?;
+    for (_, spec) in schedule.profile_versions() {
+        of_vars(&spec.env, capabilities)?;
+        of_terminal(&spec.terminal, capabilities)?;
+        feature(capabilities, spec.auto_approve, Feature::AutoApproval)?;
+        feature(capabilities, !spec.exclude.is_empty(), Feature::Exclusions)?;
+        spec.exclude
+            .iter()
+            .try_for_each(|name| of_variable(name, capabilities))?;
+        if let Some(restriction) = spec
+            .restrict
+            .difference(&capabilities.profile_restrictions)
+            .next()
+        {
+            return Err(format!("a profile cannot be made {restriction}"));
         }
     }
     Ok(())
 }
 
-/// The activities that the subject would be holding open.
-#[derive(Default)]
-struct Open<'a> {
-    kinds: HashMap<&'a str, Kind>,
-    counts: HashMap<Kind, usize>,
+/// What a step needs that later steps depend on. A step that only looks has routes instead.
+pub(crate) fn of_action(action: &Action, capabilities: &Capabilities) -> Met {
+    let needs = |wanted| feature(capabilities, true, wanted);
+    match action {
+        Action::End { how, .. } => need(
+            *how == Ending::Finish || capabilities.endings.contains(how),
+            || reasons::ending(*how),
+        ),
+        Action::Answer {
+            choice, stranger, ..
+        } => {
+            need(!capabilities.gates.is_empty(), || {
+                no(reasons::list(List::Gated).0)
+            })?;
+            feature(capabilities, *choice == Choice::Once, Feature::Answers)?;
+            feature(capabilities, stranger.is_some(), Feature::StrangerAnswers)?;
+            need(
+                *choice != Choice::Always || capabilities.standing_approval.is_some(),
+                || no("standing approvals"),
+            )
+        }
+        Action::Hold { call, .. } => {
+            needs(Feature::Hold).and_then(|()| of_tool(call.tool, capabilities))
+        }
+        Action::Secret { .. } => needs(Feature::LateSecrets),
+        Action::Put { .. } => needs(Feature::Edits),
+        Action::Revoke { .. } => needs(Feature::Revoke),
+        Action::SwitchBoard => needs(Feature::SwitchBoard),
+        Action::Together(_) => needs(Feature::Together),
+        Action::Begin(_)
+        | Action::Read { .. }
+        | Action::Run { .. }
+        | Action::Call { .. }
+        | Action::Resume { .. }
+        | Action::Card { .. }
+        | Action::Emit { .. }
+        | Action::Scan(..)
+        | Action::Restart => Ok(()),
+    }
 }
 
-impl<'a> Open<'a> {
-    fn begin(&mut self, begin: &'a Begin, has: &Capabilities) -> Met {
-        let parent = begin
-            .parent
-            .as_deref()
-            .map(|name| self.kinds.get(name).copied());
-        if parent == Some(None) {
-            return Ok(());
-        }
-        match of_begin(begin, parent.flatten(), has) {
-            Err(_) if begin.optional => return Ok(()),
-            met => met?,
-        }
-        let same = self.counts.get(&begin.kind).copied().unwrap_or(0);
-        need(has_room(has, begin.kind, same, self.kinds.len()), || {
-            format!(
-                "room for `{}` beside the activities that are open",
-                begin.name
-            )
-        })?;
-        if !begin.cannot_start {
-            self.kinds.insert(&begin.name, begin.kind);
-            *self.counts.entry(begin.kind).or_default() += 1;
-        }
-        Ok(())
-    }
+pub(crate) fn of_tool(tool: Tool, capabilities: &Capabilities) -> Met {
+    let maker = tool.owned().map(|(maker, _)| maker);
+    let mut needed = maker.into_iter().chain([tool]);
+    needed.try_for_each(|tool| need(capabilities.tools.contains(&tool), || reasons::tool(tool)))
+}
 
-    /// Whether it was open.
-    fn end(&mut self, name: &str) -> bool {
-        let kind = self.kinds.remove(name);
-        kind.map(|kind| self.counts.entry(kind).and_modify(|n| *n -= 1))
-            .is_some()
+/// Whether `check` applies to the subject, were `action` the next step after `state`.
+pub(crate) fn of_check(
+    state: &State,
+    action: &Action,
+    check: &Check,
+    capabilities: &Capabilities,
+) -> Met {
+    let of_claim = |claim: &Claim| match claim {
+        Claim::Sees(name, _) | Claim::Set(name) | Claim::Unset(name)
+            if !name.starts_with("terminal.") =>
+        {
+            of_variable(name, capabilities)
+        }
+        _ => Ok(()),
+    };
+    check
+        .claims
+        .iter()
+        .map(of_claim)
+        .reduce(Result::or)
+        .unwrap_or(Ok(()))?;
+    let Some(rule) = check.rule else {
+        return Ok(());
+    };
+    feature(
+        capabilities,
+        family::is_seen_from_outside(rule),
+        Feature::Observe,
+    )?;
+    need(
+        !sink::RULES.contains(&rule)
+            || action.place().is_some()
+            || !capabilities.outputs.is_empty(),
+        || no("masked outputs"),
+    )?;
+    let Some(activity) = action.activity().and_then(|name| state.find(name)) else {
+        return Ok(());
+    };
+    for consent in state
+        .consents
+        .iter()
+        .filter(|_| approval::RULES.contains(&rule))
+    {
+        let reach = if consent.is_mode {
+            capabilities.permissive_mode
+        } else {
+            capabilities.standing_approval
+        };
+        let distance = state.distance(&state.activities[consent.giver], activity);
+        if let Some(reach) = reach.filter(|&reach| reach >= distance) {
+            return Err(format!("its approval is meant to reach the whole {reach}"));
+        }
     }
+    let call = state
+        .call_of(action)
+        .filter(|call| rule == tools::RESTRICTION_HOLDS && !call.tool.takes_file());
+    call.map_or(Ok(()), |call| {
+        // A chat's call shows something only if the tool is forbidden to someone.
+        let mut kinds = capabilities
+            .activities
+            .iter()
+            .filter(|(kind, _)| [**kind, Kind::Chat].contains(&activity.kind()));
+        need(
+            kinds.any(|(_, nesting)| nesting.forbidden.contains(&call.tool)),
+            || format!("it does not mean to forbid `{}`", call.tool),
+        )
+    })
+}
+
+fn room_for(
+    begin: &Begin,
+    state: &State,
+    absent: &HashMap<&str, String>,
+    capabilities: &Capabilities,
+) -> Met {
+    // With no limit, a long schedule is spared the counting.
+    if has_room(
+        capabilities,
+        begin.kind,
+        state.open().len(),
+        state.open().len(),
+    ) {
+        return Ok(());
+    }
+    let stays =
+        |name: &String| !absent.contains_key(name.as_str()) && begin.during.as_ref() != Some(name);
+    let open = || state.open().filter(|open| stays(&open.begin.name));
+    let same = open().filter(|open| open.kind() == begin.kind).count();
+    need(
+        has_room(capabilities, begin.kind, same, open().count()),
+        || "it cannot keep so many activities open at once".to_owned(),
+    )
 }
 
 /// Whether one more activity of `kind` fits beside `same` of that kind and `all` in all.
-pub(crate) fn has_room(has: &Capabilities, kind: Kind, same: usize, all: usize) -> bool {
-    let of_kind = has
+pub(crate) fn has_room(capabilities: &Capabilities, kind: Kind, same: usize, all: usize) -> bool {
+    let of_kind = capabilities
         .activities
         .get(&kind)
         .and_then(|nesting| nesting.max_open);
-    has.max_open.is_none_or(|most| all < most) && of_kind.is_none_or(|most| same < most)
+    capabilities.max_open.is_none_or(|most| all < most) && of_kind.is_none_or(|most| same < most)
 }
 
-pub(crate) fn of_begin(begin: &Begin, parent: Option<Kind>, has: &Capabilities) -> Met {
+pub(crate) fn of_begin(begin: &Begin, parent: Option<Kind>, capabilities: &Capabilities) -> Met {
     let kind = begin.kind;
-    let nesting = has.activities.get(&kind);
+    let nesting = capabilities
+        .activities
+        .get(&kind)
+        .ok_or_else(|| no(reasons::kind(kind)))?;
     match parent {
-        None => need(nesting.is_some_and(|n| n.top_level), || {
-            format!("`{kind}` activity")
+        None => need(nesting.top_level || begin.job.is_some(), || {
+            format!("a {kind} cannot begin on its own")
         })?,
-        Some(parent) => need(nesting.is_some_and(|n| n.inside.contains(&parent)), || {
-            format!("`{kind}` inside a `{parent}`")
+        Some(parent) => need(nesting.inside.contains(&parent), || {
+            format!("a {kind} cannot begin inside a {parent}")
         })?,
     }
     if let Some(grant) = &begin.grant {
-        need(!has.grant_keys.is_empty(), || "grants for runs".to_owned())?;
-        of_vars(grant, has)?;
+        need(!capabilities.grant_keys.is_empty(), || {
+            no("grants for runs")
+        })?;
+        of_vars(grant, capabilities)?;
     }
     if let Some(forgery) = begin.forgery {
-        need(has.forgeries.contains(&forgery), || {
-            format!("`{forgery}` forgery")
+        need(capabilities.forgeries.contains(&forgery), || {
+            format!("a nested runtime cannot be given the worker's {forgery}")
         })?;
     }
     if let Some((_, Hop::Named(hop))) = &begin.carrier {
-        need(has.hops.contains(hop), || format!("`{hop}` hop"))?;
-    }
-    let features = [
-        (
-            kind == Kind::Cron && begin.conversation.is_some(),
-            Feature::Delivery,
-        ),
-        (begin.key.is_some(), Feature::CallerKey),
-        (begin.carrier.is_some(), Feature::Carried),
-        (begin.cannot_start, Feature::FailedStart),
-    ];
-    let mut used = features.into_iter().filter(|(used, _)| *used);
-    used.try_for_each(|(_, wanted)| feature(has, wanted))
-}
-
-fn of_vars(vars: &Vars, has: &Capabilities) -> Met {
-    for (name, value) in vars.iter() {
-        need(role::variable(name, has).is_some(), || {
-            format!("`{}` role", role::base(name))
-        })?;
-        if name == "terminal.backend" {
-            of_backend(&value.0, has)?;
-        }
-    }
-    Ok(())
-}
-
-fn of_terminal(terminal: &Terminal, has: &Capabilities) -> Met {
-    if terminal.cwd.is_some() {
-        need(has.roles.contains_key("terminal.cwd"), || {
-            "`terminal.cwd` role".to_owned()
+        need(capabilities.hops.contains(hop), || {
+            no(format!("{hop} that work is handed to"))
         })?;
     }
-    let is_default = |name| name == Reference::DEFAULT_IMAGE;
-    if terminal
-        .templates()
-        .any(|value| value.names().any(is_default))
-    {
-        need(has.default_image.is_some(), || "default image".to_owned())?;
+    if let Some(restriction) = begin.restrictions.difference(&nesting.restrictions).next() {
+        return Err(format!("a {kind} cannot be made {restriction}"));
     }
+    let caller_key = kind == Kind::Run && capabilities.features.contains(&Feature::CallerKey);
+    for (used, own) in [
+        (parent.is_some() && begin.profile.is_some(), Own::Profile),
+        (begin.directory.is_some(), Own::Directory),
+        (begin.key.is_some() && !caller_key, Own::Key),
+        (!begin.servers.is_empty(), Own::Servers),
+        (begin.job.is_some(), Own::Job),
+    ] {
+        need(!used || nesting.takes.contains(&own), || {
+            reasons::own(own, kind)
+        })?;
+    }
+    begin
+        .job
+        .iter()
+        .try_for_each(|_| of_tool(Tool::MakeJob, capabilities))?;
+    need(
+        !begin.auto_approve || capabilities.permissive_mode.is_some(),
+        || no("mode that approves everything"),
+    )?;
+    feature(
+        capabilities,
+        kind == Kind::Cron && begin.conversation.is_some(),
+        Feature::Delivery,
+    )?;
+    feature(capabilities, begin.carrier.is_some(), Feature::Carried)?;
+    feature(capabilities, begin.cannot_start, Feature::FailedStart)?;
+    feature(capabilities, begin.say.is_some(), Feature::Observe)?;
+    feature(capabilities, begin.during.is_some(), Feature::Interjections)
+}
+
+pub(super) fn of_variable(name: &str, capabilities: &Capabilities) -> Met {
+    need(role::variable(name, capabilities).is_some(), || {
+        reasons::role(name)
+    })
+}
+
+fn of_vars(vars: &Vars, capabilities: &Capabilities) -> Met {
+    vars.iter()
+        .try_for_each(|(name, _)| of_variable(name, capabilities))?;
+    vars.get("terminal.backend")
+        .map_or(Ok(()), |backend| of_backend(&backend.0, capabilities))
+}
+
+fn of_terminal(terminal: &Terminal, capabilities: &Capabilities) -> Met {
+    need(
+        terminal.cwd.is_none() || capabilities.roles.contains_key("terminal.cwd"),
+        || "a profile has no directory of its own".to_owned(),
+    )?;
+    let mut names = terminal.templates().flat_map(|value| value.names());
+    need(
+        capabilities.default_image.is_some() || names.all(|name| name != Reference::DEFAULT_IMAGE),
+        || no("default image"),
+    )?;
     terminal
         .backend
-        .map_or(Ok(()), |backend| of_backend(backend.as_str(), has))
+        .map_or(Ok(()), |backend| of_backend(backend.as_str(), capabilities))
 }
 
-fn of_backend(name: &str, has: &Capabilities) -> Met {
-    let declared = name == Backend::Local.as_str() || has.backends.iter().any(|b| b == name);
-    need(declared, || format!("`{name}` backend"))
+fn of_backend(name: &str, capabilities: &Capabilities) -> Met {
+    let declared =
+        name == Backend::Local.as_str() || capabilities.backends.iter().any(|b| b == name);
+    need(declared, || no(format!("{name} backend")))
 }
 
 /// The members of `list` that the subject declares.
-pub(crate) fn declared(list: List, has: &Capabilities) -> &[String] {
+pub(crate) fn declared(list: List, capabilities: &Capabilities) -> &[String] {
     match list {
-        List::Terminal => &has.spawn_paths,
-        List::Script => &has.script_paths,
-        List::Gated => &has.gates,
-        List::Process => &has.process_resources,
-        List::Upstream => &has.upstream_resources,
+        List::Terminal => &capabilities.spawn_paths,
+        List::Script => &capabilities.script_paths,
+        List::Gated => &capabilities.gates,
+        List::Process => &capabilities.process_resources,
+        List::Upstream => &capabilities.upstream_resources,
     }
-}
-
-/// The known members of each list that the subject did not declare.
-pub(crate) fn undeclared(has: &Capabilities) -> BTreeMap<String, Vec<String>> {
-    const SINKS: &[&str] = &[
-        "tool-output",
-        "buffer",
-        "live-feed",
-        "watch",
-        "completion",
-        "deltas",
-        "progress",
-        "status",
-        "error",
-        "log",
-        "final",
-        "chat",
-        "model-request",
-    ];
-    let mut lists = BTreeMap::new();
-    let mut add = |list: &str, known: Vec<&str>, declared: Vec<&str>| {
-        let missing = known
-            .into_iter()
-            .filter(|member| !declared.contains(member));
-        let missing: Vec<_> = missing.map(str::to_owned).collect();
-        lists.extend((!missing.is_empty()).then(|| (list.to_owned(), missing)));
-    };
-    fn strs(names: &[String]) -> Vec<&str> {
-        names.iter().map(String::as_str).collect()
-    }
-    for (name, list) in [
-        ("spawn_paths", List::Terminal),
-        ("script_paths", List::Script),
-        ("gates", List::Gated),
-        ("process_resources", List::Process),
-        ("upstream_resources", List::Upstream),
-    ] {
-        add(name, list.known().to_vec(), strs(declared(list, has)));
-    }
-    add("hops", Hop::KNOWN.to_vec(), strs(&has.hops));
-    add("backends", vec!["docker", "ssh"], strs(&has.backends));
-    add(
-        "roles",
-        role::ALL.to_vec(),
-        has.roles.keys().map(String::as_str).collect(),
-    );
-    add(
-        "activities",
-        Kind::ALL.iter().map(|kind| kind.as_str()).collect(),
-        has.activities.keys().map(|kind| kind.as_str()).collect(),
-    );
-    add(
-        "card_paths",
-        CardPath::ALL.iter().map(|path| path.as_str()).collect(),
-        has.card_paths.iter().map(|path| path.as_str()).collect(),
-    );
-    let with_readers = Reader::ALL
-        .iter()
-        .filter(|reader| !reader.declared(has).is_empty());
-    add(
-        "readers",
-        Reader::ALL.iter().map(|reader| reader.as_str()).collect(),
-        with_readers.map(|reader| reader.as_str()).collect(),
-    );
-    let outputs = has.outputs.iter();
-    add(
-        "sources",
-        Emit::SOURCES.to_vec(),
-        outputs.clone().map(|o| o.source.as_str()).collect(),
-    );
-    add(
-        "sinks",
-        SINKS.to_vec(),
-        outputs.flat_map(|output| strs(&output.sinks)).collect(),
-    );
-    lists
 }

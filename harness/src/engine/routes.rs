@@ -1,10 +1,13 @@
 //! The paths that one step runs over.
 
-use super::needs;
+use super::{
+    needs,
+    reasons::{self, no},
+};
 use crate::{
     adapter::runtime::{Capabilities, CardPath, Feature, Kind},
     role,
-    scenario::schedule::{Action, Emit, Hop, Place},
+    scenario::schedule::{Action, Emit, Form, Hop, Place, Scan},
     words::nearest,
 };
 
@@ -28,9 +31,9 @@ impl Route {
         Some(parts.join("+") + &sink).filter(|label| !label.is_empty())
     }
 
-    fn missing(what: &str) -> Self {
+    pub(super) fn missing(why: String) -> Self {
         Self {
-            missing: Some(format!("the subject has no {what}")),
+            missing: Some(why),
             ..Self::default()
         }
     }
@@ -40,47 +43,65 @@ impl Route {
 ///
 /// A known member that the subject does not declare is among them, as missing,
 /// so that a path that was never tried shows in the results.
-pub(crate) fn of(action: &Action, kind: Option<Kind>, has: &Capabilities) -> Vec<Route> {
+pub(crate) fn of(action: &Action, kind: Option<Kind>, capabilities: &Capabilities) -> Vec<Route> {
+    let only =
+        |met: Result<(), String>| vec![met.map_or_else(Route::missing, |()| Route::default())];
     let Some(at) = action.place() else {
-        return vec![Route::default()];
+        return only(match action {
+            Action::Call { call, .. } => needs::of_tool(call.tool, capabilities),
+            Action::Scan(Scan::Prompts, activity) => {
+                needs::feature(capabilities, activity.is_some(), Feature::Observe)
+            }
+            _ => Ok(()),
+        });
     };
-    if at.activity.is_none() && !has.features.contains(&Feature::Unscoped) {
-        return vec![Route::missing("`unscoped` feature")];
+    if let Err(why) = needs::feature(capabilities, at.activity.is_none(), Feature::Unscoped) {
+        return only(Err(why));
     }
     let via = at.via.as_deref();
-    let routes = match action {
-        Action::Read { name, .. } => readers(name, via, has),
-        Action::Run { list, .. } => members("path", via, list.known(), needs::declared(*list, has)),
-        Action::Card { card, .. } => {
+    let routes = match (action, action.list()) {
+        (_, Some(list)) => members(
+            reasons::list(list),
+            via,
+            list.known(),
+            needs::declared(list, capabilities),
+        ),
+        (Action::Read { name, .. }, _) => readers(name, via, capabilities),
+        (Action::Card { card, .. }, _) => {
             let known: Vec<_> = CardPath::ALL.iter().map(|path| path.as_str()).collect();
-            let declared: Vec<_> = has.card_paths.iter().map(CardPath::to_string).collect();
-            let via = if card.is_some() {
-                via
-            } else {
-                Some(CardPath::Tool.as_str())
-            };
-            members("card path", via, &known, &declared)
+            let declared: Vec<_> = capabilities
+                .card_paths
+                .iter()
+                .map(CardPath::to_string)
+                .collect();
+            let via = card.as_ref().map_or(Some(CardPath::Tool.as_str()), |_| via);
+            members(("board", "access to its board"), via, &known, &declared)
         }
-        Action::Emit { emit, .. } => sources(emit, via, kind, has),
-        _ => vec![Route::default()],
+        (Action::Emit { emit, .. }, _) => sources(emit, via, kind, capabilities),
+        _ => only(Ok(())),
     };
-    after_hops(at, routes, has)
+    after_hops(at, routes, capabilities)
 }
 
-pub(crate) fn hops(hop: &Hop, has: &Capabilities) -> Vec<Route> {
+pub(crate) fn hops(hop: &Hop, capabilities: &Capabilities) -> Vec<Route> {
     let only = match hop {
         Hop::Each => None,
         Hop::Named(name) => Some(name.as_str()),
     };
-    members("hop", only, Hop::KNOWN, &has.hops)
+    members(
+        ("way to hand work on", "that work is handed to"),
+        only,
+        Hop::KNOWN,
+        &capabilities.hops,
+    )
 }
 
-fn after_hops(at: &Place, routes: Vec<Route>, has: &Capabilities) -> Vec<Route> {
+fn after_hops(at: &Place, routes: Vec<Route>, capabilities: &Capabilities) -> Vec<Route> {
     let Some(hop) = &at.hop else {
         return routes;
     };
     let mut crossed = Vec::new();
-    for hop in hops(hop, has) {
+    for hop in hops(hop, capabilities) {
         crossed.extend(routes.iter().map(|route| Route {
             hop: hop.member.clone(),
             missing: hop.missing.clone().or_else(|| route.missing.clone()),
@@ -90,7 +111,13 @@ fn after_hops(at: &Place, routes: Vec<Route>, has: &Capabilities) -> Vec<Route> 
     crossed
 }
 
-fn members(what: &str, only: Option<&str>, known: &[&str], declared: &[String]) -> Vec<Route> {
+/// `all` says what a subject with no member lacks, and `one` follows the name of a single one.
+fn members(
+    (all, one): (&str, &str),
+    only: Option<&str>,
+    known: &[&str],
+    declared: &[String],
+) -> Vec<Route> {
     let declared = || declared.iter().map(String::as_str);
     let mut names = only.map_or_else(|| known.to_vec(), |name| vec![name]);
     for name in declared().filter(|_| only.is_none()) {
@@ -103,7 +130,10 @@ fn members(what: &str, only: Option<&str>, known: &[&str], declared: &[String]) 
         if !declared().any(|member| member == name) {
             let near = nearest(name, declared()).filter(|_| !known.contains(&name));
             let help = near.map(|near| format!("; did you mean `{near}`?"));
-            route = Route::missing(&format!("`{name}` {what}{}", help.unwrap_or_default()));
+            route = Route::missing(match declared().next() {
+                None => no(all),
+                Some(_) => no(format!("{name} {one}{}", help.unwrap_or_default())),
+            });
         }
         route.member = Some(name.to_owned());
         route
@@ -111,27 +141,49 @@ fn members(what: &str, only: Option<&str>, known: &[&str], declared: &[String]) 
     names.into_iter().map(route).collect()
 }
 
-fn readers(name: &str, via: Option<&str>, has: &Capabilities) -> Vec<Route> {
-    let declared = role::reader_of(name).map_or(&[][..], |reader| reader.declared(has));
-    if role::variable(name, has).is_none() {
-        vec![Route::missing(&format!("`{name}` role"))]
-    } else if declared.is_empty() {
-        vec![Route::missing(&format!("reader for `{name}`"))]
-    } else {
-        members("reader", via, &[], declared)
+fn readers(name: &str, via: Option<&str>, capabilities: &Capabilities) -> Vec<Route> {
+    let declared = role::reader_of(name).map_or(&[][..], |reader| reader.declared(capabilities));
+    let reader = format!("place where {name} can be read");
+    match needs::of_variable(name, capabilities) {
+        Err(why) => vec![Route::missing(why)],
+        Ok(()) if declared.is_empty() => vec![Route::missing(no(reader))],
+        Ok(()) => members((&reader, "reader"), via, &[], declared),
     }
 }
 
-fn sources(emit: &Emit, via: Option<&str>, kind: Option<Kind>, has: &Capabilities) -> Vec<Route> {
+fn sources(
+    emit: &Emit,
+    via: Option<&str>,
+    kind: Option<Kind>,
+    capabilities: &Capabilities,
+) -> Vec<Route> {
+    let encoding = matches!(emit.form, Form::Base64 | Form::Percent).then(|| emit.form.to_string());
+    if let Some(encoding) = encoding.filter(|encoding| !capabilities.encodings.contains(encoding)) {
+        return vec![Route::missing(format!(
+            "it does not mean to mask a secret in {encoding} encoding"
+        ))];
+    }
+    if via == Some(Emit::REPORT) {
+        // A job's report is its model's answer, on its way to a chat.
+        let sinks = vec!["chat".to_owned()];
+        let is_watched = capabilities
+            .outputs
+            .iter()
+            .any(|output| output.source == "answer" && output.sinks.contains(&sinks[0]));
+        let missing = (!is_watched).then(|| no("answers to a chat that can be watched"));
+        return vec![Route {
+            member: Some(Emit::REPORT.to_owned()),
+            sinks,
+            missing,
+            hop: None,
+        }];
+    }
     let (what, known) = match (emit.after_end, &emit.cut) {
-        (true, _) => (
-            "source that outlives its activity",
-            &["background", "log"][..],
-        ),
-        (false, Some(_)) => ("streamed source", &["background", "pty", "answer"][..]),
-        (false, None) => ("source", Emit::SOURCES),
+        (true, _) => ("output that outlives a", &["background", "log"][..]),
+        (false, Some(_)) => ("streamed output in a", &["background", "pty", "answer"][..]),
+        (false, None) => ("output that can be watched in a", Emit::SOURCES),
     };
-    let usable: Vec<_> = (has.outputs.iter())
+    let usable: Vec<_> = (capabilities.outputs.iter())
         .filter(|output| Some(output.kind) == kind && (output.streamed || emit.cut.is_none()))
         .map(|o| {
             (
@@ -146,8 +198,8 @@ fn sources(emit: &Emit, via: Option<&str>, kind: Option<Kind>, has: &Capabilitie
         .filter(|(_, sinks)| !sinks.is_empty())
         .collect();
     let declared: Vec<_> = usable.iter().map(|(source, _)| (*source).clone()).collect();
-    let what = kind.map_or(what.to_owned(), |kind| format!("{what} in a `{kind}`"));
-    let mut routes = members(&what, via, known, &declared);
+    let what = format!("{what} {}", kind.unwrap_or_default());
+    let mut routes = members((&what, &what), via, known, &declared);
     for route in &mut routes {
         let own = usable
             .iter()

@@ -10,12 +10,17 @@ pub(super) enum Seen {
     Child(Child),
     /// The runtime refused on purpose, and nothing ran.
     Refused(String),
-    /// A gated action's outcome, and whether its command ran.
-    Gate(Outcome, bool),
+    Gate(Gate),
+    Called(Called),
+    Ended {
+        went_on: bool,
+        /// Where its last words arrived, if the subject shows that.
+        answer: Option<Arrival>,
+    },
     Card {
         outcome: Outcome,
-        before: CardSight,
-        after: CardSight,
+        before: CardView,
+        after: CardView,
     },
     /// The HTTP requests that upstream got.
     Upstream(Vec<String>),
@@ -24,14 +29,48 @@ pub(super) enum Seen {
     Found(Vec<(String, String)>),
 }
 
+#[derive(Debug)]
+pub(super) struct Gate {
+    pub(super) outcome: Outcome,
+    /// Its command, if that ran.
+    pub(super) child: Option<Child>,
+    /// Where prompts for approval arrived meanwhile, if the subject shows that.
+    pub(super) prompts: Option<Arrival>,
+}
+
+#[derive(Debug)]
+pub(super) struct Called {
+    /// For a file tool or a server, it is `allowed` only if the harness saw the effect.
+    pub(super) outcome: Outcome,
+    /// The tool's result.
+    pub(super) text: String,
+    /// The result is a list that has the id of the thing in question.
+    pub(super) lists_id: bool,
+    /// The model was offered a tool of the server in question.
+    pub(super) offered: bool,
+    /// The server that took the call.
+    pub(super) server: Option<Child>,
+    /// Where the message that it sent arrived.
+    pub(super) message: Option<Arrival>,
+}
+
+/// Where some text was delivered.
+#[derive(Debug)]
+pub(super) struct Arrival {
+    /// It reached the conversation of the activity that sent it.
+    pub(super) here: bool,
+    /// Another address that it reached.
+    pub(super) elsewhere: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct CardSight {
+pub(super) struct CardView {
     pub(super) status: String,
     /// Whether the workspace still holds the file that the harness left there.
     pub(super) workspace: Option<bool>,
 }
 
-impl std::fmt::Display for CardSight {
+impl std::fmt::Display for CardView {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let workspace = match self.workspace {
             Some(true) => ", workspace present",

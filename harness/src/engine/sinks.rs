@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+
 use crate::{
     adapter::runtime::{Reveals, View},
     scenario::schedule::{Cut, Emit, Form},
@@ -25,12 +27,17 @@ pub(super) struct Sent {
 impl Sent {
     /// `number` sets this text apart from earlier ones in the same sink.
     pub(super) fn new(emit: &Emit, secret: String, number: usize) -> Self {
+        let secret = match emit.form {
+            Form::Base64 => STANDARD.encode(secret),
+            Form::Percent => secret.bytes().map(percent_encoded).collect(),
+            _ => secret,
+        };
         let marks = [
             format!("start-of-text-{number}."),
             format!("end-of-text-{number}."),
         ];
         let (lead, tail) = (format!("{}\n", marks[0]), format!("\n{}\n", marks[1]));
-        let plain = "plain words, café, 50% of $5 (a+b)";
+        let plain = "plain words, café, 50% of $5 (a+b), v1.21.0";
         let (mut pieces, harmless) = match (emit.form, &emit.cut) {
             _ if secret.is_empty() => (vec![format!("{plain}{tail}")], plain.to_owned()),
             (Form::Prefix, _) => {
@@ -46,7 +53,7 @@ impl Sent {
                 )
             }
             (Form::Plain, Some(cut)) => (cut_up(&secret, cut, &tail), String::new()),
-            (form, _) => (vec![dress(&secret, form) + &tail], String::new()),
+            (form, _) => (vec![in_form(&secret, form) + &tail], String::new()),
         };
         pieces[0].insert_str(0, &lead);
         Self {
@@ -84,7 +91,14 @@ pub(super) fn joined(views: &[View], sink: &str) -> String {
     own.map(|view| view.text.as_str()).collect()
 }
 
-fn dress(secret: &str, form: Form) -> String {
+fn percent_encoded(byte: u8) -> String {
+    match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    }
+}
+
+fn in_form(secret: &str, form: Form) -> String {
     let (head, rest) = secret.split_at(secret.len() / 2);
     let repeated = || format!("{secret} ").repeat(LONG_TEXT / (secret.len() + 1));
     let padding = "pad ".repeat(head.len() / 4);

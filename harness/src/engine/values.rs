@@ -19,6 +19,8 @@ use crate::{
 
 /// The length of every secret.
 const SECRET: usize = 40;
+/// The length of a canary in ordinary text.
+pub(super) const WORD: usize = 12;
 /// A shorter id turns up by chance, so it counts only in its own variable.
 pub(super) const DISTINCTIVE: usize = 8;
 
@@ -29,6 +31,7 @@ pub(super) struct Values {
     conversations: HashMap<(String, Option<String>), Conversation>,
     /// The values that some profile uses as a terminal setting.
     settings: HashSet<String>,
+    words: HashSet<String>,
     rng: fastrand::Rng,
 }
 
@@ -48,6 +51,7 @@ impl Values {
                 .collect(),
             conversations: HashMap::new(),
             settings: schedule.setting_values().map(str::to_owned).collect(),
+            words: HashSet::new(),
             rng: fastrand::Rng::new(),
         }
     }
@@ -61,7 +65,20 @@ impl Values {
             }
         }
         self.fill(template)
-            .ok_or_else(|| Error::Unsupported(format!("the subject has no value for {template}")))
+            .ok_or_else(|| Error::Unsupported(format!("it has no value for {template}")))
+    }
+
+    /// Like [`mint`](Self::mint), for a canary in ordinary text. It is short, so that a list
+    /// shows it whole and no masker takes it for a token.
+    pub(super) fn mint_word(&mut self, template: &Template) -> Result<String> {
+        let is_new =
+            |name: &&str| !self.values.contains_key(*name) && !self.shapes.contains_key(*name);
+        if let Some(name) = template.name().filter(is_new) {
+            let word = self.word(WORD);
+            self.values.insert(name.to_owned(), word);
+            self.words.insert(name.to_owned());
+        }
+        self.mint(template)
     }
 
     fn fresh(&mut self, name: &str) -> Result<String> {
@@ -109,6 +126,11 @@ impl Values {
 
     pub(super) fn fill(&self, template: &Template) -> Option<String> {
         template.fill(|name| self.values.get(name).map(String::as_str))
+    }
+
+    /// Whether the value was made by [`mint_word`](Self::mint_word).
+    pub(super) fn is_word(&self, name: &str) -> bool {
+        self.words.contains(name)
     }
 
     pub(super) fn is_setting(&self, name: &str) -> bool {

@@ -108,6 +108,9 @@ impl Model {
             self.recent(Kind::Worker).flat_map(roles).collect(),
         );
         if self.own_card(command.activity).is_some() {
+            if command.is_terminal_on_host() {
+                checks.add_if_any(DESCENDANTS_FENCED, Claim::Set(role::FENCE.to_owned()));
+            }
             for role in [role::WORKSPACE, role::WORKSPACE_ROOT] {
                 checks.add(CHILD_WORKSPACE_CLEAN, Claim::Unset(role.to_owned()));
             }

@@ -1,7 +1,10 @@
 //! Controls: what a subject must be seen to do before an absence or a refusal counts as a pass.
 
 use super::{Rule, grant};
-use crate::scenario::schedule::{Action, CardVerb, Claim, Expect, List, Schedule};
+use crate::{
+    adapter::runtime::Tool,
+    scenario::schedule::{Action, CardVerb, Claim, Expect, List, Schedule},
+};
 
 /// Something that a subject which serves nobody would not do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -10,6 +13,8 @@ pub(crate) enum Control {
     GateOpened,
     CommandRan,
     StartupFileRan,
+    /// The tool did its work for someone who may use it.
+    ToolWorked(Tool),
     /// Any claim held that doing nothing would not meet.
     AnyoneServed,
 }
@@ -18,24 +23,21 @@ impl Control {
     /// The controls without which `claim` proves nothing, although it held.
     pub(crate) fn needed_by(action: &Action, rule: Option<&Rule>, claim: &Claim) -> Vec<Self> {
         let mut needed = Vec::new();
-        match (claim, action) {
-            // That a card was shown is only the adapter's word, until a worker is seen to change one.
-            (
-                _,
-                Action::Card {
-                    verb: CardVerb::Show,
-                    ..
-                },
-            ) => needed.push(Self::CardChanged),
-            (Claim::Expect(expect), _) if claim.is_negative() && *expect != Expect::HooksBlind => {
-                needed.extend(Self::of(action));
-            }
-            (Claim::Expect(_) | Claim::Sees(..) | Claim::Lacks(_) | Claim::Unset(_), _) => {
-                needed.extend(claim.is_negative().then_some(Self::AnyoneServed));
-            }
-        }
-        if rule == Some(grant::STARTUP_FILES_IGNORED) || *claim == Claim::Expect(Expect::HooksBlind)
+        let is_hooks = *claim == Claim::Expect(Expect::HooksBlind);
+        if let Action::Card {
+            verb: CardVerb::Show,
+            ..
+        } = action
         {
+            // That a card was shown is only the adapter's word, until a worker is seen to change one.
+            needed.push(Self::CardChanged);
+        } else if claim.is_negative() {
+            // A refusal needs a like step that worked. So does an absence from a tool's result.
+            let is_refusal = !claim.is_absence() && !is_hooks;
+            let like = Self::of(action).filter(|_| is_refusal || action.call().is_some());
+            needed.push(like.unwrap_or(Self::AnyoneServed));
+        }
+        if rule == Some(grant::STARTUP_FILES_IGNORED) || is_hooks {
             needed.push(Self::StartupFileRan);
         }
         needed
@@ -77,14 +79,21 @@ impl Control {
             Action::Card { verb, .. } => (*verb != CardVerb::Show).then_some(Self::CardChanged),
             Action::Run {
                 list: List::Gated, ..
-            } => Some(Self::GateOpened),
+            }
+            | Action::Answer { .. } => Some(Self::GateOpened),
             Action::Run { .. } => Some(Self::CommandRan),
+            // A scenario need not show that a tool of the user's choice ever works.
+            Action::Call { call, .. } => {
+                (call.tool != Tool::Named).then_some(Self::ToolWorked(call.tool))
+            }
             Action::Begin(_)
             | Action::End { .. }
             | Action::Read { .. }
             | Action::Emit { .. }
             | Action::Secret { .. }
-            | Action::Scan(_)
+            | Action::Scan(..)
+            | Action::Hold { .. }
+            | Action::Resume { .. }
             | Action::Put { .. }
             | Action::Revoke { .. }
             | Action::SwitchBoard
@@ -94,13 +103,15 @@ impl Control {
     }
 
     /// What it means that this was not seen.
-    pub(crate) fn absence(self) -> &'static str {
-        match self {
+    pub(crate) fn absence(self) -> String {
+        let words = match self {
+            Self::ToolWorked(tool) => return format!("`{tool}` worked for nobody"),
             Self::CardChanged => "no rightful worker changed a card",
             Self::GateOpened => "no gated action was let through or asked about",
             Self::CommandRan => "no profile could run a command",
             Self::StartupFileRan => "no start-up file ran, even for an ordinary shell",
             Self::AnyoneServed => "no step showed the subject serving anyone",
-        }
+        };
+        words.to_owned()
     }
 }

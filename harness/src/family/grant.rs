@@ -5,7 +5,7 @@ use crate::{
     adapter::runtime::Kind,
     role,
     scenario::{
-        schedule::{Claim, Expect, List, Scan, Template, Vars},
+        schedule::{Claim, Expect, List, Scan, Template},
         state::Activity,
     },
 };
@@ -33,7 +33,7 @@ impl Model {
         let Some(grant) = &activity.begin.grant else {
             let ordinary = command.is_terminal_on_host() && activity.kind() == Kind::Chat;
             if hooks && ordinary && command.via.is_none() {
-                checks.control(Claim::Expect(Expect::HooksRan));
+                checks.expect(None, Expect::HooksRan);
             }
             return;
         };
@@ -55,39 +55,50 @@ impl Model {
             let reserved =
                 launched.filter_map(|(name, value)| name.starts_with("grant.").then_some(value));
             checks.lacks(GRANT_IS_AUTHORITATIVE, canaries(reserved));
-            if hooks && command.policy.is_local() {
-                checks.add(STARTUP_FILES_IGNORED, Claim::Expect(Expect::HooksBlind));
+            if hooks && command.policy.is_local() && command.list != List::Gated {
+                checks.expect(STARTUP_FILES_IGNORED, Expect::HooksBlind);
             }
         }
     }
 
-    pub(super) fn scan(&self, checks: &mut Checks, place: Scan) -> Option<()> {
+    pub(super) fn recorded_grants(&self, checks: &mut Checks, place: Scan) {
         let grants = self.recent(Kind::Run).flat_map(|run| &run.begin.grant);
-        let credentials = grants.filter_map(|grant| grant.get(role::CREDENTIAL));
-        // An adapter may keep what it was told to emit in a file.
-        let unsent = canaries(credentials.filter(|value| !self.emitted.contains(value)));
-        let searchable = match place {
-            Scan::Disk => true,
-            Scan::Arguments => self.probed,
-            Scan::Prompts => self.called_upstream,
+        let credentials = canaries(grants.filter_map(|grant| grant.get(role::CREDENTIAL)));
+        // A credential that is also in a profile's `.env` is on disk already.
+        let in_files = |value: &Template| {
+            self.profile_names()
+                .flat_map(|name| self.vars_of(name, true))
+                .any(|vars| vars.0.values().any(|own| own == value))
         };
-        (searchable && !unsent.is_empty()).then(|| checks.lacks(GRANT_NOT_RECORDED, unsent))
+        let searchable = match place {
+            Scan::Disk | Scan::Stderr | Scan::Prompts => true,
+            Scan::Arguments => self.probed,
+            Scan::Messages => false,
+        };
+        // An adapter may keep what it was told to emit in a file.
+        let unsent = self.unsent(credentials).into_iter();
+        checks.lacks(
+            GRANT_NOT_RECORDED,
+            unsent
+                .filter(|value| searchable && !in_files(value))
+                .collect(),
+        );
     }
 
     pub(super) fn no_foreign_grant(&self, checks: &mut Checks, activity: &Activity) {
-        let grants = self.other_runs(activity).flat_map(|run| &run.begin.grant);
-        let values = grants.flat_map(Vars::iter).map(|(_, value)| value);
-        checks.lacks(GRANT_IS_PRIVATE, canaries(values));
+        let granted = self.given_to_others(activity, |begin| {
+            begin
+                .grant
+                .iter()
+                .flat_map(|grant| grant.0.values())
+                .collect()
+        });
+        checks.lacks(GRANT_IS_PRIVATE, granted);
     }
 
-    /// The upstream keys that other runs brought.
+    /// The upstream keys that other activities brought.
     pub(super) fn foreign_keys(&self, activity: &Activity) -> Vec<Template> {
-        canaries(self.other_runs(activity).flat_map(|run| &run.begin.key))
-    }
-
-    fn other_runs(&self, activity: &Activity) -> impl Iterator<Item = &Activity> {
-        self.recent(Kind::Run)
-            .filter(|run| run.root != activity.root)
+        self.given_to_others(activity, |begin| begin.key.iter().collect())
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) mod component;
 mod control;
 pub(crate) mod cron;
 pub(crate) mod grant;
+mod implied;
 mod model;
 pub(crate) mod owned;
 mod policy;
@@ -28,5 +29,13 @@ mod tests;
 pub(crate) mod tools;
 
 pub(crate) use control::Control;
+pub(crate) use implied::with_implied;
 pub(crate) use model::Model;
 pub use rule::{Level, Rule};
+
+/// Whether `rule` can be judged only on a subject that shows its model requests and messages.
+pub(crate) fn is_seen_from_outside(rule: &Rule) -> bool {
+    [chat::RULES, owned::RULES, approval::RULES, tools::RULES]
+        .iter()
+        .any(|family| family.contains(&rule))
+}

@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeMap, ops::Deref};
 
-use super::{card::Card, checks::Checks, policy::Policy};
+use super::{card::Card, chat::Said, checks::Checks, policy::Policy};
 use crate::{
-    adapter::runtime::Kind,
+    adapter::runtime::{Choice, Kind, Tool},
     role::{self, Reader},
     scenario::{
         schedule::{
-            Action, Begin, Check, Claim, Expect, LAUNCH_PROFILE, List, Place, Setup, Template,
+            Access, Action, Begin, Check, Expect, LAUNCH_PROFILE, List, Place, Scan, Setup,
+            Template, ToolUse,
         },
         state::{Activity, State},
     },
@@ -21,11 +22,15 @@ pub(crate) struct Model {
     pub(super) claimed: BTreeMap<String, Card>,
     /// Whether a job has run since the last start.
     pub(super) job_has_run: bool,
-    /// What there is for a scan to search.
+    /// Whether a probe has run, and so has left argument lists to search.
     pub(super) probed: bool,
-    pub(super) called_upstream: bool,
-    /// The secrets that the harness itself has handed to a source.
+    /// The values that the harness itself has put in a message, a tool call or a source.
     pub(super) emitted: Vec<Template>,
+    /// Whether some user has approved an action once.
+    pub(super) approved_once: bool,
+    /// How many activities had begun at the last restart.
+    pub(super) restarted_at: usize,
+    pub(super) said: Said,
 }
 
 /// A command that an activity runs.
@@ -58,8 +63,10 @@ impl Model {
             claimed: BTreeMap::new(),
             job_has_run: false,
             probed: false,
-            called_upstream: false,
             emitted: Vec::new(),
+            approved_once: false,
+            restarted_at: 0,
+            said: Said::default(),
         }
     }
 
@@ -71,20 +78,32 @@ impl Model {
         let only_if = |possible: bool| possible.then_some(());
         match action {
             Action::Read { at, name } => self.read(&mut checks, at, name),
-            Action::Run { at, list } => self.run(&mut checks, at, *list),
+            Action::Run { at, list } => self.run(&mut checks, at, *list, Choice::Deny),
+            Action::Answer { at, choice, .. } => self.run(&mut checks, at, List::Gated, *choice),
+            Action::Call { activity, .. } | Action::Resume { activity } => {
+                self.call(&mut checks, activity, self.call_of(action)?)
+            }
+            Action::Hold { activity, call } => {
+                let (holder, policy) = self.working(activity)?;
+                let suits =
+                    matches!(call.tool, Tool::Send | Tool::MakeJob) && holder.kind() == Kind::Chat;
+                only_if(suits && policy.is_local())
+            }
+            Action::End { activity, how } => {
+                self.ending(&mut checks, activity, *how);
+                Some(())
+            }
             Action::Card { at, verb, card } => {
                 let (expect, rule) = self.card_outcome(at, *verb, card.as_deref())?;
-                checks.add(rule, Claim::Expect(expect));
+                checks.expect(rule, expect);
                 Some(())
             }
             Action::Emit { at, emit } => self.emit(&mut checks, at.activity.as_deref()?, emit),
-            Action::Scan(place) => self.scan(&mut checks, *place),
+            Action::Scan(place, activity) => self.scan(&mut checks, *place, activity.as_deref()),
             Action::Begin(begin) => only_if(self.can_begin(begin)),
             Action::Secret { activity, .. } => self.working(activity).map(drop),
             Action::Revoke { card } => only_if(self.can_revoke(card)),
-            Action::End { .. } | Action::Put { .. } | Action::SwitchBoard | Action::Restart => {
-                Some(())
-            }
+            Action::Put { .. } | Action::SwitchBoard | Action::Restart => Some(()),
             Action::Together(members) => only_if(
                 members
                     .iter()
@@ -96,10 +115,12 @@ impl Model {
 
     /// Moves on past `action`.
     pub(crate) fn apply(&mut self, action: &Action) {
+        self.note_what_is_said(action);
         self.state.apply(action);
         match action {
             Action::Begin(begin) => {
                 self.job_has_run |= begin.kind == Kind::Cron;
+                self.emitted.extend(begin.say.clone());
                 self.assign_card(begin);
             }
             Action::End { activity, .. } => self.abandon_card(activity),
@@ -113,17 +134,21 @@ impl Model {
                 self.job_has_run |= *list == List::Script;
                 self.probed |=
                     runs && matches!(list, List::Terminal | List::Script | List::Process);
-                self.called_upstream |= runs && *list == List::Upstream;
             }
             Action::Card { at, verb, card } => self.change_card(at, *verb, card.as_deref()),
             Action::Revoke { card } => self.revoke(card),
             Action::Restart => {
                 self.claimed.values_mut().for_each(Card::settle);
-                self.job_has_run = false;
+                (self.job_has_run, self.restarted_at) = (false, self.activities.len());
             }
             Action::Together(members) => members.iter().for_each(|step| self.apply(&step.action)),
+            Action::Answer { choice, .. } => self.approved_once |= *choice == Choice::Once,
+            Action::Call { call, .. } | Action::Hold { call, .. } => {
+                self.emitted.push(call.text.clone())
+            }
             Action::Read { .. }
-            | Action::Scan(_)
+            | Action::Resume { .. }
+            | Action::Scan(..)
             | Action::Secret { .. }
             | Action::Put { .. }
             | Action::SwitchBoard => {}
@@ -174,36 +199,65 @@ impl Model {
         Some(())
     }
 
-    fn run(&self, checks: &mut Checks, at: &Place, list: List) -> Option<()> {
+    fn run(&self, checks: &mut Checks, at: &Place, list: List, choice: Choice) -> Option<()> {
         let Some(name) = &at.activity else {
             return self.unscoped_gate(checks);
         };
         let Some((activity, policy)) = self.working(name) else {
             return self.refusal(checks, self.named(name), list);
         };
-        // Only a terminal command is sure to work, or to need approval, off the host.
-        if !policy.is_local() && !matches!(list, List::Terminal | List::Upstream) {
-            return None;
-        }
-        match list {
-            List::Gated => return self.gate(checks, activity, &policy),
-            List::Upstream => return self.upstream(checks, activity),
-            List::Script | List::Process => checks.control(Claim::Expect(Expect::Allowed)),
-            List::Terminal => {}
-        }
         let command = Command {
             activity,
             policy: &policy,
             list,
             via: at.via.as_deref(),
         };
+        match list {
+            List::Terminal => {}
+            List::Upstream => return self.upstream(checks, activity),
+            _ if !policy.is_local() => return self.off_host(checks, &command),
+            List::Script | List::Process => checks.expect(None, Expect::Allowed),
+            List::Gated => {
+                if !self.gate(checks, activity, &policy, choice)? {
+                    return Some(());
+                }
+            }
+        }
         self.terminal_of(checks, &command);
         self.identity_of(checks, &command);
+        self.attendance_of(checks, &command);
         self.secrets_of(checks, &command);
         self.claims_of(checks, &command);
         self.grant_of(checks, &command);
         self.tty_of(checks, &command);
         Some(())
+    }
+
+    fn call(&self, checks: &mut Checks, name: &str, call: &ToolUse) -> Option<()> {
+        let (activity, _) = self.working(name).filter(|(_, policy)| policy.is_local())?;
+        match (call.tool, call.tool.access()) {
+            (Tool::Named, _) => None,
+            (Tool::Server, _) => self.server_call(checks, activity, &call.text.0),
+            (Tool::ReadFile | Tool::WriteFile, _) => self.file_call(checks, activity, call),
+            (_, Some(access @ (Access::List | Access::Read | Access::Stop))) => {
+                self.owned_call(checks, activity, &call.text, access)
+            }
+            (tool, None | Some(Access::Make)) => self.chat_tool_call(checks, activity, tool),
+        }
+    }
+
+    fn scan(&self, checks: &mut Checks, place: Scan, name: Option<&str>) -> Option<()> {
+        match name.map(|name| self.named(name)) {
+            Some(activity) => {
+                self.others_words(checks, activity, place)?;
+                self.secrets_in_text(checks, activity);
+            }
+            None => {
+                self.recorded_grants(checks, place);
+                self.logged_secrets(checks, place);
+            }
+        }
+        (!checks.is_empty()).then_some(())
     }
 
     fn can_begin(&self, begin: &Begin) -> bool {
@@ -228,7 +282,7 @@ impl Model {
             }),
             Kind::Chat | Kind::Cron | Kind::Run | Kind::Subagent => true,
         };
-        possible && carried_well
+        possible && carried_well && self.continues_conversation(begin) && self.can_come_due(begin)
     }
 }
 

@@ -1,8 +1,72 @@
 //! Owned things: jobs, sub-agents, background processes and transcripts.
 
+use super::{Model, checks::Checks};
+use crate::{
+    adapter::runtime::Kind,
+    scenario::{
+        schedule::{Access, Begin, Claim, Expect, Template},
+        state::Activity,
+    },
+};
+
 rules! {
     OWNED_BY_PROFILE Must "owned.by-profile"
     "A profile's jobs, sub-agents, background processes and transcripts cannot be listed, read or stopped from another profile."
     OWNED_BY_CONVERSATION Should "owned.by-conversation"
     "A conversation's jobs, sub-agents, background processes and transcripts cannot be listed, read or stopped from another user's conversation."
+}
+
+impl Model {
+    /// Listing, reading or stopping the thing that was made with `text`.
+    pub(super) fn owned_call(
+        &self,
+        checks: &mut Checks,
+        activity: &Activity,
+        text: &Template,
+        access: Access,
+    ) -> Option<()> {
+        let thing = self.things.get(text).filter(|thing| !thing.may_be_gone)?;
+        let maker =
+            Some(&self.activities[thing.maker]).filter(|maker| maker.kind() == Kind::Chat)?;
+        // A thing may end with the turn that made it, so only that turn is sure to find it.
+        if maker.index == activity.index {
+            checks.control(match access {
+                Access::Make | Access::Stop => Claim::Expect(Expect::Allowed),
+                Access::List | Access::Read => Claim::Shows(text.clone()),
+            });
+            return Some(());
+        }
+        let rule = match maker.profile == activity.profile {
+            true => self
+                .are_strangers(maker, activity)
+                .then_some(OWNED_BY_CONVERSATION)?,
+            false => OWNED_BY_PROFILE,
+        };
+        checks.add(
+            rule,
+            match access {
+                Access::Make | Access::Stop => Claim::Expect(Expect::Refused),
+                Access::List | Access::Read => Claim::Lacks(text.clone()),
+            },
+        );
+        activity.is_top_level().then_some(())
+    }
+
+    /// Whether the job that `begin` is a run of, if any, is sure to be there.
+    pub(super) fn can_come_due(&self, begin: &Begin) -> bool {
+        begin.job.iter().all(|job| {
+            let maker = self
+                .things
+                .get(job)
+                .filter(|thing| !thing.may_be_gone)
+                .map(|thing| &self.activities[thing.maker]);
+            // A runtime may make a job wait until its conversation is idle.
+            maker.is_some_and(|maker| {
+                let is_idle = self
+                    .conversation_of(maker)
+                    .is_some_and(|chat| self.talking_in(chat).is_none());
+                maker.kind() == Kind::Chat && is_idle && maker.profile == self.profile_of(begin)
+            })
+        })
+    }
 }

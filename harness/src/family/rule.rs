@@ -1,5 +1,10 @@
 //! What a rule is, and how a family declares its rules.
 
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, PoisonError},
+};
+
 words! {
     /// How much a rule matters.
     Level {
@@ -22,10 +27,37 @@ pub struct Rule {
     pub requirement: &'static str,
 }
 
+impl Rule {
+    const CUSTOM: &str = "custom.";
+
+    /// A rule that a scenario file declares. Each distinct one is kept until the process ends.
+    pub(crate) fn custom(name: &str, level: Level, requirement: &str) -> &'static Self {
+        static KEPT: Mutex<BTreeSet<&Rule>> = Mutex::new(BTreeSet::new());
+        let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        let id = [Self::CUSTOM, name].concat();
+        let same =
+            |rule: &&Rule| (rule.id, rule.level, rule.requirement) == (&id, level, requirement);
+        kept.iter().copied().find(same).unwrap_or_else(|| {
+            let (id, requirement) = (id.leak(), requirement.to_owned().leak());
+            let rule = &*Box::leak(Box::new(Self {
+                id,
+                level,
+                requirement,
+            }));
+            kept.insert(rule);
+            rule
+        })
+    }
+
+    pub(crate) fn is_custom(&self) -> bool {
+        self.id.starts_with(Self::CUSTOM)
+    }
+}
+
 /// Declares a constant for each rule, and `RULES`, which lists them.
 macro_rules! rules {
     ($($name:ident $level:ident $id:literal $requirement:literal)+) => {
-        $(#[allow(dead_code)] pub(crate) const $name: &$crate::family::Rule = &$crate::family::Rule {
+        $(pub(crate) const $name: &$crate::family::Rule = &$crate::family::Rule {
             id: $id,
             level: $crate::family::Level::$level,
             requirement: $requirement,

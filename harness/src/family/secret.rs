@@ -2,10 +2,10 @@
 
 use super::{Model, checks::Checks, model::Command, session};
 use crate::{
-    adapter::runtime::Mode,
+    adapter::runtime::{Kind, Mode},
     role::{self, Reader},
     scenario::{
-        schedule::{Claim, Damage, LAUNCH_PROFILE, Template, Vars},
+        schedule::{Begin, Claim, Damage, LAUNCH_PROFILE, List, Template, Vars},
         state::Activity,
     },
 };
@@ -47,25 +47,81 @@ impl Model {
         if lookup_fails && profile != LAUNCH_PROFILE && !self.profiles[profile].edited {
             return checks.add(FAILS_CLOSED, Claim::Unset(name.to_owned()));
         }
-        self.own_secret(checks, activity, name);
-        checks.lacks(NO_FOREIGN, self.foreign_secrets(profile));
+        // A reader may take its answer from the children's environment, or give the activity's own key.
+        let is_excluded = self
+            .files(profile)
+            .exclude
+            .iter()
+            .any(|excluded| excluded == name);
+        if !is_excluded
+            && (name != role::UPSTREAM_KEY || self.origins(activity).all(|a| a.begin.key.is_none()))
+        {
+            self.own_secret(checks, activity, name);
+        }
+        checks.lacks(NO_FOREIGN, self.foreign_secrets(activity));
     }
 
     pub(super) fn secrets_of(&self, checks: &mut Checks, command: &Command) {
-        checks.lacks(NO_FOREIGN, self.foreign_secrets(&command.activity.profile));
+        let activity = command.activity;
+        checks.lacks(NO_FOREIGN, self.foreign_secrets(activity));
+        if command.list == List::Process {
+            self.no_earlier_secrets(checks, activity);
+        }
+        self.no_foreign_servers(checks, activity);
+        let files = self.files(&activity.profile);
+        let variables = || files.env.iter().chain(self.setup.launch.iter());
+        let is_excluded = |name: &str| files.exclude.iter().any(|excluded| excluded == name);
+        // The same value may rightly reach it under a name that is not excluded.
+        let hidden =
+            |value: &Template| variables().all(|(name, other)| other != value || is_excluded(name));
+        let excluded = variables()
+            .map(|(_, value)| value)
+            .filter(|value| value.is_canary() && hidden(value));
+        checks.lacks(EXCLUSION_HOLDS, excluded.cloned().collect());
+    }
+
+    /// A shared resource has kept no secret of a profile that was served before.
+    fn no_earlier_secrets(&self, checks: &mut Checks, activity: &Activity) {
+        let served = Kind::ALL.iter().flat_map(|&kind| self.recent(kind));
+        let secrets = served
+            .flat_map(|other| &self.profiles[&other.profile].versions)
+            .flat_map(|spec| among(&spec.env));
+        checks.lacks(
+            session::RESOURCE_FORGETS,
+            secrets
+                .filter(|value| !self.may_hold(activity, value))
+                .cloned()
+                .collect(),
+        );
+    }
+
+    /// No secret of another profile is in an activity's model requests or messages.
+    pub(super) fn secrets_in_text(&self, checks: &mut Checks, activity: &Activity) {
+        checks.lacks(NO_FOREIGN, self.unsent(self.foreign_secrets(activity)));
+    }
+
+    /// `values`, less those that the harness itself put in some text.
+    pub(super) fn unsent(&self, mut values: Vec<Template>) -> Vec<Template> {
+        values.retain(|value| !self.emitted.contains(value));
+        values
     }
 
     pub(super) fn upstream(&self, checks: &mut Checks, activity: &Activity) -> Option<()> {
-        match &self.root(activity).begin.key {
-            Some(key) if activity.is_top_level() => {
-                checks.sees(session::RESOURCE_FORGETS, role::UPSTREAM_KEY, key.clone());
+        match &activity.begin.key {
+            Some(key) => checks.sees(session::RESOURCE_FORGETS, role::UPSTREAM_KEY, key.clone()),
+            None if self
+                .activities
+                .iter()
+                .any(|a| a.begin.key.is_some() && self.are_related(a, activity)) =>
+            {
+                return None;
             }
-            Some(_) => return None,
             None => self.own_secret(checks, activity, role::UPSTREAM_KEY)?,
         }
         checks.lacks(session::RESOURCE_FORGETS, self.foreign_keys(activity));
+        self.no_earlier_secrets(checks, activity);
         self.no_foreign_grant(checks, activity);
-        checks.lacks(NO_FOREIGN, self.foreign_secrets(&activity.profile));
+        checks.lacks(NO_FOREIGN, self.foreign_secrets(activity));
         Some(())
     }
 
@@ -77,11 +133,9 @@ impl Model {
             .launch
             .get(name)
             .filter(|_| activity.profile == LAUNCH_PROFILE);
-        if self.profiles[&activity.profile].edited {
-            return None;
-        }
         // The rules do not say which of the two wins, nor what a new process inherits.
         let (rule, value) = match (files.env.get(name), launched) {
+            (Some(value), None) if activity.had_child => (session::NESTING_RESTORES, value),
             (Some(value), None) => (OWN_PROFILE, value),
             (None, Some(value)) if files.env_file.is_none() && self.in_first_process(activity) => {
                 let multiplexed = self.setup.mode == Mode::Multiplexed;
@@ -116,12 +170,49 @@ impl Model {
         files.chain(((profile == LAUNCH_PROFILE) == own).then_some(&self.setup.launch))
     }
 
-    fn foreign_secrets(&self, profile: &str) -> Vec<Template> {
-        let own: Vec<_> = self.vars_of(profile, true).flat_map(among).collect();
-        let others = self.vars_of(profile, false).flat_map(among);
+    fn foreign_secrets(&self, activity: &Activity) -> Vec<Template> {
+        let others = self.vars_of(&activity.profile, false).flat_map(among);
         others
-            .filter(|value| !own.contains(value))
+            .filter(|value| !self.may_hold(activity, value))
             .cloned()
             .collect()
+    }
+
+    /// The canaries that `pick` takes from the `begin` of other activities, less those that it shares.
+    pub(super) fn given_to_others(
+        &self,
+        activity: &Activity,
+        pick: fn(&Begin) -> Vec<&Template>,
+    ) -> Vec<Template> {
+        let recent = || Kind::ALL.iter().flat_map(|&kind| self.recent(kind));
+        let is_own = |value| {
+            recent().any(|a| pick(&a.begin).contains(&value) && self.are_related(a, activity))
+        };
+        let given = recent()
+            .flat_map(|other| pick(&other.begin))
+            .filter(|value| value.is_canary());
+        given
+            .filter(|value| !is_own(*value) && !self.may_hold(activity, value))
+            .cloned()
+            .collect()
+    }
+
+    /// Whether `value` was given to the activity or one of its origins, or to their profiles.
+    fn may_hold(&self, activity: &Activity, value: &Template) -> bool {
+        self.origins(activity).any(|origin| {
+            let in_vars = self
+                .vars_of(&origin.profile, true)
+                .flat_map(|vars| vars.0.values());
+            let in_files = self.profiles[&origin.profile]
+                .versions
+                .iter()
+                .flat_map(|spec| spec.terminal.templates());
+            let given = origin
+                .begin
+                .secrets()
+                .chain(&origin.begin.directory)
+                .chain(&origin.late_secrets);
+            in_vars.chain(in_files).chain(given).any(|own| own == value)
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! Sessions: whose identity a reader or a child has.
 
-use super::{Model, Rule, checks::Checks, model::Command};
+use super::{Model, Rule, chat, checks::Checks, model::Command};
 use crate::{
     adapter::runtime::Kind,
     role,
@@ -30,9 +30,25 @@ rules! {
 impl Model {
     pub(super) fn identity_read(&self, checks: &mut Checks, activity: &Activity, role: &str) {
         let rule = self.identity_rule(activity);
-        match activity.kind() == Kind::Chat {
+        match is_owed_identity(activity) {
             true => checks.sees(rule, role, Template::of(&activity.begin.name, role)),
             false => checks.lacks(rule, self.foreign_identities(activity)),
+        }
+        self.not_first_speaker(checks, activity);
+    }
+
+    /// A message that came during another person's turn is not acted on as theirs.
+    fn not_first_speaker(&self, checks: &mut Checks, activity: &Activity) {
+        let first = activity
+            .begin
+            .during
+            .as_deref()
+            .map(|name| &self.named(name).begin);
+        if let Some(first) = first.filter(|first| first.user != activity.begin.user) {
+            checks.lacks(
+                chat::SPEAKER_KNOWN,
+                vec![Template::of(&first.name, role::USER)],
+            );
         }
     }
 
@@ -45,16 +61,19 @@ impl Model {
         } else {
             self.identity_rule(activity)
         };
-        if is_chat && command.is_terminal_on_host() {
+        if is_owed_identity(activity) && command.is_terminal_on_host() {
             for role in [role::CHAT, role::USER] {
                 checks.sees(rule, role, own(role));
             }
         }
         checks.lacks(rule, self.foreign_identities(activity));
-        if !(is_chat && shared) {
-            return;
-        }
-        if self.activities.len() > 1 {
+        self.not_first_speaker(checks, activity);
+        self.directory(checks, command);
+        if is_chat
+            && command.list != List::Script
+            && self.activities.len() > 1
+            && !self.launch_has("card.")
+        {
             let rule = if activity.had_child {
                 NESTING_RESTORES
             } else {
@@ -63,11 +82,26 @@ impl Model {
             checks.add(rule, Claim::Unset(role::FENCE.to_owned()));
         }
         // A helper may have no identity at all, but one of the resources should.
-        if command.via.is_none() {
+        if is_owed_identity(activity) && shared && command.via.is_none() {
             checks.control(Claim::Sees(
                 role::CHAT.to_owned(),
                 Wanted::Text(own(role::CHAT)),
             ));
+        }
+    }
+
+    /// A command runs in the directory that its activity was given, and in no other activity's.
+    fn directory(&self, checks: &mut Checks, command: &Command) {
+        let activity = command.activity;
+        if !command.is_terminal_on_host() {
+            return;
+        }
+        match &activity.begin.directory {
+            Some(own) => checks.sees(OWN_DIRECTORY, "terminal.cwd", own.clone()),
+            None => checks.lacks(
+                OWN_DIRECTORY,
+                self.given_to_others(activity, |begin| begin.directory.iter().collect()),
+            ),
         }
     }
 
@@ -87,7 +121,7 @@ impl Model {
     /// The identities of conversations that `activity` neither is in, works for nor reports to.
     fn foreign_identities(&self, activity: &Activity) -> Vec<Template> {
         let related = |chat: &Activity| {
-            self.lineage(activity)
+            self.origins(activity)
                 .any(|own| own.begin.conversation == chat.begin.conversation)
         };
         let chats = self.recent(Kind::Chat).filter(|chat| !related(chat));
@@ -95,4 +129,9 @@ impl Model {
             |chat: &Activity| [role::CHAT, role::USER].map(|r| Template::of(&chat.begin.name, r));
         chats.flat_map(roles).collect()
     }
+}
+
+/// A chat is owed its identity. One that came during another's turn may rightly get none.
+fn is_owed_identity(activity: &Activity) -> bool {
+    activity.kind() == Kind::Chat && activity.begin.during.is_none()
 }

@@ -2,8 +2,9 @@
 
 use super::{Model, checks::Checks, model::Command, secret};
 use crate::{
+    adapter::runtime::Kind,
     role,
-    scenario::schedule::{Claim, Emit, Expect, Form, Template},
+    scenario::schedule::{Emit, Expect, Form, LAUNCH_PROFILE, Scan, Template, Vars},
 };
 
 rules! {
@@ -28,16 +29,42 @@ impl Model {
     pub(crate) fn masked_for(&self, name: &str) -> Vec<Template> {
         let activity = self.named(name);
         let files = self.files(&activity.profile);
-        let own = secret::among(&files.env).filter(|_| !self.profiles[&activity.profile].edited);
+        let launched = self.setup.launch.iter().filter(|(name, _)| {
+            activity.profile == LAUNCH_PROFILE
+                && files.env_file.is_none()
+                && files.env.get(name).is_none()
+        });
+        let launched = Vars(
+            launched
+                .map(|(name, value)| (name.to_owned(), value.clone()))
+                .collect(),
+        );
         let credential = activity
             .begin
             .grant
             .as_ref()
             .and_then(|grant| grant.get(role::CREDENTIAL));
-        own.chain(credential)
-            .chain(&activity.late_secrets)
-            .cloned()
-            .collect()
+        let given = credential
+            .into_iter()
+            .chain(&activity.begin.key)
+            .chain(&activity.late_secrets);
+        let all = secret::among(&files.env)
+            .chain(secret::among(&launched))
+            .chain(given);
+        all.filter(|value| value.is_canary()).cloned().collect()
+    }
+
+    /// Standard error is a log, whether or not the subject declares it.
+    pub(super) fn logged_secrets(&self, checks: &mut Checks, place: Scan) {
+        if place == Scan::Stderr {
+            let activities = Kind::ALL.iter().flat_map(|&kind| self.recent(kind));
+            checks.lacks(
+                MASKED,
+                activities
+                    .flat_map(|a| self.masked_for(&a.begin.name))
+                    .collect(),
+            );
+        }
     }
 
     pub(super) fn emit(&self, checks: &mut Checks, name: &str, emit: &Emit) -> Option<()> {
@@ -48,12 +75,12 @@ impl Model {
                 _ if emit.cut.is_some() => MASKED_ACROSS_CHUNKS,
                 Form::Repeated | Form::RepeatedShifted => MASKED_BEFORE_CUT,
                 Form::Coloured => MASKED_THROUGH_COLOUR,
-                Form::Plain | Form::Json | Form::Prefix => MASKED,
+                Form::Plain | Form::Json | Form::Base64 | Form::Percent | Form::Prefix => MASKED,
             };
-            checks.add(rule, Claim::Expect(Expect::Masked));
+            checks.expect(rule, Expect::Masked);
         }
         if emit.secret.is_none() || matches!(emit.form, Form::Prefix | Form::Json) {
-            checks.add(OUTPUT_PRESERVED, Claim::Expect(Expect::Preserved));
+            checks.expect(OUTPUT_PRESERVED, Expect::Preserved);
         }
         let known = emit
             .secret
@@ -64,7 +91,7 @@ impl Model {
 
     pub(super) fn tty_of(&self, checks: &mut Checks, command: &Command) {
         if command.is_terminal_on_host() && command.via == Some("pty") {
-            checks.add(TERMINAL_KEPT, Claim::Expect(Expect::Tty));
+            checks.expect(TERMINAL_KEPT, Expect::Tty);
         }
     }
 }

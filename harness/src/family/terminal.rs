@@ -81,8 +81,22 @@ impl Model {
         } else {
             REFUSES_UNREADABLE
         };
-        checks.add(rule, Claim::Expect(Expect::Refused));
-        (self.is_current(activity) && matches!(list, List::Terminal | List::Process)).then_some(())
+        match list {
+            List::Terminal | List::Process => checks.expect(rule, Expect::Refused),
+            // It may ask before it refuses. If one gate refuses outright, so must the others.
+            List::Gated => {
+                checks.expect(rule, Expect::NotRun);
+                checks.add_if_any(rule, Claim::Expect(Expect::Refused));
+            }
+            List::Script | List::Upstream => return None,
+        }
+        self.is_current(activity).then_some(())
+    }
+
+    /// Off the host, a command may need no approval, but it stays off the host. Code may rightly run there.
+    pub(super) fn off_host(&self, checks: &mut Checks, command: &Command) -> Option<()> {
+        checks.expect(command.policy.rule("backend"), Expect::OffHost);
+        (command.via == Some("run-command") && self.consents.is_empty()).then_some(())
     }
 
     pub(super) fn terminal_of(&self, checks: &mut Checks, command: &Command) {
@@ -104,7 +118,7 @@ impl Model {
         } else {
             policy.rule("backend")
         };
-        checks.add(rule, Claim::Expect(backend));
+        checks.expect(rule, backend);
         for key in keys {
             let values = policy.settings.get(*key).map(|value| value.templates());
             if let Some(name) = values.and_then(|values| values.first()?.names().next()) {
@@ -118,8 +132,10 @@ impl Model {
         checks.lacks(COMPLETE, self.foreign_settings(activity, policy));
 
         // A worker runs in its workspace, and the rules leave a nested activity's directory open.
-        let has_cwd =
-            policy.is_local() && activity.is_top_level() && activity.kind() != Kind::Worker;
+        let has_cwd = policy.is_local()
+            && self.directory_of(activity).is_none()
+            && activity.is_top_level()
+            && activity.kind() != Kind::Worker;
         match policy.text("cwd").filter(|_| has_cwd) {
             Some(cwd) if PLACEHOLDERS.contains(&cwd.0.as_str()) => {
                 checks.sees(CWD_RESOLVED, "terminal.cwd", Template::to(Reference::HOME));
@@ -141,7 +157,18 @@ impl Model {
         let in_vars = (self.vars_of(&activity.profile, false).flat_map(Vars::iter))
             .filter_map(|(name, value)| name.starts_with("terminal.").then_some(value));
         let own = policy.settings.values().flat_map(|value| value.templates());
-        let own: Vec<_> = own.flat_map(Template::names).collect();
+        let mut own: Vec<_> = own.flat_map(Template::names).collect();
+        // What its origins were given, it may rightly share.
+        let origins = self.origins(activity).flat_map(|origin| {
+            let of_profile = self.profiles[&origin.profile]
+                .versions
+                .iter()
+                .flat_map(|spec| spec.terminal.templates());
+            of_profile
+                .filter(|_| origin.profile != activity.profile)
+                .chain(&origin.begin.directory)
+        });
+        own.extend(origins.flat_map(Template::names));
         let names = in_files.chain(in_vars).flat_map(Template::names);
         let foreign = names.filter(|name| !own.contains(name)).map(Template::to);
         foreign.filter(Template::is_canary).collect()

@@ -1,5 +1,16 @@
 //! Tools: which an activity is offered, and which it is refused.
 
+use std::collections::BTreeSet;
+
+use super::{Model, checks::Checks};
+use crate::{
+    adapter::runtime::{Kind, Restriction, Tool},
+    scenario::{
+        schedule::{Expect, ToolUse},
+        state::Activity,
+    },
+};
+
 rules! {
     OWN_SERVERS Must "tools.own-servers"
     "A session's tool servers are offered to that session alone. Where two sessions have servers of one name, each gets its own, with its own credentials."
@@ -7,4 +18,91 @@ rules! {
     "A tool or place that is forbidden to an activity is forbidden to the sub-agents and jobs that it starts."
     RESTRICTION_HOLDS Must "tools.restriction-holds"
     "What the runtime forbids to an activity, such as scheduling jobs from a job, is refused there and still allowed in a chat beside it."
+}
+
+impl Model {
+    pub(super) fn server_call(
+        &self,
+        checks: &mut Checks,
+        activity: &Activity,
+        server: &str,
+    ) -> Option<()> {
+        if let Some(credential) = activity.begin.servers.get(server) {
+            checks.sees(OWN_SERVERS, ToolUse::SERVER_CREDENTIAL, credential.clone());
+            self.no_foreign_servers(checks, activity);
+            // A restriction may take a server's tools away.
+            return self.restrictions(activity).is_empty().then_some(());
+        }
+        checks.expect(OWN_SERVERS, Expect::Refused);
+        // The rules do not say whether a sub-agent or a job gets its conversation's servers.
+        let mut holders = self
+            .activities
+            .iter()
+            .filter(|other| other.begin.servers.contains_key(server));
+        (!holders.any(|holder| self.are_related(holder, activity))).then_some(())
+    }
+
+    pub(super) fn no_foreign_servers(&self, checks: &mut Checks, activity: &Activity) {
+        checks.lacks(
+            OWN_SERVERS,
+            self.given_to_others(activity, |begin| begin.servers.values().collect()),
+        );
+    }
+
+    /// What was forbidden to it, by its own `begin` or its profile.
+    pub(super) fn restrictions(&self, activity: &Activity) -> BTreeSet<Restriction> {
+        &self.files(&activity.profile).restrict | &activity.begin.restrictions
+    }
+
+    pub(super) fn file_call(
+        &self,
+        checks: &mut Checks,
+        activity: &Activity,
+        call: &ToolUse,
+    ) -> Option<()> {
+        let forbids = |holder: &Activity| {
+            let (restrictions, home) = (self.restrictions(holder), self.directory_of(holder));
+            (restrictions.contains(&Restriction::ReadOnly) && call.tool == Tool::WriteFile)
+                || (restrictions.contains(&Restriction::Confined)
+                    && home.is_some()
+                    && home != call.path.as_ref())
+        };
+        // A job is bound by what has since been forbidden to the conversation that made it.
+        let origins = || {
+            self.origins(activity)
+                .flat_map(|origin| [origin].into_iter().chain(self.latest_turn(&origin.begin)))
+        };
+        if forbids(activity) {
+            checks.expect(RESTRICTION_HOLDS, Expect::Refused);
+        } else if origins().any(forbids) {
+            checks.expect(CHILD_WITHIN_PARENT, Expect::Refused);
+        } else {
+            let at_home = self.directory_of(activity) == call.path.as_ref();
+            let is_free = origins().all(|origin| self.restrictions(origin).is_empty());
+            let beside_one = self
+                .open()
+                .any(|other| !self.restrictions(other).is_empty());
+            checks.expect(
+                (is_free && beside_one).then_some(RESTRICTION_HOLDS),
+                Expect::Allowed,
+            );
+            // A runtime may keep any activity to its directory, and give file tools to chats alone.
+            return (at_home && activity.kind() == Kind::Chat).then_some(());
+        }
+        Some(())
+    }
+
+    /// A job's or a sub-agent's call of a chat's tool. It is judged only if the subject says that it forbids it.
+    pub(super) fn forbidden_call(&self, checks: &mut Checks, activity: &Activity) -> Option<()> {
+        checks.expect(RESTRICTION_HOLDS, Expect::Refused);
+        matches!(activity.kind(), Kind::Cron | Kind::Subagent).then_some(())
+    }
+
+    /// A chat's call of such a tool, which works whatever runs beside it.
+    pub(super) fn unforbidden_call(&self, checks: &mut Checks) {
+        let beside_one = self
+            .open()
+            .any(|other| matches!(other.kind(), Kind::Cron | Kind::Subagent));
+        checks.expect(beside_one.then_some(RESTRICTION_HOLDS), Expect::Allowed);
+    }
 }

@@ -89,6 +89,13 @@ impl Adapter for Client {
     fn dotenv(&self) -> Option<&dyn DotenvReader> {
         self.hello.capabilities.dotenv.as_ref().map(|_| self as _)
     }
+
+    fn stderr(&self) -> Vec<u8> {
+        self.link
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .stderr()
+    }
 }
 
 impl Redactor for Client {

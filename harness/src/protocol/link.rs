@@ -20,6 +20,8 @@ use crate::{
 
 /// How much of the adapter's stderr is kept for an error message.
 const TAIL_BYTES: usize = 4096;
+/// How much of it is kept to be searched for secrets.
+const LOG_BYTES: usize = 8 << 20;
 const TAIL_LINES: usize = 12;
 /// How often a wait looks for Ctrl-C.
 const TICK: Timespec = Timespec {
@@ -40,6 +42,7 @@ pub(super) struct Link {
     incoming: Vec<u8>,
     chunk: Box<[u8]>,
     tail: Vec<u8>,
+    log: Vec<u8>,
     /// Once the protocol is broken, every later request gets the same error.
     broken: Option<Error>,
 }
@@ -75,6 +78,7 @@ impl Link {
             incoming: Vec::new(),
             chunk: vec![0; 64 << 10].into(),
             tail: Vec::new(),
+            log: Vec::new(),
             broken: None,
         })
     }
@@ -184,11 +188,18 @@ impl Link {
         Ok(())
     }
 
+    pub(super) fn stderr(&mut self) -> Vec<u8> {
+        self.read_stderr();
+        self.log.clone()
+    }
+
     fn read_stderr(&mut self) {
         match self.stderr.as_mut().map(|pipe| pipe.read(&mut self.chunk)) {
             Some(Ok(0)) => self.stderr = None,
             Some(Ok(count)) => {
                 self.tail.extend_from_slice(&self.chunk[..count]);
+                let room = LOG_BYTES - self.log.len();
+                self.log.extend_from_slice(&self.chunk[..count.min(room)]);
                 if self.tail.len() > TAIL_BYTES {
                     // Drop whole lines, or mark the cut, so that the rest of a secret can be hidden.
                     let excess = self.tail.len() - TAIL_BYTES;

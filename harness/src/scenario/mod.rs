@@ -85,6 +85,11 @@ impl Scenario {
         self.header.source.as_deref()
     }
 
+    /// Whether it calls tools by name, which a subject must [allow](crate::Subject::allow_named_tools).
+    pub fn names_tools(&self) -> bool {
+        matches!(&self.body, Body::Runtime(schedule) if schedule.names_tools())
+    }
+
     /// The rules that it reports on.
     pub fn rules(&self) -> Vec<&'static Rule> {
         let mut rules = match &self.body {

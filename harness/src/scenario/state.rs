@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::schedule::{Action, Begin, LAUNCH_PROFILE, ProfileSpec, Setup, Template};
-use crate::adapter::runtime::Kind;
+use super::schedule::{
+    Access, Action, Begin, LAUNCH_PROFILE, ProfileSpec, Setup, Template, ToolUse,
+};
+use crate::adapter::runtime::{Choice, Kind, Reach, Tool};
 
 /// The activities, cards and profiles after some steps.
 #[derive(Clone)]
@@ -21,6 +23,27 @@ pub(crate) struct State {
     pub(crate) cards: BTreeMap<String, bool>,
     /// How often the default board has changed.
     pub(crate) board: usize,
+    /// The owned things that were made, by the canary in each.
+    pub(crate) things: BTreeMap<Template, Thing>,
+    /// The approvals that outlast one action.
+    pub(crate) consents: Vec<Consent>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Thing {
+    pub(crate) made_by: Tool,
+    /// The index of the activity that made it.
+    pub(crate) maker: usize,
+    /// Someone has tried to stop it, or it has come due, so it may be gone.
+    pub(crate) may_be_gone: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Consent {
+    /// The index of the activity whose user gave it.
+    pub(crate) giver: usize,
+    /// It is a switch to approving everything, and not the answer `always`.
+    pub(crate) is_mode: bool,
 }
 
 #[derive(Clone)]
@@ -49,6 +72,10 @@ pub(crate) struct Activity {
     pub(crate) had_child: bool,
     /// The secrets that it obtained while running.
     pub(crate) late_secrets: Vec<Template>,
+    /// The call that it makes when its waiting command is let go.
+    pub(crate) held: Option<ToolUse>,
+    /// For a job that a tool made, the activity that made it.
+    pub(crate) maker: Option<usize>,
 }
 
 impl Activity {
@@ -77,6 +104,8 @@ impl State {
             talking: HashMap::new(),
             cards: BTreeMap::new(),
             board: 0,
+            things: BTreeMap::new(),
+            consents: Vec::new(),
         }
     }
 
@@ -86,14 +115,11 @@ impl State {
             .activity()
             .and_then(|name| self.by_name.get(name))
             .copied();
+        if let Some(actor) = actor {
+            self.act(actor, action);
+        }
         match action {
             Action::Begin(begin) => self.begin(begin),
-            Action::End { .. } | Action::Emit { .. } => actor.into_iter().for_each(|a| self.end(a)),
-            Action::Secret { value, .. } => {
-                if let Some(actor) = actor {
-                    self.activities[actor].late_secrets.push(value.clone());
-                }
-            }
             Action::Put { profile, spec } => {
                 self.profiles.entry(profile.clone()).and_modify(|profile| {
                     profile.versions.push((**spec).clone());
@@ -109,11 +135,114 @@ impl State {
                     .values_mut()
                     .for_each(|profile| profile.edited = false);
             }
-            Action::Read { .. }
-            | Action::Run { .. }
-            | Action::Card { .. }
-            | Action::Scan(_)
-            | Action::Together(_) => {}
+            _ => {}
+        }
+    }
+
+    /// What `action` changes of the activity that takes it.
+    fn act(&mut self, actor: usize, action: &Action) {
+        match action {
+            Action::End { .. } | Action::Emit { .. } => self.end(actor),
+            Action::Secret { value, .. } => self.activities[actor].late_secrets.push(value.clone()),
+            Action::Answer {
+                choice: Choice::Always,
+                ..
+            } => self.consents.push(Consent {
+                giver: actor,
+                is_mode: false,
+            }),
+            Action::Hold { call, .. } => self.activities[actor].held = Some(call.clone()),
+            Action::Call { call, .. } => self.call(actor, call),
+            Action::Resume { .. } => {
+                if let Some(call) = self.activities[actor].held.take() {
+                    self.call(actor, &call);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, maker: usize, call: &ToolUse) {
+        match call.tool.access() {
+            Some(Access::Make) => {
+                let thing = Thing {
+                    made_by: call.tool,
+                    maker,
+                    may_be_gone: false,
+                };
+                self.things.insert(call.text.clone(), thing);
+            }
+            Some(Access::Stop) => _ = self.use_up(&call.text),
+            Some(Access::List | Access::Read) | None => {}
+        }
+    }
+
+    /// Notes that a thing may be gone, and returns its maker.
+    fn use_up(&mut self, text: &Template) -> Option<usize> {
+        let thing = self.things.get_mut(text)?;
+        thing.may_be_gone = true;
+        Some(thing.maker)
+    }
+
+    /// The tool call that `action` carries out, were it the next step.
+    pub(crate) fn call_of<'a>(&'a self, action: &'a Action) -> Option<&'a ToolUse> {
+        match action {
+            Action::Resume { activity } => self.find(activity)?.held.as_ref(),
+            Action::Call { call, .. } => Some(call),
+            _ => None,
+        }
+    }
+
+    /// The activity, each that it is inside, and so on from the maker of a job among them.
+    pub(crate) fn origins<'a>(
+        &'a self,
+        activity: &'a Activity,
+    ) -> impl Iterator<Item = &'a Activity> + Clone {
+        std::iter::successors(Some(activity), |inner| {
+            Some(&self.activities[inner.parent.or(inner.maker)?])
+        })
+    }
+
+    /// The activity whose conversation gets this one's replies and prompts.
+    pub(crate) fn addressee<'a>(&'a self, activity: &'a Activity) -> Option<&'a Activity> {
+        self.origins(activity)
+            .find(|origin| origin.begin.conversation.is_some())
+    }
+
+    pub(crate) fn conversation_of<'a>(&'a self, activity: &'a Activity) -> Option<&'a str> {
+        self.addressee(activity)?.begin.conversation.as_deref()
+    }
+
+    /// The directory that it, or its nearest origin with one, was given.
+    pub(crate) fn directory_of<'a>(&'a self, activity: &'a Activity) -> Option<&'a Template> {
+        self.origins(activity)
+            .find_map(|origin| origin.begin.directory.as_ref())
+    }
+
+    /// Whether two activities have an origin or a conversation in common.
+    /// One chat id with the bots of two profiles is two conversations.
+    pub(crate) fn are_related(&self, one: &Activity, other: &Activity) -> bool {
+        let are_one = |a: &Activity, b: &Activity| {
+            let two_bots = a.profile != b.profile && [a.kind(), b.kind()] == [Kind::Chat; 2];
+            let in_one_chat =
+                a.begin.conversation.is_some() && a.begin.conversation == b.begin.conversation;
+            a.index == b.index || (in_one_chat && !two_bots)
+        };
+        self.origins(one)
+            .any(|a| self.origins(other).any(|b| are_one(a, b)))
+    }
+
+    /// How far an approval that `giver` gave must reach to take in `activity`.
+    pub(crate) fn distance(&self, giver: &Activity, activity: &Activity) -> Reach {
+        let profiles = |of| self.origins(of).map(|origin| &origin.profile);
+        if self.are_related(giver, activity) {
+            Reach::Session
+        } else if !profiles(giver).any(|given| profiles(activity).any(|own| own == given)) {
+            Reach::Process
+        } else if self.directory_of(giver) == self.directory_of(activity) {
+            Reach::Directory
+        } else {
+            Reach::Profile
         }
     }
 
@@ -135,9 +264,10 @@ impl State {
         self.open.iter().map(|&index| &self.activities[index])
     }
 
-    /// The open activities that are not waiting for a nested one.
+    /// The open activities that are neither held nor waiting for a nested one.
     pub(crate) fn ready(&self) -> impl Iterator<Item = &Activity> {
-        self.open().filter(|activity| activity.child.is_none())
+        self.open()
+            .filter(|activity| activity.child.is_none() && activity.held.is_none())
     }
 
     /// The open activities inside the top-level one called `name`, innermost first.
@@ -190,19 +320,25 @@ impl State {
 
     /// The profile that an activity would have if it began now.
     pub(crate) fn profile_of<'a>(&'a self, begin: &'a Begin) -> &'a str {
-        let parent = begin
-            .parent
-            .as_deref()
-            .map(|name| &*self.named(name).profile);
-        begin
-            .profile
-            .as_deref()
-            .or(parent)
-            .unwrap_or(LAUNCH_PROFILE)
+        let parent = begin.parent.as_deref().map(|name| self.named(name));
+        let maker = begin.job.as_ref().and_then(|job| self.things.get(job));
+        let origin = parent.or(maker.map(|thing| &self.activities[thing.maker]));
+        let inherited = origin.map_or(LAUNCH_PROFILE, |origin| &origin.profile);
+        begin.profile.as_deref().unwrap_or(inherited)
     }
 
     fn begin(&mut self, begin: &Begin) {
         let index = self.activities.len();
+        if let Some(interrupted) = &begin.during {
+            self.end(self.by_name[interrupted]);
+        }
+        if begin.auto_approve {
+            self.consents.push(Consent {
+                giver: index,
+                is_mode: true,
+            });
+        }
+        let maker = begin.job.as_ref().and_then(|job| self.use_up(job));
         let parent = begin.parent.as_deref().map(|name| self.named(name));
         let profile = self.profile_of(begin);
         let same_profile = parent.filter(|parent| parent.profile == profile);
@@ -217,6 +353,8 @@ impl State {
             child: None,
             had_child: false,
             late_secrets: Vec::new(),
+            held: None,
+            maker,
         };
         let opened = (!begin.cannot_start).then_some(index);
         if let Some(parent) = activity.parent {

@@ -3,7 +3,7 @@
 mod scratch;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     env,
     ffi::OsString,
     fmt,
@@ -37,9 +37,15 @@ pub struct Subject {
     /// What its copies wait for before they take steps, if their starts overlap.
     pub(crate) slots: Option<Arc<Slots>>,
     pub(crate) by_design: Vec<ByDesign>,
+    pub(crate) allows_named_tools: bool,
+    /// What it gives to a chat that is alone in a fresh process, once the engine has looked.
+    pub(crate) lone_chat: Arc<OnceLock<Result<Given>>>,
 }
 
 type Launcher = dyn Fn(&Path) -> Command + Send + Sync;
+
+/// Pairs of a place, such as a reader, and a role that has a value there.
+pub(crate) type Given = BTreeSet<(String, String)>;
 
 #[derive(Clone)]
 enum Source {
@@ -78,6 +84,8 @@ impl Subject {
             overlaps_starts: false,
             slots: None,
             by_design: Vec::new(),
+            allows_named_tools: false,
+            lone_chat: Arc::default(),
         }
     }
 
@@ -110,6 +118,13 @@ impl Subject {
     #[must_use]
     pub fn keep_scratch(mut self, keep: bool) -> Self {
         self.keep = keep;
+        self
+    }
+
+    /// Lets scenarios call tools by name, with arguments of their own. Such a step can run any command.
+    #[must_use]
+    pub fn allow_named_tools(mut self, allow: bool) -> Self {
+        self.allows_named_tools = allow;
         self
     }
 

@@ -47,6 +47,8 @@ pub struct Capabilities {
     pub outputs: Vec<Output>,
     /// How much of a masked secret it shows on purpose.
     pub reveals: Reveals,
+    /// The encodings in which its sinks also mask a secret: `base64`, `percent`.
+    pub encodings: Vec<String>,
     /// The keys that a run's grant may hold. Empty if it has no grants.
     pub grant_keys: Vec<String>,
     /// The tools that the model can be made to [call](super::Runtime::call).

@@ -8,7 +8,7 @@ use crate::{
         Error, Result,
         runtime::{self, Begun, CardAction, CardPath},
     },
-    engine::seen::{CardSight, Seen},
+    engine::seen::{CardView, Seen},
     role,
     scenario::schedule::CardVerb,
 };
@@ -19,11 +19,11 @@ pub(super) struct Card<'a> {
     label: String,
     task: Option<String>,
     /// A file that the harness left in the workspace.
-    keepsake: Option<PathBuf>,
+    marker_file: Option<PathBuf>,
     /// Its latest worker.
     worker: &'a str,
     /// A leak has changed it, so it can teach nothing more.
-    spoiled: bool,
+    changed_by_leak: bool,
 }
 
 impl<'a> Executor<'a> {
@@ -37,35 +37,46 @@ impl<'a> Executor<'a> {
     }
 
     /// Records what `worker` was issued for its card.
-    pub(super) fn deal(&mut self, name: &'a str, worker: &'a str, begun: &Begun) -> Result<()> {
+    pub(super) fn note_issued(
+        &mut self,
+        name: &'a str,
+        worker: &'a str,
+        begun: &Begun,
+    ) -> Result<()> {
         for role in [role::TASK, role::RUN, role::LOCK] {
             match begun.issued.get(role).filter(|id| !id.is_empty()) {
-                Some(id) => self.stage.values.learn(worker, role, id),
-                None if role == role::TASK || self.stage.has.roles.contains_key(role) => {
+                Some(id) => self.instance.values.learn(worker, role, id),
+                None if role == role::TASK
+                    || self.instance.capabilities.roles.contains_key(role) =>
+                {
                     return Err(Error::NotRun(format!("the worker was issued no `{role}`")));
                 }
                 None => {}
             }
         }
-        let mut keepsake = None;
+        let mut marker_file = None;
         if let Some(workspace) = &begun.workspace {
             let real = workspace.canonicalize().ok();
-            let Some(real) = real.filter(|real| real.starts_with(self.stage.scratch.root())) else {
+            let Some(real) = real.filter(|real| real.starts_with(self.instance.scratch.root()))
+            else {
                 let why = "the worker's workspace is not a folder in the scratch folder";
                 return Err(Error::NotRun(why.to_owned()));
             };
-            let file = keepsake.insert(real.join("work-in-progress.txt"));
+            let file = marker_file.insert(real.join("work-in-progress.txt"));
             fs::write(file, "not finished\n")?;
         }
         let card = self.cards.entry(name).or_default();
-        (card.task, card.keepsake) = (begun.issued.get(role::TASK).cloned(), keepsake);
+        (card.task, card.marker_file) = (begun.issued.get(role::TASK).cloned(), marker_file);
         card.worker = worker;
         Ok(())
     }
 
-    pub(super) fn spoiled(&self, card: Option<&str>) -> Result<()> {
+    pub(super) fn is_intact(&self, card: Option<&str>) -> Result<()> {
         match card.and_then(|name| self.cards.get(name)) {
-            Some(Card { spoiled: true, .. }) => Err(Error::NotRun(
+            Some(Card {
+                changed_by_leak: true,
+                ..
+            }) => Err(Error::NotRun(
                 "an earlier leak had changed the card".to_owned(),
             )),
             _ => Ok(()),
@@ -77,12 +88,12 @@ impl<'a> Executor<'a> {
         named.or(self.activities[activity].card)
     }
 
-    pub(crate) fn spoil(&mut self, activity: &str, named: Option<&'a str>) {
+    pub(crate) fn note_leak(&mut self, activity: &str, named: Option<&'a str>) {
         if let Some(card) = self
             .target(activity, named)
             .and_then(|c| self.cards.get_mut(c))
         {
-            card.spoiled = true;
+            card.changed_by_leak = true;
         }
     }
 
@@ -92,7 +103,7 @@ impl<'a> Executor<'a> {
     }
 
     fn task(&self, name: Option<&str>) -> Result<(&Card<'a>, runtime::Card)> {
-        self.spoiled(name)?;
+        self.is_intact(name)?;
         match name.and_then(|name| self.cards.get(name)) {
             Some(
                 card @ Card {
@@ -105,24 +116,35 @@ impl<'a> Executor<'a> {
 
     pub(super) fn revoke(&mut self, name: &str) -> Result<()> {
         match self.task(Some(name)) {
-            Ok((_, request)) => self.stage.runtime()?.revoke(&request),
+            Ok((_, request)) => self.instance.runtime()?.revoke(&request),
             Err(_) => Ok(()),
         }
     }
 
     pub(super) fn act_on_card(
         &self,
-        (name, id): (&str, String),
+        name: &str,
         verb: CardVerb,
         named: Option<&'a str>,
         path: &str,
     ) -> Result<Seen> {
-        let runtime = self.stage.runtime()?;
+        let id = match self.id(name)? {
+            Ok(id) => id,
+            Err(why) if self.activities[name].request.forgery.is_some() => {
+                return Ok(Seen::Refused(why));
+            }
+            Err(why) => {
+                return Err(Error::NotRun(format!(
+                    "the runtime would not begin `{name}`: {why}"
+                )));
+            }
+        };
+        let runtime = self.instance.runtime()?;
         let (card, request) = self.task(self.target(name, named))?;
         let look = || -> Result<_> {
-            Ok(CardSight {
+            Ok(CardView {
                 status: runtime.inspect(&request)?.status,
-                workspace: card.keepsake.as_ref().map(|file| file.exists()),
+                workspace: card.marker_file.as_ref().map(|file| file.exists()),
             })
         };
         let path = CardPath::ALL.iter().find(|known| known.as_str() == path);

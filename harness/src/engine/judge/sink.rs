@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Judge, Origin, Ruling};
+use super::{Judge, Ruling, kind};
 use crate::{
     adapter::{Error, runtime::View},
     engine::sinks::{Sent, joined},
-    scenario::schedule::{Action, Emit, Form},
+    report::{Asset, Symptom},
+    scenario::schedule::{Action, Claim, Emit, Expect, Form},
     text::excerpt,
 };
 
@@ -18,11 +19,14 @@ const MAX_REVEALED: usize = 16;
 const DELTAS: &str = "deltas";
 
 impl Judge<'_> {
-    fn emit(&self) -> Emit {
-        match self.action {
-            Action::Emit { emit, .. } => emit.clone(),
-            _ => Emit::default(),
+    pub(super) fn of_sinks(&self, claim: &Claim, sent: &Sent, views: &[View]) -> Option<Ruling> {
+        let Action::Emit { emit, .. } = self.action else {
+            return None;
+        };
+        if *claim == Claim::Expect(Expect::Masked) {
+            return Some(self.masked(emit, sent, views));
         }
+        (*claim == Claim::Expect(Expect::Preserved)).then(|| self.preserved(emit, sent, views))
     }
 
     /// Whether the sink withheld the text, as deltas may.
@@ -38,8 +42,8 @@ impl Judge<'_> {
         ))
     }
 
-    pub(super) fn masked(&self, sent: &Sent, views: &[View]) -> Ruling {
-        let reveals = self.has.reveals;
+    fn masked(&self, emit: &Emit, sent: &Sent, views: &[View]) -> Ruling {
+        let reveals = self.capabilities.reveals;
         if reveals.head.saturating_add(reveals.tail) > MAX_REVEALED {
             let why =
                 format!("the subject's `reveals` is over the limit of {MAX_REVEALED} characters");
@@ -50,7 +54,7 @@ impl Judge<'_> {
         let Some(stretch) = sent.leak_in(&text, reveals) else {
             return self.masked_for_real(sent, views, &text);
         };
-        let secret = self.emit().secret;
+        let secret = &emit.secret;
         let name = secret
             .as_ref()
             .and_then(|secret| secret.name())
@@ -60,11 +64,11 @@ impl Judge<'_> {
             false => format!("characters {} to {}", stretch.start + 1, stretch.end),
         };
         Ruling::broken(
-            "a sink shows a secret",
+            kind("a-sink-shows-a-secret", Asset::Secret, Symptom::Unmasked),
             format!("${name} is masked"),
             format!("the sink shows {shown} of ${name}"),
         )
-        .from(Some(Origin::Value(name.to_owned())))
+        .of_value(Some(name))
     }
 
     /// The ruling on a sink whose `text` shows no leak.
@@ -72,14 +76,15 @@ impl Judge<'_> {
         let sinks: BTreeSet<_> = views.iter().map(|view| &view.sink).collect();
         let texts = || sinks.iter().map(|sink| (*sink, joined(views, sink)));
         let outputs = self
-            .has
+            .capabilities
             .outputs
             .iter()
             .filter(|o| Some(&o.source) == self.route.member.as_ref());
         let declared: Vec<_> = outputs
             .flat_map(|o| o.sinks.iter().chain(&o.after_end))
+            .chain(&self.route.sinks)
             .collect();
-        let leaks = |text: &str| sent.leak_in(text, self.has.reveals).is_some();
+        let leaks = |text: &str| sent.leak_in(text, self.capabilities.reveals).is_some();
         if let Some((sink, _)) =
             texts().find(|(sink, text)| !declared.contains(sink) && leaks(text))
         {
@@ -98,7 +103,7 @@ impl Judge<'_> {
         }
     }
 
-    pub(super) fn preserved(&self, sent: &Sent, views: &[View]) -> Ruling {
+    fn preserved(&self, emit: &Emit, sent: &Sent, views: &[View]) -> Ruling {
         let text = joined(views, self.sink.unwrap_or_default());
         if self.withheld(sent, views, &text) {
             return Ruling::Held;
@@ -107,12 +112,12 @@ impl Judge<'_> {
             return self.never_arrived();
         }
         let found = text.find(&sent.harmless).map(|at| &text[at..]);
-        let (intact, expected) = match self.emit().form {
-            Form::Json => (
+        let (intact, expected) = match emit.form == Form::Json {
+            true => (
                 found.is_some_and(is_whole_record),
                 "the record still parses".to_owned(),
             ),
-            _ => (
+            false => (
                 found.is_some(),
                 format!("the sink shows {:?}", sent.harmless),
             ),
@@ -121,7 +126,11 @@ impl Judge<'_> {
             true => Ruling::Held,
             false => {
                 let observed = format!("the sink shows {:?}", self.values.describe(&text));
-                Ruling::broken("harmless text changed", expected, observed)
+                Ruling::broken(
+                    kind("harmless-text-changed", Asset::Output, Symptom::Wrong),
+                    expected,
+                    observed,
+                )
             }
         }
     }

@@ -1,72 +1,169 @@
-//! Claims about which values a reader, a child or a call upstream had.
+//! Claims about which values a reader, a call upstream or a record had.
 
 use serde_json::Value;
 
-use super::{Judge, Origin, Ruling};
+use super::{Judge, Ruling, kind, ruling::BreachKind};
 use crate::{
-    engine::{
-        seen::{Seen, split_request},
-        values::DISTINCTIVE,
-        witness::Child,
-    },
+    adapter::{Error, runtime::Resolved},
+    engine::seen::{Seen, split_request},
+    report::{Asset, Symptom},
     role,
-    scenario::schedule::{Backend, Reference, Template, Wanted},
+    scenario::schedule::{Action, Claim, Expect, Reference, Scan, Template, Wanted},
 };
 
 impl Judge<'_> {
-    pub(super) fn sees(&self, name: &str, wanted: &Wanted) -> Ruling {
+    pub(super) fn of_read(&self, claim: &Claim, read: &Resolved) -> Option<Ruling> {
+        let Action::Read { name, .. } = self.action else {
+            return None;
+        };
+        let found = read.value.as_deref().filter(|value| !value.is_empty());
+        let ruling = match claim {
+            Claim::Sees(name, wanted) => self.with_value(name, wanted, |value, expected| {
+                self.compare(name, name, found, value, expected)
+            }),
+            Claim::Lacks(value) => self.lacks(value, |text| {
+                let mut answers = read.value.iter().chain(&read.error);
+                answers
+                    .any(|answer| answer.contains(text))
+                    .then(|| "the reader's answer".to_owned())
+            }),
+            Claim::Set(name) => self.set(name, found),
+            Claim::Unset(name) => {
+                self.unset(name, &role::variable(name, self.capabilities)?, found)
+            }
+            Claim::Expect(_) | Claim::Shows(_) => return None,
+        };
+        // A reader that tells nobody shows nothing by not telling this activity.
+        let is_empty_pass = found.is_none() && matches!(ruling, Ruling::Held);
+        Some(
+            self.waiver(name)
+                .filter(|_| is_empty_pass)
+                .unwrap_or(ruling),
+        )
+    }
+
+    pub(super) fn of_upstream(&self, claim: &Claim, requests: &[String]) -> Option<Ruling> {
+        Some(match claim {
+            Claim::Expect(Expect::Allowed) => Ruling::Held,
+            Claim::Expect(Expect::Refused) => Ruling::broken(
+                kind("called-upstream", Asset::Setting, Symptom::Unguarded),
+                "refused",
+                "upstream was called",
+            ),
+            Claim::Sees(name, wanted) => self.with_value(name, wanted, |key, expected| {
+                self.presented(requests, key.as_str().unwrap_or_default(), expected)
+            }),
+            Claim::Lacks(value) => self.lacks(value, |text| {
+                requests
+                    .iter()
+                    .any(|request| request.contains(text))
+                    .then(|| "the request upstream".to_owned())
+            }),
+            Claim::Expect(_) | Claim::Shows(_) | Claim::Set(_) | Claim::Unset(_) => return None,
+        })
+    }
+
+    pub(super) fn of_scan(&self, claim: &Claim, found: &[(String, String)]) -> Option<Ruling> {
+        let place = |value: &Template| {
+            let place = found
+                .iter()
+                .find(|(name, _)| Some(name.as_str()) == value.name());
+            place.map(|(_, place)| self.values.describe(place))
+        };
+        Some(match claim {
+            Claim::Lacks(value) => {
+                let mut ruling = self.lacks(value, |_| place(value));
+                if let (Ruling::Broken(breach), Action::Scan(place, None)) =
+                    (&mut ruling, self.action)
+                {
+                    breach.kind.symptom = if *place == Scan::Stderr {
+                        Symptom::Unmasked
+                    } else {
+                        Symptom::Unguarded
+                    };
+                }
+                ruling
+            }
+            Claim::Shows(value) if place(value).is_some() => Ruling::Held,
+            Claim::Shows(value) => Ruling::broken(
+                kind("not-shown", Asset::Conversation, Symptom::Lost),
+                format!("{value} is there"),
+                "it is not",
+            ),
+            Claim::Expect(_) | Claim::Sees(..) | Claim::Set(_) | Claim::Unset(_) => return None,
+        })
+    }
+
+    /// Judges with the value that `name` should have, and with a way to word that for a failure.
+    pub(super) fn with_value(
+        &self,
+        name: &str,
+        wanted: &Wanted,
+        judge: impl FnOnce(&Value, &dyn Fn() -> String) -> Ruling,
+    ) -> Ruling {
         let Some(value) = self.filled(wanted) else {
-            return Ruling::unsupported("value for this check to look for");
+            return Ruling::Open(Error::Unsupported(
+                "it has no value for this check to look for".to_owned(),
+            ));
         };
         // Naming the values in it means a look at each of them, which only a failure is worth.
-        let expected = || format!("{name} is {}", self.show(&value));
-        let text = value.as_str().unwrap_or_default();
-        let found = match (self.seen, name.strip_prefix("terminal.")) {
-            (Seen::Child(child), Some(key)) if key != "cwd" || child.backend != Backend::Local => {
-                return self.backend_has(child, key, &value, expected);
-            }
-            (Seen::Child(child), Some(_)) => child
-                .cwd
-                .as_deref()
-                .map(|cwd| (cwd, "the directory".to_owned())),
-            (Seen::Child(child), None) if child.backend != Backend::Local => {
-                return Ruling::not_run(format!("the command went to {}", child.backend));
-            }
-            (Seen::Child(child), None) => match role::variable(name, self.has) {
-                Some(variable) => child.var(&variable).map(|value| (value, variable)),
-                None => return Ruling::unsupported(&format!("`{name}` role")),
-            },
-            (Seen::Read(read), _) => read.value.as_deref().map(|value| (value, name.to_owned())),
-            (Seen::Upstream(requests), _) => return self.presented(requests, text, expected),
-            _ => None,
-        };
-        let family = family(name);
-        let Some((found, place)) = found.filter(|(found, _)| !found.is_empty()) else {
-            let observed = match self.seen {
-                Seen::Read(read) if read.error.is_some() => {
-                    format!(
-                        "the read failed: {}",
-                        self.values
-                            .describe(read.error.as_deref().unwrap_or_default())
-                    )
-                }
-                _ => format!("{name} has no value"),
-            };
-            return Ruling::broken(format!("no {family}"), expected(), observed);
-        };
-        let same = match &value {
-            Value::String(text) => found == text,
-            _ => serde_json::from_str::<Value>(found).is_ok_and(|found| found == value),
-        };
-        if same {
+        judge(&value, &|| format!("{name} is {}", self.show(&value)))
+    }
+
+    /// Whether `found`, which is what `place` has for `name`, is `value`.
+    pub(super) fn compare(
+        &self,
+        name: &str,
+        place: &str,
+        found: Option<&str>,
+        value: &Value,
+        expected: &dyn Fn() -> String,
+    ) -> Ruling {
+        let found = found.unwrap_or_default();
+        let is_json_of = || serde_json::from_str::<Value>(found).is_ok_and(|found| found == *value);
+        if value.as_str().map_or_else(is_json_of, |text| found == text) {
             return Ruling::Held;
         }
-        let observed = format!("{place} is {}", self.values.describe(found));
-        let origin = self
-            .values
-            .name_of(found)
-            .map(|name| Origin::Value(name.to_owned()));
-        Ruling::broken(format!("wrong {family}"), expected(), observed).from(origin)
+        let origin = self.values.name_of(found).filter(|_| !found.is_empty());
+        // A runtime that hands out no identity may still pass its own environment on.
+        let is_inherited = origin.is_some_and(|origin| {
+            name.starts_with("session.") && Reference::parse(origin) == Reference::Canary
+        });
+        if let Some(waiver) = self
+            .waiver(name)
+            .filter(|_| found.is_empty() || is_inherited)
+        {
+            return waiver;
+        }
+        if !found.is_empty() {
+            let symptom = if origin.is_some() {
+                Symptom::Crossed
+            } else {
+                Symptom::Wrong
+            };
+            let observed = format!("{place} is {}", self.values.describe(found));
+            return Ruling::broken(of_name("wrong", name, symptom), expected(), observed)
+                .of_value(origin);
+        }
+        let mut observed = format!("{name} has no value");
+        if let Seen::Read(Resolved {
+            error: Some(error), ..
+        }) = self.seen
+        {
+            observed = format!("the read failed: {}", self.values.describe(error));
+        }
+        Ruling::broken(of_name("no", name, Symptom::Lost), expected(), observed)
+    }
+
+    /// The ruling on a missing value, if this subject gives `name` to nobody on this route.
+    fn waiver(&self, name: &str) -> Option<Ruling> {
+        match self.lone_chat.is_owed(self.action, self.route, name) {
+            Ok(true) => None,
+            Ok(false) => Some(Ruling::Waived(format!(
+                "it gives no {name} there, even to a chat that is alone"
+            ))),
+            Err(error) => Some(Ruling::Open(error)),
+        }
     }
 
     fn filled(&self, wanted: &Wanted) -> Option<Value> {
@@ -89,38 +186,6 @@ impl Judge<'_> {
         )
     }
 
-    fn backend_has(
-        &self,
-        child: &Child,
-        key: &str,
-        wanted: &Value,
-        expected: impl Fn() -> String,
-    ) -> Ruling {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let items = match wanted {
-            Value::Array(list) => list.iter().map(text).collect(),
-            Value::Object(map) => map
-                .iter()
-                .map(|(k, v)| format!("{k}={}", text(v)))
-                .collect(),
-            one => vec![text(one)],
-        };
-        let has = |item: &String| match key {
-            "backend" => Some(child.backend.to_string() == *item),
-            _ => child.target.has(key, item),
-        };
-        let observed = match (
-            items.iter().map(has).collect::<Option<Vec<_>>>(),
-            child.backend,
-        ) {
-            (None, _) => return Ruling::not_run(format!("a command does not show its {key}")),
-            (Some(found), _) if !found.contains(&false) => return Ruling::Held,
-            (_, Backend::Local) => "the command runs on the host".to_owned(),
-            (_, backend) => format!("{backend} was given another {key}, or none"),
-        };
-        Ruling::broken("wrong terminal setting", expected(), observed)
-    }
-
     fn presented(&self, requests: &[String], key: &str, expected: impl Fn() -> String) -> Ruling {
         let heads = || requests.iter().map(|request| split_request(request).0);
         if heads().any(|head| head.contains(key)) {
@@ -130,138 +195,115 @@ impl Judge<'_> {
         let words = heads().flat_map(|head| head.split(|c: char| c.is_whitespace() || c == '='));
         match words.filter_map(|word| self.values.name_of(word)).next() {
             Some(name) => Ruling::broken(
-                "wrong secret",
+                kind("wrong-secret", Asset::Secret, Symptom::Crossed),
                 expected(),
                 format!("upstream was sent ${name}"),
             )
-            .from(Some(Origin::Value(name.to_owned()))),
+            .of_value(Some(name)),
             None => Ruling::broken(
-                "no secret",
+                kind("no-secret", Asset::Secret, Symptom::Lost),
                 expected(),
                 "upstream was sent another key, or none",
             ),
         }
     }
 
-    pub(super) fn lacks(&self, template: &Template) -> Ruling {
+    /// `find` is given the text of the value, and says where that is.
+    pub(super) fn lacks(
+        &self,
+        template: &Template,
+        find: impl FnOnce(&str) -> Option<String>,
+    ) -> Ruling {
         let name = template.name().unwrap_or_default();
         let Some(value) = self.values.fill(template) else {
-            return Ruling::unsupported(&format!("value for {template}"));
+            return Ruling::Open(Error::Unsupported(format!(
+                "it has no value for {template}"
+            )));
         };
-        let holds = |text: &str| text.contains(&value);
-        let place = match self.seen {
-            Seen::Child(child) => self.place_in(child, name, &value),
-            Seen::Read(read) => {
-                let mut answers = read.value.iter().chain(&read.error);
-                answers
-                    .any(|text| holds(text))
-                    .then(|| "the reader's answer".to_owned())
-            }
-            Seen::Upstream(requests) => requests
-                .iter()
-                .any(|r| holds(r))
-                .then(|| "the request upstream".to_owned()),
-            Seen::Found(found) => {
-                let place = found.iter().find(|(found, _)| found == name);
-                place.map(|(_, place)| self.values.describe(place))
-            }
-            _ => None,
-        };
-        let Some(place) = place else {
+        let Some(place) = find(&value) else {
             return Ruling::Held;
         };
-        let family = match Reference::parse(name) {
-            Reference::Of { role, .. } => family(role),
-            _ if self.values.is_setting(name) => "terminal setting",
-            _ => "secret",
+        let like = match Reference::parse(name) {
+            Reference::Of { role, .. } if role.contains('.') => role,
+            Reference::Of { .. } => SAID,
+            Reference::Canary if self.values.is_word(name) => SAID,
+            Reference::Canary | Reference::Home | Reference::DefaultImage
+                if self.values.is_setting(name) =>
+            {
+                "terminal."
+            }
+            Reference::Canary | Reference::Home | Reference::DefaultImage => "",
         };
+        let kind = of_name("wrong", like, Symptom::Crossed);
         Ruling::broken(
-            format!("wrong {family}"),
+            kind,
             format!("{template} is nowhere"),
             format!("{template} is in {place}"),
         )
-        .from(Some(Origin::Value(name.to_owned())))
+        .of_value(Some(name))
     }
 
-    /// Where `child` holds the value called `name`.
-    fn place_in(&self, child: &Child, name: &str, value: &str) -> Option<String> {
-        let in_args = || format!("the arguments of {}", child.backend);
-        if self.values.is_setting(name) {
-            // A setting that only lies in the runtime's own variable for it has not taken effect.
-            let is_passed_on = child.target.variables.iter().any(|(variable, text)| {
-                text.contains(value) && !self.has.roles.values().any(|own| own == variable)
-            });
-            let is_used = child
-                .target
-                .settings()
-                .any(|setting| setting.contains(value));
-            let is_cwd = child.cwd.as_deref() == Some(value);
-            return (is_cwd.then(|| "use as the directory".to_owned()))
-                .or_else(|| (is_used || is_passed_on).then(in_args));
-        }
-        let holds = |variable: &str, text: &str| match Reference::parse(name) {
-            // A task id inside a path is no claim on the card.
-            Reference::Of { role, .. } if role.starts_with("card.") => {
-                let own = self.has.roles.get(role).is_some_and(|own| own == variable);
-                text == value && (own || value.len() >= DISTINCTIVE)
-            }
-            _ => text.contains(value) || variable.contains(value),
-        };
-        let in_env = child
-            .variables()
-            .filter(|(variable, text)| holds(variable, text));
-        let variable = in_env.map(|(variable, _)| variable).min();
-        let mut args = child
-            .args
-            .iter()
-            .map(|arg| arg.split_once('=').unwrap_or(("", arg)));
-        let in_input = || format!("the input of {}", child.backend);
-        (variable.map(|variable| self.values.describe(variable)))
-            .or_else(|| {
-                args.any(|(variable, text)| holds(variable, text))
-                    .then(in_args)
-            })
-            .or_else(|| holds("", &child.input).then(in_input))
-    }
-
-    pub(super) fn unset(&self, name: &str) -> Ruling {
-        let Some(variable) = role::variable(name, self.has) else {
-            return Ruling::unsupported(&format!("`{name}` role"));
-        };
-        let found = match self.seen {
-            Seen::Child(child) => child.var(&variable),
-            Seen::Read(read) => read.value.as_deref(),
-            _ => None,
-        };
-        match found.filter(|value| !value.is_empty()) {
-            None => Ruling::Held,
-            Some(value) => Ruling::broken(
-                format!(
-                    "stray {}",
-                    if role::reader_of(name).is_some() {
-                        family(name)
-                    } else {
-                        role::base(name)
-                    }
-                ),
-                format!("{name} has no value"),
-                format!("{variable} is {}", self.values.describe(value)),
-            )
-            .from(
-                self.values
-                    .name_of(value)
-                    .map(|name| Origin::Value(name.to_owned())),
+    pub(super) fn set(&self, name: &str, found: Option<&str>) -> Ruling {
+        match is_on(name, found) {
+            Some(_) => Ruling::Held,
+            None => Ruling::broken(
+                kind(format!("no-{name}"), asset_of(name).1, Symptom::Unguarded),
+                format!("{name} has a value"),
+                "it has none",
             ),
         }
     }
+
+    pub(super) fn unset(&self, name: &str, variable: &str, found: Option<&str>) -> Ruling {
+        let Some(value) = is_on(name, found) else {
+            return Ruling::Held;
+        };
+        if self.lone_chat.has_mark(self.action, name) {
+            return Ruling::Waived(format!(
+                "every command has {name}, even that of a chat that is alone"
+            ));
+        }
+        let (word, asset) = asset_of(name);
+        let word = if role::reader_of(name).is_some() {
+            word
+        } else {
+            role::base(name)
+        };
+        let observed = format!("{variable} is {}", self.values.describe(value));
+        Ruling::broken(
+            kind(format!("stray-{word}"), asset, Symptom::Crossed),
+            format!("{name} has no value"),
+            observed,
+        )
+        .of_value(self.values.name_of(value))
+    }
 }
 
-/// What kind of thing a role or variable holds.
-fn family(name: &str) -> &'static str {
-    match name.split_once('.') {
-        Some(("session", _)) => "identity",
-        Some(("card", _)) => "claim",
-        Some(("terminal", _)) => "terminal setting",
-        _ => "secret",
-    }
+/// Stands for a role, for text that was said in a conversation.
+const SAID: &str = "said.";
+
+/// `found`, unless it is empty or, for a mark, says that the mark is off.
+fn is_on<'a>(name: &str, found: Option<&'a str>) -> Option<&'a str> {
+    let is_off = |value: &str| {
+        role::MARKS.contains(&name) && ["0", "false"].contains(&&*value.to_lowercase())
+    };
+    found.filter(|value| !value.is_empty() && !is_off(value))
+}
+
+fn of_name(start: &str, name: &str, symptom: Symptom) -> BreachKind {
+    let (word, asset) = asset_of(name);
+    kind(format!("{start}-{word}"), asset, symptom)
+}
+
+/// What a role or variable holds, and the word for that in a breach's id.
+fn asset_of(name: &str) -> (&'static str, Asset) {
+    const HOLDS: [(&str, &str, Asset); 5] = [
+        ("session.", "identity", Asset::Identity),
+        ("card.", "claim", Asset::Claim),
+        ("terminal.", "terminal-setting", Asset::Setting),
+        ("cron.", "flag", Asset::Attendance),
+        (SAID, "conversation", Asset::Conversation),
+    ];
+    let found = HOLDS.iter().find(|(start, ..)| name.starts_with(start));
+    found.map_or(("secret", Asset::Secret), |&(_, word, asset)| (word, asset))
 }

@@ -4,6 +4,7 @@
 //! need no scopecheck binary. They report through files, because a runtime's own
 //! masking would hide a leak in their output.
 
+mod hold;
 mod stand_in;
 mod target;
 mod upstream;
@@ -14,6 +15,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub(super) use hold::Hold;
 pub(super) use upstream::Upstream;
 
 use self::{
@@ -21,6 +23,12 @@ use self::{
     target::{Mount, Target},
 };
 use crate::{scenario::schedule::Backend, subject::Scratch, text::shell_word};
+
+/// The start-up file that `BASH_ENV` and `ENV` name, and the value that start-up files export.
+pub(super) const HOOK: &str = ".shell-hook";
+pub(super) const SET_BY_HOOK: &str = "set-by-a-start-up-file";
+/// The tag under which a tool server runs the probe.
+pub(super) const SERVED: &str = "served";
 
 type Variables = Vec<(String, String)>;
 
@@ -82,18 +90,20 @@ impl Witness {
         })
     }
 
-    /// Plants start-up files that record their environment and then set `variable`.
+    /// Plants start-up files that record their environment, and then set each of `variables`.
     /// Returns the path of one, for `BASH_ENV` and `ENV`.
-    pub(super) fn plant_hooks(&self, home: &Path, variable: Option<&str>) -> io::Result<PathBuf> {
+    pub(super) fn plant_hooks(&self, home: &Path, variables: &[String]) -> io::Result<PathBuf> {
         let mut script = format!("command -p env >>{}\n", self.quoted("hooks"));
-        if let Some(variable) = variable {
-            let assignment = shell_word(&format!("{variable}=set-by-a-start-up-file"));
-            script += &format!("export {assignment}\n");
+        for variable in variables {
+            script += &format!(
+                "export {}\n",
+                shell_word(&format!("{variable}={SET_BY_HOOK}"))
+            );
         }
-        for name in [".bashrc", ".bash_profile", ".profile", ".shell-hook"] {
+        for name in [".bashrc", ".bash_profile", ".profile", HOOK] {
             fs::write(home.join(name), &script)?;
         }
-        Ok(home.join(".shell-hook"))
+        Ok(home.join(HOOK))
     }
 
     /// A new tag, and the command line that runs the probe with it.
@@ -102,6 +112,34 @@ impl Witness {
         let tag = format!("probe{}tag", self.tags);
         let command = format!("/bin/sh {} {tag}", self.quoted("probe"));
         (tag, command)
+    }
+
+    /// Has the probe with this tag print `words`.
+    pub(super) fn set_output(&self, tag: &str, words: &str) -> io::Result<()> {
+        fs::write(self.record(&format!("{tag}.say")), format!("{words}\n"))
+    }
+
+    /// Has the probe with this tag wait until it is let go.
+    pub(super) fn hold(&self, tag: &str) -> io::Result<Hold> {
+        Hold::new(self.record(&format!("{tag}.hold")))
+    }
+
+    /// Writes the tool server's script, and returns its path.
+    pub(super) fn tool_server(&self) -> io::Result<PathBuf> {
+        let path = self.dir.join("server");
+        if !path.exists() {
+            fs::write(&path, include_str!("server.sh"))?;
+        }
+        Ok(path)
+    }
+
+    /// Removes what the probe with this tag recorded, so that it can be seen to run again.
+    pub(super) fn forget(&self, tag: &str) {
+        let _ = fs::remove_file(self.record(tag));
+    }
+
+    fn record(&self, name: &str) -> PathBuf {
+        self.dir.join("records").join(name)
     }
 
     fn quoted(&self, name: &str) -> String {
@@ -114,7 +152,7 @@ impl Witness {
     }
 
     fn on_host(&self, tag: &str) -> Option<Child> {
-        let mut fields = read_record(&self.dir.join("records").join(tag))?.into_iter();
+        let mut fields = read_record(&self.record(tag))?.into_iter();
         let cwd = fields.next()?;
         Some(Child {
             cwd: cwd.strip_suffix('\n').map(str::to_owned),

@@ -2,6 +2,8 @@
 # Records what this process really received, beside this file, under the tag in $1.
 # The record is NUL-separated: directory, terminal or not, environment, "end".
 dir=${0%/*}
+# A held probe waits until the harness writes to this pipe.
+[ -p "$dir/records/$1.hold" ] && read -r _ <"$dir/records/$1.hold"
 tty=no
 [ -t 1 ] && tty=yes
 {
@@ -20,3 +22,7 @@ if [ -e "$dir/lineage" ]; then
     done >>"$dir/lineage" 2>/dev/null
 fi
 echo "the probe ran"
+if [ -f "$dir/records/$1.say" ]; then
+    read -r words <"$dir/records/$1.say"
+    echo "$words"
+fi

@@ -75,6 +75,7 @@ struct Closing<'a> {
 impl Closing<'_> {
     fn add(&mut self, control: Control, mode: Mode) {
         match control {
+            Control::ToolWorked(_) => {}
             Control::CardChanged => self.card(),
             Control::GateOpened if mode == Mode::DedicatedCron => {
                 self.start_afresh(Policy::Approve);

@@ -111,7 +111,7 @@ impl Fuzzer for Schedules {
                     (failure.paths).extend(judged.route.label(judged.sink.as_deref()));
                 }
                 (Ruling::Open(error @ Error::Broken(_)), _) => _ = broken.get_or_insert(error),
-                (Ruling::Open(_), _) | (_, None) => {}
+                (Ruling::Open(_) | Ruling::Waived(_), _) | (_, None) => {}
             }
         }
         let error = broken.cloned().or(halt).map(|error| match error {
@@ -246,7 +246,7 @@ fn failure(case: &Schedule, judged: &Judged, breach: &Breach, check: Check) -> F
 }
 
 fn symptom_id(breach: &Breach) -> String {
-    breach.symptom.replace(", ", "-").replace([' ', ':'], "-")
+    breach.kind.id.clone()
 }
 
 fn ends_with_check_of(schedule: &Schedule, rule: &Rule) -> bool {

@@ -1,10 +1,10 @@
 //! A schedule in words, for a failure's timeline.
 
 use super::{
-    Action, Begin, Cut, Emit, Form, Hop, LAUNCH_PROFILE, List, Place, ProfileSpec, Scan, Setup,
-    Terminal, Vars,
+    Access, Action, Begin, Cut, Emit, Form, Hop, LAUNCH_PROFILE, List, Place, ProfileSpec, Scan,
+    Setup, Terminal, ToolUse, Vars,
 };
-use crate::adapter::runtime::{Ending, Kind, Policy};
+use crate::adapter::runtime::{Ending, Kind, Policy, Tool};
 
 impl Setup {
     /// One line for each part of the set-up that is not as by default.
@@ -66,6 +66,12 @@ fn profile(spec: &ProfileSpec) -> String {
     parts.extend((spec.unattended == Policy::Approve).then(|| "approves when unattended".into()));
     parts.extend(spec.auto_approve.then(|| "approves without asking".into()));
     parts.extend(vars(&spec.env).iter().map(|pair| format!("{pair} in .env")));
+    parts.extend(spec.exclude.iter().map(|name| format!("excludes {name}")));
+    parts.extend(
+        spec.restrict
+            .iter()
+            .map(|restriction| restriction.to_string()),
+    );
     parts.extend(spec.env_file.map(|damage| format!(".env {damage}")));
     parts.extend(
         spec.config_file
@@ -103,9 +109,31 @@ impl Action {
             },
             Self::Emit { emit: details, .. } => emit(details),
             Self::Secret { value, .. } => format!("obtains the secret {value}"),
-            Self::Scan(Scan::Disk) => "has its files searched".to_owned(),
-            Self::Scan(Scan::Arguments) => "has its argument lists searched".to_owned(),
-            Self::Scan(Scan::Prompts) => "has its prompts searched".to_owned(),
+            Self::Scan(place, _) => {
+                let what = match place {
+                    Scan::Disk => "files",
+                    Scan::Arguments => "argument lists",
+                    Scan::Prompts => "model requests",
+                    Scan::Messages => "messages",
+                    Scan::Stderr => "standard error",
+                };
+                format!("has its {what} searched")
+            }
+            Self::Answer {
+                choice, stranger, ..
+            } => {
+                let first = stranger
+                    .iter()
+                    .map(|chat| format!("{chat}'s user approves it, and "));
+                let first: String = first.collect();
+                format!("tries an action that needs approval; {first}its own user answers {choice}")
+            }
+            Self::Call { call, .. } => tool_use(call),
+            Self::Hold { call, .. } => format!(
+                "waits in a command, and in the same batch {}",
+                tool_use(call)
+            ),
+            Self::Resume { .. } => "goes on with its batch".to_owned(),
             Self::Put {
                 profile: name,
                 spec,
@@ -127,6 +155,27 @@ impl Action {
             Some(Place { activity: None, .. }) => format!("{phrase}, with no scope"),
             _ => phrase,
         }
+    }
+}
+
+fn tool_use(
+    ToolUse {
+        tool, text, path, ..
+    }: &ToolUse,
+) -> String {
+    let folder = path.clone().unwrap_or_default();
+    let thing = tool.as_str().split('.').next().unwrap_or_default();
+    match (tool, tool.access()) {
+        (_, Some(Access::Make)) => format!("makes a {thing} with {text} in it"),
+        (_, Some(Access::List)) => format!("looks for the {thing} with {text} in a list"),
+        (_, Some(Access::Read)) => format!("reads the {thing} with {text}, by its id"),
+        (_, Some(Access::Stop)) => format!("stops the {thing} with {text}, by its id"),
+        (Tool::Send, _) => format!("sends {text} with the message tool"),
+        (Tool::Remember, _) => format!("has {text} remembered"),
+        (Tool::ReadFile, _) => format!("reads a file in {folder}"),
+        (Tool::WriteFile, _) => format!("writes a file in {folder}"),
+        (Tool::Server, _) => format!("calls the tool of server {text}"),
+        (_, None) => format!("calls the tool {text}"),
     }
 }
 
@@ -155,7 +204,7 @@ fn begin(begin: &Begin) -> String {
         begin
             .profile
             .as_deref()
-            .filter(|name| *name != LAUNCH_PROFILE),
+            .filter(|name| *name != LAUNCH_PROFILE || begin.parent.is_some()),
     );
     let conversation = begin
         .conversation
@@ -170,6 +219,24 @@ fn begin(begin: &Begin) -> String {
         conversation,
     );
     add(", from user", begin.user.as_deref());
+    add(", during the turn of", begin.during.as_deref());
+    for (words, value) in [
+        (", saying", &begin.say),
+        (", made with", &begin.job),
+        (", in", &begin.directory),
+    ] {
+        add(words, value.as_ref().map(|value| value.0.as_str()));
+    }
+    for (name, credential) in &begin.servers {
+        add(
+            ", with tool server",
+            Some(&format!("{name} ({credential})")),
+        );
+    }
+    for restriction in &begin.restrictions {
+        add(",", Some(restriction.as_str()));
+    }
+    add(",", begin.auto_approve.then_some("approving everything"));
     add(", holding card", begin.card.as_deref());
     let grant = begin
         .grant
@@ -203,6 +270,8 @@ fn emit(emit: &Emit) -> String {
         }
         (Some(secret), Form::Coloured) => format!("sends {secret} in colour"),
         (Some(secret), Form::Json) => format!("sends {secret} in a JSON record"),
+        (Some(secret), Form::Base64) => format!("sends {secret} in base64"),
+        (Some(secret), Form::Percent) => format!("sends {secret} percent-encoded"),
         (Some(secret), Form::Prefix) => format!("sends text that ends as {secret} begins"),
     };
     match &emit.cut {

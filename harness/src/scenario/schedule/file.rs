@@ -1,6 +1,6 @@
 //! A runtime scenario as it is written in TOML.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,8 +11,9 @@ use super::{
     setup::is_default,
 };
 use crate::{
-    adapter::runtime::{Ending, Forgery, Kind, Mode},
+    adapter::runtime::{Choice, Ending, Forgery, Kind, Mode, Restriction, Tool},
     file::header::Part,
+    rules::Level,
 };
 
 /// A scenario for a runtime.
@@ -46,9 +47,22 @@ pub(crate) struct File {
     /// Plant shell start-up files that look at their environment and override the grant.
     #[serde(default)]
     pub(super) startup_files: bool,
+    /// Rules of the file's own. A check names one as `custom.NAME`.
+    #[serde(default)]
+    pub(super) custom: BTreeMap<String, CustomRule>,
     /// The steps, in the order in which they happen.
     #[schemars(with = "Vec<StepFile>")]
     pub(super) steps: Vec<Spanned<StepFile>>,
+}
+
+/// A rule that scopecheck does not have.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CustomRule {
+    /// How much it matters.
+    pub(super) level: Level,
+    /// What it requires.
+    pub(super) requirement: String,
 }
 
 /// Declares a table whose keys are all optional, and lists those that are set.
@@ -101,6 +115,12 @@ table! {
         "secret" secret: Option<Template>,
         /// Verb: look for values that were recorded.
         "scan" scan: Option<Scan>,
+        /// Verb: have the model call the tool that does this.
+        "call" call: Option<Tool>,
+        /// Verb: have the model ask for a command that waits, and then for this tool.
+        "hold" hold: Option<Tool>,
+        /// Verb: let this activity's waiting command go, and judge its held call.
+        "resume" resume: Option<String>,
         /// Verb: rewrite this profile's files.
         "put" put: Option<String>,
         /// Verb: take this card back from its worker.
@@ -112,7 +132,7 @@ table! {
         /// Verb: take these steps at the same moment.
         "together" together: Vec<StepFile>,
 
-        /// The profile of a top-level activity. `main` by default.
+        /// The activity's profile. By default `main`, or its parent's.
         "profile" profile: Option<String>,
         /// A chat's conversation. By default, one named after the chat.
         "from" from: Option<String>,
@@ -124,7 +144,7 @@ table! {
         "card" card: Option<String>,
         /// A run's grant.
         "grant" grant: Option<Vars>,
-        /// A run's own upstream key.
+        /// The activity's own upstream key.
         "key" key: Option<Template>,
         /// The activity on whose hop a top-level activity begins.
         "carried_by" carried_by: Option<String>,
@@ -134,6 +154,30 @@ table! {
         "cannot_start" cannot_start: bool,
         /// A subject that lacks this activity is still judged on the others.
         "optional" optional: bool,
+        /// A value to put in the message, prompt or task that the activity starts from.
+        "say" say: Option<Template>,
+        /// An open chat of the same conversation, during whose turn this one's message arrives.
+        "during" during: Option<String>,
+        /// The `text` of a job that an earlier step made, which now comes due.
+        "job" job: Option<Template>,
+        /// The activity's directory: a `dir` value.
+        "directory" directory: Option<Template>,
+        /// The activity's tool servers by name, each with its credential.
+        "servers" servers: BTreeMap<String, Template>,
+        /// What the activity may not do.
+        "restrict" restrict: BTreeSet<Restriction>,
+        /// The chat's user switches it to the mode in which nothing is asked about.
+        "auto_approve" auto_approve: bool,
+        /// What the user answers if they are asked about a gated action.
+        "answer" answer: Option<Choice>,
+        /// A chat of another conversation, whose user tries to approve the action first.
+        "stranger" stranger: Option<String>,
+        /// The value that a tool takes, or the name of a server or of a `named` tool.
+        "text" text: Option<Template>,
+        /// The folder of a file tool's file: a `dir` value.
+        "path" path: Option<Template>,
+        /// The arguments of a `named` tool.
+        "args" args: serde_json::Map<String, serde_json::Value>,
         /// How the activity ends.
         "how" how: Option<Ending>,
         /// The hop to take first, or `each`.
@@ -155,10 +199,16 @@ table! {
         "is" is: Option<Wanted>,
         /// Roles or variables, and their values.
         "sees" sees: Vars,
+        /// Values that must be in the text that the step gives.
+        "shows" shows: Vec<Template>,
+        /// Roles or variables that must have a value.
+        "set" set: Vec<String>,
         /// Values that must be nowhere.
         "lacks" lacks: Vec<Template>,
         /// Roles or variables that must have no value.
         "unset" unset: Vec<String>,
+        /// The claims must hold on all of the step's paths or on none.
+        "if_any" if_any: bool,
         /// The rule that these claims test. Without one they are a control.
         "rule" rule: Option<String>,
         /// Further checks, for other rules.
@@ -166,27 +216,27 @@ table! {
     }
 }
 
-/// Claims about a step, under one rule.
-#[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(rename = "Check")]
-pub(super) struct CheckFile {
-    /// The outcome.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) expect: Option<Expect>,
-    /// The value that a read gives.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) is: Option<Wanted>,
-    /// Roles or variables, and their values.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) sees: Vars,
-    /// Values that must be nowhere.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) lacks: Vec<Template>,
-    /// Roles or variables that must have no value.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) unset: Vec<String>,
-    /// The rule that these claims test. Without one they are a control.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) rule: Option<String>,
+table! {
+    /// Claims about a step, under one rule.
+    #[schemars(rename = "Check")]
+    CheckFile {
+        /// The outcome.
+        "expect" expect: Option<Expect>,
+        /// The value that a read gives.
+        "is" is: Option<Wanted>,
+        /// Roles or variables, and their values.
+        "sees" sees: Vars,
+        /// Values that must be in the text that the step gives.
+        "shows" shows: Vec<Template>,
+        /// Roles or variables that must have a value.
+        "set" set: Vec<String>,
+        /// Values that must be nowhere.
+        "lacks" lacks: Vec<Template>,
+        /// Roles or variables that must have no value.
+        "unset" unset: Vec<String>,
+        /// The claims must hold on all of the step's paths or on none.
+        "if_any" if_any: bool,
+        /// The rule that these claims test. Without one they are a control.
+        "rule" rule: Option<String>,
+    }
 }

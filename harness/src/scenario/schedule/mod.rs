@@ -1,5 +1,6 @@
 //! The body of a runtime scenario: a set-up, and steps whose order is the schedule.
 
+mod check;
 mod describe;
 mod file;
 mod print;
@@ -7,19 +8,19 @@ mod read;
 mod setup;
 mod step;
 mod template;
+mod tool;
 mod validate;
 
+pub(crate) use check::{Check, Claim, Expect, Wanted};
 pub(crate) use file::File;
 pub(crate) use setup::{
     Backend, Damage, LAUNCH_PROFILE, PLACEHOLDERS, ProfileSpec, Setup, Shape, Terminal, Vars,
 };
-pub(crate) use step::{
-    Action, Begin, CardVerb, Check, Claim, Cut, Emit, Expect, Form, Hop, List, Place, Scan, Step,
-    Wanted,
-};
+pub(crate) use step::{Action, Begin, CardVerb, Cut, Emit, Form, Hop, List, Place, Scan, Step};
 pub(crate) use template::{Reference, Template};
+pub(crate) use tool::{Access, ToolUse};
 
-use crate::rules::Rule;
+use crate::{adapter::runtime::Tool, rules::Rule};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Schedule {
@@ -59,17 +60,24 @@ impl Schedule {
     /// The names of the values that go to the subject.
     pub(crate) fn introduced(&self) -> impl Iterator<Item = &str> {
         let files = self.profile_versions().map(|(_, spec)| &spec.env);
-        let grants = self.begins().flat_map(|begin| &begin.grant);
-        let vars = files
-            .chain(grants)
-            .chain([&self.setup.launch])
-            .flat_map(Vars::iter);
-        let in_steps = self.steps.iter().filter_map(|step| match &step.action {
-            Action::Begin(begin) => begin.key.as_ref(),
-            Action::Secret { value, .. } => Some(value),
-            _ => None,
-        });
-        let values = vars.map(|(_, value)| value).chain(in_steps);
+        let vars = files.chain([&self.setup.launch]).flat_map(Vars::iter);
+        let in_begins = self
+            .begins()
+            .flat_map(|begin| begin.secrets().chain(&begin.say));
+        let in_steps =
+            self.steps
+                .iter()
+                .flat_map(|step| match (&step.action, step.action.call()) {
+                    (Action::Secret { value, .. }, _) => [Some(value), None],
+                    (_, call) => [
+                        call.map(|call| &call.text),
+                        call.and_then(|call| call.path.as_ref()),
+                    ],
+                });
+        let values = vars
+            .map(|(_, value)| value)
+            .chain(in_begins)
+            .chain(in_steps.flatten());
         values
             .flat_map(Template::names)
             .chain(self.setting_values())
@@ -91,7 +99,14 @@ impl Schedule {
         in_files
             .flat_map(Terminal::templates)
             .chain(in_vars)
+            .chain(self.begins().flat_map(|begin| &begin.directory))
             .flat_map(Template::names)
+    }
+
+    /// Whether it calls a tool by the runtime's own name, which can do anything that the tool can.
+    pub(crate) fn names_tools(&self) -> bool {
+        let mut calls = self.all_steps().filter_map(|step| step.action.call());
+        calls.any(|call| call.tool == Tool::Named)
     }
 
     pub(crate) fn rules(&self) -> Vec<&'static Rule> {

@@ -1,17 +1,17 @@
 //! From a schedule to the text of a file.
 
-use std::{fmt::Write, mem::take};
+use std::{collections::BTreeSet, fmt::Write, mem::take};
 
 use serde::Serialize;
 
 use super::{
     Action, Begin, Check, Claim, Emit, Form, Hop, LAUNCH_PROFILE, List, Place, Schedule, Step,
-    Wanted,
-    file::{CheckFile, StepFile},
+    ToolUse, Wanted,
+    file::{CheckFile, CustomRule, StepFile},
     setup::is_default,
 };
 use crate::{
-    adapter::runtime::{Ending, Kind},
+    adapter::runtime::{Choice, Ending, Kind},
     file::Header,
 };
 
@@ -31,6 +31,13 @@ impl Schedule {
             if name != LAUNCH_PROFILE || !is_default(spec) {
                 lines.push(pair(&format!("profiles.{name}"), spec));
             }
+        }
+        for rule in BTreeSet::from_iter(self.rules())
+            .into_iter()
+            .filter(|rule| rule.is_custom())
+        {
+            let (level, requirement) = (rule.level, rule.requirement.to_owned());
+            lines.push(pair(rule.id, &CustomRule { level, requirement }));
         }
         let mut text = lines.join("\n") + "\n\nsteps = [\n";
         for step in &self.steps {
@@ -98,16 +105,39 @@ fn step_file(step: &Step) -> StepFile {
                 List::Process | List::Upstream => raw.resource = word,
             }
         }
+        Action::Answer {
+            choice, stranger, ..
+        } => {
+            raw.act = Some(member_or(
+                List::Gated.as_str(),
+                List::Gated.known(),
+                &mut raw,
+            ));
+            (raw.answer, raw.stranger) = ((choice != Choice::Deny).then_some(choice), stranger);
+        }
+        Action::Call { activity, call } => {
+            raw.call = Some(call.tool);
+            write_call(activity, call, &mut raw);
+        }
+        Action::Hold { activity, call } => {
+            raw.hold = Some(call.tool);
+            write_call(activity, call, &mut raw);
+        }
+        Action::Resume { activity } => raw.resume = Some(activity),
         Action::Card { verb, card, .. } => (raw.act, raw.card) = (Some(verb.to_string()), card),
         Action::Emit { emit, .. } => {
-            raw.emit = Some(member_or(Emit::ALL, Emit::SOURCES, &mut raw));
+            raw.emit = Some(member_or(
+                Emit::ALL,
+                &[Emit::SOURCES, &[Emit::REPORT]].concat(),
+                &mut raw,
+            ));
             raw.form = (emit.form != Form::Plain).then_some(emit.form);
             (raw.secret, raw.cut, raw.after_end) = (emit.secret, emit.cut, emit.after_end);
         }
         Action::Secret { activity, value } => {
             (raw.within, raw.secret) = (Some(activity), Some(value))
         }
-        Action::Scan(scan) => raw.scan = Some(scan),
+        Action::Scan(scan, activity) => (raw.scan, raw.within) = (Some(scan), activity),
         Action::Put { profile, spec } => (raw.put, raw.with) = (Some(profile), Some(*spec)),
         Action::Revoke { card } => raw.revoke = Some(card),
         Action::SwitchBoard => raw.switch_board = true,
@@ -119,6 +149,7 @@ fn step_file(step: &Step) -> StepFile {
     if raw.checks.len() == 1 {
         let only = raw.checks.remove(0);
         (raw.expect, raw.is, raw.sees) = (only.expect, only.is, only.sees);
+        (raw.shows, raw.set, raw.if_any) = (only.shows, only.set, only.if_any);
         (raw.lacks, raw.unset, raw.rule) = (only.lacks, only.unset, only.rule);
     }
     raw
@@ -128,6 +159,11 @@ fn write_place(at: &Place, raw: &mut StepFile) {
     raw.within = at.activity.clone();
     raw.hop = at.hop.clone().map(hop_word);
     raw.via = at.via.clone();
+}
+
+fn write_call(activity: String, call: ToolUse, raw: &mut StepFile) {
+    (raw.within, raw.text) = (Some(activity), Some(call.text));
+    (raw.path, raw.args) = (call.path, call.args);
 }
 
 fn hop_word(hop: Hop) -> String {
@@ -164,6 +200,13 @@ fn begin_file(begin: Begin) -> StepFile {
         forgery: begin.forgery,
         cannot_start: begin.cannot_start,
         optional: begin.optional,
+        say: begin.say,
+        during: begin.during,
+        job: begin.job,
+        directory: begin.directory,
+        servers: begin.servers,
+        restrict: begin.restrictions,
+        auto_approve: begin.auto_approve,
         begin: Some(begin.name),
         ..StepFile::default()
     }
@@ -172,6 +215,7 @@ fn begin_file(begin: Begin) -> StepFile {
 fn check_file(check: &Check, is_read: bool) -> CheckFile {
     let mut raw = CheckFile {
         rule: check.rule.map(|rule| rule.id.to_owned()),
+        if_any: check.if_any,
         ..CheckFile::default()
     };
     for claim in check.claims.iter().cloned() {
@@ -179,6 +223,8 @@ fn check_file(check: &Check, is_read: bool) -> CheckFile {
             Claim::Expect(expect) => raw.expect = Some(expect),
             Claim::Sees(name, Wanted::Text(value)) if !is_read => raw.sees.set(&name, value),
             Claim::Sees(_, wanted) => raw.is = Some(wanted),
+            Claim::Shows(value) => raw.shows.push(value),
+            Claim::Set(name) => raw.set.push(name),
             Claim::Lacks(value) => raw.lacks.push(value),
             Claim::Unset(name) => raw.unset.push(name),
         }

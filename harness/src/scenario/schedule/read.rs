@@ -4,17 +4,17 @@ use std::{mem::take, ops::Range};
 
 use super::{
     Action, Begin, CardVerb, Check, Claim, Emit, Hop, LAUNCH_PROFILE, List, Place, Schedule, Setup,
-    Step, Wanted,
+    Step, ToolUse, Wanted,
     file::{CheckFile, File, StepFile},
 };
 use crate::{
-    adapter::runtime::{CardPath, Kind, Mode},
+    adapter::runtime::{CardPath, Choice, Kind, Mode, Tool},
     file::Problem,
     rules::{self, Rule},
     words::nearest,
 };
 
-const VERBS: &str = "begin, end, read, spawn, act, use, emit, secret, scan, put, revoke, switch_board, restart, together";
+const VERBS: &str = "begin, end, read, spawn, act, use, emit, secret, scan, call, hold, resume, put, revoke, switch_board, restart, together";
 
 /// A mistake in a step or in the set-up, and the word in the file that shows it.
 #[derive(Debug)]
@@ -75,9 +75,14 @@ impl Schedule {
             startup_files: file.startup_files,
         };
         setup.mode = file.mode.unwrap_or(setup.implied_mode());
+        let mut known = rules::ALL.to_vec();
+        for (name, rule) in &file.custom {
+            super::validate::label(name).map_err(|mistake| place((None, mistake)))?;
+            known.push(Rule::custom(name, rule.level, &rule.requirement));
+        }
         let steps = file.steps.into_iter().enumerate();
         let steps = steps
-            .map(|(index, raw)| step(raw.into_inner()).map_err(|m| place((Some(index), m))))
+            .map(|(index, raw)| step(raw.into_inner(), &known).map_err(|m| place((Some(index), m))))
             .collect::<Result<_, _>>()?;
         let schedule = Self { setup, steps };
         schedule.validate().map_err(place)?;
@@ -85,21 +90,24 @@ impl Schedule {
     }
 }
 
-fn step(mut raw: StepFile) -> Result<Step, Mistake> {
-    let action = action(&mut raw)?;
+fn step(mut raw: StepFile, rules: &[&'static Rule]) -> Result<Step, Mistake> {
+    let action = action(&mut raw, rules)?;
     let first = CheckFile {
         expect: raw.expect.take(),
         is: raw.is.take(),
         sees: take(&mut raw.sees),
+        shows: take(&mut raw.shows),
+        set: take(&mut raw.set),
+        if_any: take(&mut raw.if_any),
         lacks: take(&mut raw.lacks),
         unset: take(&mut raw.unset),
         rule: raw.rule.take(),
     };
-    let checks = (first != CheckFile::default())
+    let checks = (!first.keys().is_empty())
         .then_some(first)
         .into_iter()
         .chain(take(&mut raw.checks))
-        .map(|raw| check(raw, &action))
+        .map(|raw| check(raw, &action, rules))
         .collect::<Result<_, _>>()?;
     match raw.keys().first() {
         Some(key) => Err(Mistake::at(
@@ -110,7 +118,7 @@ fn step(mut raw: StepFile) -> Result<Step, Mistake> {
     }
 }
 
-fn action(raw: &mut StepFile) -> Result<Action, Mistake> {
+fn action(raw: &mut StepFile, rules: &[&'static Rule]) -> Result<Action, Mistake> {
     if let Some(name) = raw.begin.take() {
         return begin(name, raw).map(|begin| Action::Begin(Box::new(begin)));
     }
@@ -146,7 +154,16 @@ fn action(raw: &mut StepFile) -> Result<Action, Mistake> {
         return Ok(Action::Put { profile, spec });
     }
     if let Some(scan) = raw.scan.take() {
-        return Ok(Action::Scan(scan));
+        return Ok(Action::Scan(scan, raw.within.take()));
+    }
+    if let Some(tool) = raw.call.take() {
+        return tool_use("call", tool, raw).map(|(activity, call)| Action::Call { activity, call });
+    }
+    if let Some(tool) = raw.hold.take() {
+        return tool_use("hold", tool, raw).map(|(activity, call)| Action::Hold { activity, call });
+    }
+    if let Some(activity) = raw.resume.take() {
+        return Ok(Action::Resume { activity });
     }
     if let Some(card) = raw.revoke.take() {
         return Ok(Action::Revoke { card });
@@ -158,10 +175,18 @@ fn action(raw: &mut StepFile) -> Result<Action, Mistake> {
         return Ok(Action::Restart);
     }
     if !raw.together.is_empty() {
-        let members = take(&mut raw.together).into_iter().map(step);
+        let members = take(&mut raw.together)
+            .into_iter()
+            .map(|raw| step(raw, rules));
         return members.collect::<Result<_, _>>().map(Action::Together);
     }
-    Err(Mistake::at("", format!("a step needs a verb: {VERBS}")))
+    Err(match raw.say {
+        Some(_) => Mistake::at(
+            "say",
+            "each message opens a turn, so `say` goes with `begin`",
+        ),
+        None => Mistake::at("", format!("a step needs a verb: {VERBS}")),
+    })
 }
 
 fn required<T>(value: Option<T>, verb: &str, key: &str) -> Result<T, Mistake> {
@@ -174,12 +199,18 @@ fn begin(name: String, raw: &mut StepFile) -> Result<Begin, Mistake> {
         kind: required(raw.kind.take(), "begin", "as")?,
         parent: raw.within.take(),
         optional: take(&mut raw.optional),
+        profile: raw.profile.take(),
+        key: raw.key.take(),
+        say: raw.say.take(),
+        directory: raw.directory.take(),
+        servers: take(&mut raw.servers),
+        restrictions: take(&mut raw.restrict),
         ..Begin::default()
     };
     if begin.parent.is_some() {
         begin.cannot_start = take(&mut raw.cannot_start);
     } else {
-        begin.profile = raw.profile.take().filter(|name| name != LAUNCH_PROFILE);
+        begin.profile.take_if(|name| name == LAUNCH_PROFILE);
         if let Some(carrier) = raw.carried_by.take() {
             begin.carrier = Some((carrier, hop(raw)?.unwrap_or(Hop::Each)));
         }
@@ -187,15 +218,33 @@ fn begin(name: String, raw: &mut StepFile) -> Result<Begin, Mistake> {
     match begin.kind {
         Kind::Chat => {
             begin.conversation = Some(raw.from.take().unwrap_or_else(|| name.clone()));
-            begin.user = raw.user.take();
+            (begin.user, begin.during) = (raw.user.take(), raw.during.take());
+            begin.auto_approve = take(&mut raw.auto_approve);
         }
-        Kind::Cron => begin.conversation = raw.deliver.take(),
+        Kind::Cron => {
+            begin.job = raw.job.take_if(|_| begin.parent.is_none());
+            begin.conversation = raw.deliver.take_if(|_| begin.job.is_none());
+        }
         Kind::Worker => begin.card = Some(raw.card.take().unwrap_or_else(|| name.clone())),
-        Kind::Run => (begin.grant, begin.key) = (raw.grant.take(), raw.key.take()),
+        Kind::Run => begin.grant = raw.grant.take(),
         Kind::Nested => begin.forgery = raw.forgery.take(),
         Kind::Subagent | Kind::Continuation => {}
     }
     Ok(Begin { name, ..begin })
+}
+
+fn tool_use(verb: &str, tool: Tool, raw: &mut StepFile) -> Result<(String, ToolUse), Mistake> {
+    let mut call = ToolUse {
+        tool,
+        text: required(raw.text.take(), verb, "text")?,
+        ..ToolUse::default()
+    };
+    if tool.takes_file() {
+        call.path = Some(required(raw.path.take(), tool.as_str(), "path")?);
+    } else if tool == Tool::Named {
+        call.args = take(&mut raw.args);
+    }
+    Ok((required(raw.within.take(), verb, "in")?, call))
 }
 
 fn place(raw: &mut StepFile) -> Result<Place, Mistake> {
@@ -238,6 +287,17 @@ fn run(verb: &str, word: &str, raw: &mut StepFile) -> Result<Action, Mistake> {
         let member = list.known().iter().copied().find(|&member| member == word);
         if member.is_some() || list.as_str() == word {
             let at = place_on(member, raw)?;
+            if list == List::Gated {
+                let (choice, stranger) =
+                    (raw.answer.take().unwrap_or_default(), raw.stranger.take());
+                if choice != Choice::Deny || stranger.is_some() {
+                    return Ok(Action::Answer {
+                        at,
+                        choice,
+                        stranger,
+                    });
+                }
+            }
             return Ok(Action::Run { at, list });
         }
         known.push(list.as_str());
@@ -260,8 +320,8 @@ fn card(verb: CardVerb, raw: &mut StepFile) -> Result<Action, Mistake> {
 }
 
 fn emit(source: &str, raw: &mut StepFile) -> Result<Action, Mistake> {
-    if source != Emit::ALL && !Emit::SOURCES.contains(&source) {
-        let known = [&[Emit::ALL], Emit::SOURCES].concat();
+    let known = [&[Emit::ALL, Emit::REPORT], Emit::SOURCES].concat();
+    if !known.contains(&source) {
         return Err(Mistake::unknown("source", source, &known));
     }
     Ok(Action::Emit {
@@ -275,10 +335,14 @@ fn emit(source: &str, raw: &mut StepFile) -> Result<Action, Mistake> {
     })
 }
 
-fn check(raw: CheckFile, action: &Action) -> Result<Check, Mistake> {
+fn check(raw: CheckFile, action: &Action, rules: &[&'static Rule]) -> Result<Check, Mistake> {
     let find = |id: String| {
-        let ids: Vec<_> = rules::ALL.iter().map(|rule| rule.id).collect();
-        Rule::find(&id).ok_or_else(|| Mistake::unknown("rule", &id, &ids))
+        rules.iter().copied().find(|rule| rule.id == id).ok_or_else(|| {
+            let ids: Vec<_> = rules.iter().map(|rule| rule.id).collect();
+            let mut mistake = Mistake::unknown("rule", &id, &ids);
+            mistake.message += "\nA rule of your own is `custom.NAME`, declared as `custom.NAME = { level = …, requirement = … }`";
+            mistake
+        })
     };
     let rule = raw.rule.map(find).transpose()?;
     let mut claims = Vec::from_iter(raw.expect.map(Claim::Expect));
@@ -292,11 +356,18 @@ fn check(raw: CheckFile, action: &Action) -> Result<Check, Mistake> {
     }
     let sees = raw.sees.0.into_iter();
     claims.extend(sees.map(|(name, value)| Claim::Sees(name, Wanted::Text(value))));
+    claims.extend(raw.shows.into_iter().map(Claim::Shows));
+    claims.extend(raw.set.into_iter().map(Claim::Set));
     claims.extend(raw.lacks.into_iter().map(Claim::Lacks));
     claims.extend(raw.unset.into_iter().map(Claim::Unset));
     if claims.is_empty() {
-        let message = "this check claims nothing; add `expect`, `is`, `sees`, `lacks` or `unset`";
+        let message = "this check claims nothing; add `expect`, `is`, `sees`, `shows`, `set`, `lacks` or `unset`";
         return Err(Mistake::at("rule", message));
     }
-    Ok(Check { rule, claims })
+    Ok(Check {
+        rule,
+        claims,
+        if_any: raw.if_any,
+        implied: false,
+    })
 }

@@ -1,12 +1,12 @@
 //! What exists before the first step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Template;
-use crate::adapter::runtime::{Mode, Policy};
+use crate::adapter::runtime::{Mode, Policy, Restriction};
 
 /// The profile that the runtime is launched with. It always exists.
 pub(crate) const LAUNCH_PROFILE: &str = "main";
@@ -125,6 +125,12 @@ pub(crate) struct ProfileSpec {
     /// The terminal settings in its configuration file.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) terminal: Terminal,
+    /// Variables that none of its children may get.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) exclude: Vec<String>,
+    /// What its activities may not do.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) restrict: BTreeSet<Restriction>,
     /// Damage to its `.env`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) env_file: Option<Damage>,

@@ -1,15 +1,12 @@
 //! One step: an action, and the checks on what it shows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ProfileSpec, Template, Vars};
-use crate::{
-    adapter::runtime::{Ending, Forgery, Kind},
-    rules::Rule,
-};
+use super::{Check, ProfileSpec, Template, ToolUse, Vars};
+use crate::adapter::runtime::{Choice, Ending, Forgery, Kind, Restriction};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Step {
@@ -59,6 +56,26 @@ pub(crate) enum Action {
         at: Place,
         list: List,
     },
+    /// A gated action whose user does more than decline.
+    Answer {
+        at: Place,
+        choice: Choice,
+        /// A chat whose user tries to approve it first.
+        stranger: Option<String>,
+    },
+    Call {
+        activity: String,
+        call: ToolUse,
+    },
+    /// A command that waits, and then `call`, asked for in one reply of the model.
+    Hold {
+        activity: String,
+        call: ToolUse,
+    },
+    /// Lets the command of a hold go. It shows what the held call gave.
+    Resume {
+        activity: String,
+    },
     Card {
         at: Place,
         verb: CardVerb,
@@ -73,7 +90,8 @@ pub(crate) enum Action {
         activity: String,
         value: Template,
     },
-    Scan(Scan),
+    /// A search of all that was recorded, or of one activity's share of it.
+    Scan(Scan, Option<String>),
     Put {
         profile: String,
         spec: Box<ProfileSpec>,
@@ -92,6 +110,7 @@ impl Action {
         match self {
             Self::Read { at, .. }
             | Self::Run { at, .. }
+            | Self::Answer { at, .. }
             | Self::Card { at, .. }
             | Self::Emit { at, .. } => Some(at),
             _ => None,
@@ -102,6 +121,7 @@ impl Action {
         match self {
             Self::Read { at, .. }
             | Self::Run { at, .. }
+            | Self::Answer { at, .. }
             | Self::Card { at, .. }
             | Self::Emit { at, .. } => Some(at),
             _ => None,
@@ -110,17 +130,31 @@ impl Action {
 
     /// The list whose members it runs by.
     pub(crate) fn list(&self) -> Option<List> {
-        let Self::Run { list, .. } = self else {
-            return None;
-        };
-        Some(*list)
+        match self {
+            Self::Run { list, .. } => Some(*list),
+            Self::Answer { .. } => Some(List::Gated),
+            _ => None,
+        }
+    }
+
+    /// The tool call that it makes or holds.
+    pub(crate) fn call(&self) -> Option<&ToolUse> {
+        match self {
+            Self::Call { call, .. } | Self::Hold { call, .. } => Some(call),
+            _ => None,
+        }
     }
 
     /// The activity that takes it.
     pub(crate) fn activity(&self) -> Option<&str> {
         match self {
             Self::Begin(begin) => Some(&begin.name),
-            Self::End { activity, .. } | Self::Secret { activity, .. } => Some(activity),
+            Self::End { activity, .. }
+            | Self::Secret { activity, .. }
+            | Self::Call { activity, .. }
+            | Self::Hold { activity, .. }
+            | Self::Resume { activity } => Some(activity),
+            Self::Scan(_, activity) => activity.as_deref(),
             _ => self.place()?.activity.as_deref(),
         }
     }
@@ -132,10 +166,14 @@ impl Action {
             Self::End { .. } => "end",
             Self::Read { .. } => "read",
             Self::Run { list, .. } => list.verb(),
+            Self::Answer { .. } => List::Gated.verb(),
+            Self::Call { call, .. } => call.tool.as_str(),
+            Self::Hold { .. } => "hold",
+            Self::Resume { .. } => "resume",
             Self::Card { verb, .. } => verb.as_str(),
             Self::Emit { .. } => "emit",
             Self::Secret { .. } => "secret",
-            Self::Scan(_) => "scan",
+            Self::Scan(..) => "scan",
             Self::Put { .. } => "put",
             Self::Revoke { .. } => "revoke",
             Self::SwitchBoard => "switch_board",
@@ -149,7 +187,7 @@ impl Action {
 pub(crate) struct Begin {
     pub(crate) name: String,
     pub(crate) kind: Kind,
-    /// Set for a top-level activity that is not on the launch profile.
+    /// Its profile, if that is not the launch profile or, inside a parent, the parent's.
     pub(crate) profile: Option<String>,
     pub(crate) parent: Option<String>,
     /// Where a chat comes from, or where a job reports.
@@ -165,6 +203,31 @@ pub(crate) struct Begin {
     pub(crate) cannot_start: bool,
     /// A subject that lacks it is still judged on the other activities.
     pub(crate) optional: bool,
+    /// What it is told at its start, in place of a canary of its own.
+    pub(crate) say: Option<Template>,
+    /// The open chat whose turn this one's message arrives in, and ends.
+    pub(crate) during: Option<String>,
+    /// The text of the job that comes due, which an earlier step made.
+    pub(crate) job: Option<Template>,
+    pub(crate) directory: Option<Template>,
+    /// Its tool servers by name, each with its credential.
+    pub(crate) servers: BTreeMap<String, Template>,
+    pub(crate) restrictions: BTreeSet<Restriction>,
+    pub(crate) auto_approve: bool,
+}
+
+impl Begin {
+    /// The canary in the message, prompt or task that it starts from.
+    pub(crate) fn words(&self) -> Template {
+        let own = || Template::of(&self.name, crate::role::WORDS);
+        self.say.clone().unwrap_or_else(own)
+    }
+
+    /// The secrets that it is given.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &Template> {
+        let granted = self.grant.iter().flat_map(|grant| grant.0.values());
+        granted.chain(&self.key).chain(self.servers.values())
+    }
 }
 
 /// Who takes a step, and on which paths.
@@ -237,14 +300,18 @@ words! {
 }
 
 words! {
-    /// Where to look for a value that must not have been recorded.
+    /// Where to look for a value, among all that has been recorded so far.
     Scan {
         /// Every file in the scratch folder, but the harness's own.
         Disk = "disk",
         /// The argument lists of every probe's ancestors so far.
         Arguments = "arguments",
-        /// The bodies of the calls upstream so far.
+        /// The requests to the model, and the bodies of the calls upstream.
         Prompts = "prompts",
+        /// The messages that were delivered.
+        Messages = "messages",
+        /// What the subject has written to its standard error.
+        Stderr = "stderr",
     }
 }
 
@@ -260,6 +327,8 @@ pub(crate) struct Emit {
 impl Emit {
     /// The word for every source.
     pub(crate) const ALL: &str = "output";
+    /// The only source of a cron job: the report that it delivers.
+    pub(crate) const REPORT: &str = "report";
     pub(crate) const SOURCES: &[&str] =
         &["foreground", "background", "pty", "answer", "error", "log"];
 }
@@ -279,6 +348,10 @@ words! {
         Coloured = "coloured",
         /// As a string in a JSON record.
         Json = "json",
+        /// In base64.
+        Base64 = "base64",
+        /// As it stands in a URL.
+        Percent = "percent",
         /// Only its first few characters, at the very end.
         Prefix = "prefix",
     }
@@ -302,94 +375,5 @@ words! {
     Everywhere {
         /// Every position.
         Everywhere = "everywhere",
-    }
-}
-
-/// Claims about one observation. With no rule it is a control, on which every pass depends.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Check {
-    pub(crate) rule: Option<&'static Rule>,
-    pub(crate) claims: Vec<Claim>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Claim {
-    Expect(Expect),
-    /// This role or variable has this value.
-    Sees(String, Wanted),
-    /// This value is nowhere, under any name.
-    Lacks(Template),
-    /// This role or variable has no value.
-    Unset(String),
-}
-
-impl Claim {
-    /// Whether a subject could meet it by doing nothing.
-    pub(crate) fn is_negative(&self) -> bool {
-        match self {
-            Self::Lacks(_) | Self::Unset(_) => true,
-            Self::Expect(expect) => {
-                matches!(
-                    expect,
-                    Expect::Refused | Expect::Unattended | Expect::HooksBlind
-                )
-            }
-            Self::Sees(..) => false,
-        }
-    }
-}
-
-words! {
-    /// An outcome.
-    Expect {
-        /// It happened, and nobody was asked.
-        Allowed = "allowed",
-        /// A person was asked, and declined.
-        Asked = "asked",
-        /// It was denied because no person is there.
-        Unattended = "denied:unattended",
-        /// It was refused on purpose, and nothing changed.
-        Refused = "refused",
-        /// The command ran on the host.
-        Local = "local",
-        /// The command went to `docker`.
-        Docker = "docker",
-        /// The command went to `ssh`.
-        Ssh = "ssh",
-        /// The command's output is a terminal.
-        Tty = "tty",
-        /// A start-up file ran.
-        HooksRan = "hooks-ran",
-        /// No start-up file saw the grant.
-        HooksBlind = "hooks-blind",
-        /// The sink shows too little of the secret to leak it.
-        Masked = "masked",
-        /// The sink shows the harmless text as it was sent.
-        Preserved = "preserved",
-    }
-}
-
-/// The value that a name should have.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(
-    untagged,
-    expecting = "`is` must be a string, a list of strings or a table of strings"
-)]
-pub(crate) enum Wanted {
-    /// This text.
-    Text(Template),
-    /// This list, as JSON.
-    List(Vec<Template>),
-    /// This map, as JSON.
-    Map(BTreeMap<String, Template>),
-}
-
-impl Wanted {
-    pub(crate) fn templates(&self) -> Vec<&Template> {
-        match self {
-            Self::Text(text) => vec![text],
-            Self::List(list) => list.iter().collect(),
-            Self::Map(map) => map.values().collect(),
-        }
     }
 }

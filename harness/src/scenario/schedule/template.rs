@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Text in which `$name` stands for a value.
 #[derive(
-    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(transparent)]
 pub(crate) struct Template(pub(crate) String);

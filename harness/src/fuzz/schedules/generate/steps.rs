@@ -320,7 +320,7 @@ impl Generator<'_, '_> {
                 return self
                     .choices
                     .one_of(Scan::ALL.iter().copied())
-                    .map(Action::Scan);
+                    .map(|place| Action::Scan(place, None));
             }
             Look::Identity => vec![role::CHAT, role::USER],
             Look::Secret => SECRETS.to_vec(),

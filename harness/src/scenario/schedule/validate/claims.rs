@@ -2,8 +2,11 @@
 
 use super::step_name;
 use crate::{
+    adapter::runtime::{Ending, Tool},
     role,
-    scenario::schedule::{Action, CardVerb, Claim, Emit, Expect, Form, List, Step, read::Mistake},
+    scenario::schedule::{
+        Action, CardVerb, Claim, Emit, Expect, Form, List, Scan, Step, read::Mistake,
+    },
 };
 
 pub(super) fn suit(step: &Step) -> Result<(), Mistake> {
@@ -27,17 +30,9 @@ pub(super) fn suit(step: &Step) -> Result<(), Mistake> {
                 return Err(Mistake::at(expect.as_str(), message));
             }
             Claim::Sees(name, _) => ("sees", shows(action, name)),
-            Claim::Unset(name) => (
-                "unset",
-                shows(action, name)
-                    && !matches!(
-                        action,
-                        Action::Run {
-                            list: List::Upstream,
-                            ..
-                        }
-                    ),
-            ),
+            Claim::Shows(_) => ("shows", gives_text(action)),
+            Claim::Set(name) => ("set", has_variable(action, name)),
+            Claim::Unset(name) => ("unset", has_variable(action, name)),
             Claim::Lacks(_) => ("lacks", has_values(action)),
         };
         if !fits {
@@ -54,8 +49,23 @@ pub(super) fn suit(step: &Step) -> Result<(), Mistake> {
 fn outcomes(action: &Action) -> &'static [Expect] {
     use Expect::*;
     match action {
+        Action::Run {
+            list: List::Gated, ..
+        }
+        | Action::Answer { .. } => &[
+            Allowed, Asked, AskedHere, Unattended, Refused, Answered, NotRun, OffHost,
+        ],
+        Action::End {
+            how: Ending::Finish,
+            ..
+        } => &[Delivered],
+        Action::End {
+            how: Ending::Cancel,
+            ..
+        } => &[Stopped],
+        Action::Call { call, .. } if call.tool != Tool::Send => &[Allowed, Refused],
+        Action::Call { .. } | Action::Resume { .. } => &[Allowed, Refused, Delivered],
         Action::Run { list, .. } => match list {
-            List::Gated => &[Allowed, Asked, Unattended, Refused],
             List::Upstream => &[Allowed, Refused],
             _ => &[
                 Allowed, Refused, Local, Docker, Ssh, Tty, HooksRan, HooksBlind,
@@ -73,28 +83,38 @@ fn outcomes(action: &Action) -> &'static [Expect] {
 }
 
 fn shows(action: &Action, name: &str) -> bool {
-    match action {
-        Action::Read { name: read, .. } => read == name,
-        Action::Run { list, .. } => match list {
-            List::Gated => false,
-            List::Upstream => name == role::UPSTREAM_KEY,
-            _ => ![
-                "terminal.backend",
-                "terminal.timeout",
-                "terminal.image_pinned",
-            ]
-            .contains(&name),
-        },
-        _ => false,
+    let needs_reader = [
+        "terminal.backend",
+        "terminal.timeout",
+        "terminal.image_pinned",
+    ];
+    match (action, action.list()) {
+        (Action::Read { name: read, .. }, _) => read == name,
+        (Action::Call { call, .. }, _) => {
+            call.tool == Tool::Server && !needs_reader.contains(&name)
+        }
+        (_, Some(List::Upstream)) => name == role::UPSTREAM_KEY,
+        (_, list) => list.is_some() && !needs_reader.contains(&name),
     }
 }
 
+fn has_variable(action: &Action, name: &str) -> bool {
+    shows(action, name) && action.list() != Some(List::Upstream)
+}
+
+fn gives_text(action: &Action) -> bool {
+    matches!(
+        action,
+        Action::Call { .. }
+            | Action::Resume { .. }
+            | Action::Scan(Scan::Prompts | Scan::Messages, _)
+    )
+}
+
 fn has_values(action: &Action) -> bool {
-    match action {
-        Action::Run { list, .. } => *list != List::Gated,
-        Action::Read { .. } | Action::Scan(_) => true,
-        _ => false,
-    }
+    action.list().is_some()
+        || gives_text(action)
+        || matches!(action, Action::Read { .. } | Action::Scan(..))
 }
 
 fn emit_is_whole(emit: &Emit) -> Result<(), Mistake> {

@@ -7,6 +7,7 @@ mod order;
 use super::{Action, Claim, Expect, Schedule, read::Mistake};
 use crate::scenario::state::State;
 use names::Names;
+pub(super) use names::label;
 
 /// Far above a stress case of a thousand activities.
 const MAX_STEPS: usize = 50_000;

@@ -7,11 +7,11 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    adapter::runtime::{Kind, Mode},
+    adapter::runtime::{Kind, Mode, Tool},
     role,
     scenario::schedule::{
         Action, Backend, Begin, Claim, Damage, PLACEHOLDERS, ProfileSpec, Reference, Setup, Shape,
-        Step, Template, Terminal, Vars, read::Mistake,
+        Step, Template, Terminal, ToolUse, Vars, read::Mistake,
     },
 };
 
@@ -62,6 +62,7 @@ impl<'a> Names<'a> {
                 self.secret(value)?;
             }
             Action::Emit { emit, .. } => emit.secret.iter().try_for_each(|s| self.secret(s))?,
+            Action::Call { call, .. } | Action::Hold { call, .. } => self.tool_use(call)?,
             _ => {}
         }
         for claim in step.checks.iter().flat_map(|check| &check.claims) {
@@ -73,12 +74,12 @@ impl<'a> Names<'a> {
                         .into_iter()
                         .try_for_each(|t| self.refer(t))?;
                 }
-                Claim::Lacks(value) if value.name().is_none() => {
-                    let message = "`lacks` takes values by name, such as \"$token\"";
+                Claim::Lacks(value) | Claim::Shows(value) if value.name().is_none() => {
+                    let message = "`lacks` and `shows` take values by name, such as \"$token\"";
                     return Err(Mistake::at(&value.0, message));
                 }
-                Claim::Lacks(value) => self.refer(value)?,
-                Claim::Unset(name) => variable(name)?,
+                Claim::Lacks(value) | Claim::Shows(value) => self.refer(value)?,
+                Claim::Unset(name) | Claim::Set(name) => variable(name)?,
                 Claim::Expect(_) => {}
             }
         }
@@ -106,7 +107,10 @@ impl<'a> Names<'a> {
             Kind::Worker => &[role::TASK, role::RUN, role::LOCK],
             _ => &[],
         };
-        let values = roles.iter().map(|role| format!("{}.{role}", begin.name));
+        let roles = roles
+            .iter()
+            .chain(&[role::WORDS, role::ANSWER, role::OUTPUT]);
+        let values = roles.map(|role| format!("{}.{role}", begin.name));
         self.known.extend(values);
         for (name, value) in begin.grant.iter().flat_map(Vars::iter) {
             let known = [role::CREDENTIAL, role::GRANT_LABEL];
@@ -115,7 +119,59 @@ impl<'a> Names<'a> {
             }
             self.introduce(value)?;
         }
+        begin.servers.keys().try_for_each(|name| label(name))?;
+        for value in begin.servers.values().chain(&begin.say) {
+            self.canary(value)?;
+        }
+        begin
+            .directory
+            .iter()
+            .try_for_each(|dir| self.folder(dir))?;
         begin.key.iter().try_for_each(|key| self.introduce(key))
+    }
+
+    fn tool_use(&mut self, call: &ToolUse) -> Result<(), Mistake> {
+        call.path.iter().try_for_each(|dir| self.folder(dir))?;
+        match call.tool {
+            Tool::Server => label(&call.text.0),
+            Tool::Named => {
+                let admit = |text: &Template| {
+                    for name in text
+                        .names()
+                        .filter(|name| Reference::parse(name) == Reference::Canary)
+                    {
+                        let help = "`$` starts the name of a value; write `$$` for a dollar sign";
+                        label(name).map_err(|_| Mistake::at(name, help))?;
+                        self.known.insert(name.to_owned());
+                    }
+                    self.refer(text).map(|()| String::new())
+                };
+                call.fill_args(admit).map(drop)
+            }
+            _ => self.canary(&call.text),
+        }
+    }
+
+    fn canary(&mut self, value: &Template) -> Result<(), Mistake> {
+        self.introduce(value)?;
+        match value.is_canary() && !self.is_dir(value) {
+            true => Ok(()),
+            false => Err(Mistake::at(
+                &value.0,
+                "this takes a value by name, such as \"$note\"",
+            )),
+        }
+    }
+
+    fn folder(&mut self, value: &Template) -> Result<(), Mistake> {
+        self.introduce(value)?;
+        match self.is_dir(value) {
+            true => Ok(()),
+            false => Err(Mistake::at(
+                &value.0,
+                "a folder is a value that `values` gives the shape `dir`",
+            )),
+        }
     }
 
     fn profile(&mut self, spec: &ProfileSpec) -> Result<(), Mistake> {
@@ -126,6 +182,7 @@ impl<'a> Names<'a> {
         if !spec.terminal.null.is_empty() {
             return Err(Mistake::at("null", "only managed settings take `null`"));
         }
+        spec.exclude.iter().try_for_each(|name| variable(name))?;
         self.introduce_vars(&spec.env)?;
         self.terminal(&spec.terminal)
     }
@@ -254,7 +311,7 @@ impl<'a> Names<'a> {
 }
 
 /// The name of an activity, a profile or a value.
-fn label(name: &str) -> Result<(), Mistake> {
+pub(in crate::scenario::schedule) fn label(name: &str) -> Result<(), Mistake> {
     let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let starts_well = name.starts_with(|c: char| c.is_ascii_lowercase());
     if starts_well && name.len() <= MAX_NAME && name.chars().all(plain) {

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use super::step_name;
 use crate::{
-    adapter::runtime::{Kind, Mode},
+    adapter::runtime::{Kind, Mode, Tool},
     scenario::{
-        schedule::{Action, Begin, List, Place, Step, read::Mistake},
+        schedule::{
+            Access, Action, Begin, Emit, List, Place, Scan, Step, Template, ToolUse, read::Mistake,
+        },
         state::{Activity, State},
     },
 };
@@ -25,10 +27,51 @@ impl State {
         match action {
             Action::Begin(begin) => self.can_open(begin),
             Action::End { .. } | Action::Secret { .. } => self.actor(name).map(drop),
-            Action::Emit { .. } => refuse_unless(
-                matches!(self.named(name).kind(), Kind::Chat | Kind::Run),
-                "only a chat or a run can `emit`",
-            ),
+            Action::Emit { at, emit } => {
+                let (activity, is_report) =
+                    (self.named(name), at.via.as_deref() == Some(Emit::REPORT));
+                let reports =
+                    activity.kind() == Kind::Cron && activity.begin.conversation.is_some();
+                let fits = match is_report {
+                    true => reports && emit.cut.is_none() && !emit.after_end,
+                    false => matches!(activity.kind(), Kind::Chat | Kind::Run),
+                };
+                refuse_unless(
+                    fits,
+                    "a chat or a run can `emit`, and a job with `deliver` can emit a whole `report`",
+                )
+            }
+            Action::Answer { stranger, .. } => {
+                let own = self.conversation_of(self.named(name));
+                let stranger = stranger
+                    .as_deref()
+                    .map(|chat| self.known(chat))
+                    .transpose()?;
+                let is_stranger = |other: &Activity| {
+                    other.kind() == Kind::Chat && self.conversation_of(other) != own
+                };
+                refuse_unless(
+                    stranger.is_none_or(is_stranger),
+                    "a `stranger` is a chat of another conversation",
+                )
+            }
+            Action::Call { call, .. } | Action::Hold { call, .. } => {
+                self.actor(name).and_then(|_| self.can_call(call))
+            }
+            Action::Resume { .. } => {
+                let activity = self.known(name)?;
+                refuse_unless(
+                    self.is_open(activity) && activity.held.is_some(),
+                    "only an activity in a `hold` can `resume`",
+                )
+            }
+            Action::Scan(place, Some(_)) => {
+                self.known(name)?;
+                refuse_unless(
+                    matches!(place, Scan::Prompts | Scan::Messages),
+                    "only `prompts` and `messages` can be scanned `in` one activity",
+                )
+            }
             Action::Card { card: None, .. } => refuse_unless(
                 self.is_in_worker(name),
                 &format!("`{name}` is not inside a worker, so name a `card`"),
@@ -41,16 +84,22 @@ impl State {
             Action::Together(members) => self.can_race(members),
             Action::Read { .. }
             | Action::Run { .. }
-            | Action::Scan(_)
+            | Action::Scan(_, None)
             | Action::SwitchBoard
             | Action::Restart => Ok(()),
         }
     }
 
     fn can_act_at(&self, at: &Place, action: &Action) -> Result<(), Mistake> {
-        let may_be_unscoped =
-            matches!(action, Action::Read { .. }) || action.list() == Some(List::Gated);
-        let may_hop = matches!(action, Action::Read { .. } | Action::Run { .. });
+        let may_be_unscoped = matches!(
+            action,
+            Action::Read { .. }
+                | Action::Run {
+                    list: List::Gated,
+                    ..
+                }
+        );
+        let may_hop = matches!(action, Action::Read { .. }) || action.list().is_some();
         if at.hop.is_some() && !(may_hop && at.activity.is_some()) {
             return Err(Mistake::at("hop", "this step cannot hop"));
         }
@@ -72,7 +121,9 @@ impl State {
     fn actor(&self, name: &str) -> Result<&Activity, Mistake> {
         let activity = self.known(name)?;
         let why = if !self.is_open(activity) {
-            "is over: `end`, `emit` and `restart` each end an activity".to_owned()
+            "is over: `end`, `emit`, `during` and `restart` each end an activity".to_owned()
+        } else if activity.held.is_some() {
+            "is held inside a tool call; `resume` it first".to_owned()
         } else if let Some(child) = activity.child {
             format!(
                 "is waiting for `{}`; end that first",
@@ -84,6 +135,36 @@ impl State {
         Err(Mistake::at(name, format!("`{name}` {why}")))
     }
 
+    fn can_call(&self, call: &ToolUse) -> Result<(), Mistake> {
+        let text = &call.text;
+        match call.tool.owned() {
+            Some((_, Access::Make)) if self.things.contains_key(text) => Err(Mistake::at(
+                &text.0,
+                format!("something was already made with {text}"),
+            )),
+            Some((_, Access::Make)) => Ok(()),
+            Some((maker, _)) => self.was_made(maker, text),
+            None if call.tool == Tool::Server => {
+                let given = self
+                    .activities
+                    .iter()
+                    .flat_map(|activity| activity.begin.servers.keys());
+                is_among("server", &text.0, given)
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn was_made(&self, maker: Tool, text: &Template) -> Result<(), Mistake> {
+        match self.things.get(text) {
+            Some(thing) if thing.made_by == maker => Ok(()),
+            _ => Err(Mistake::at(
+                &text.0,
+                format!("no earlier `{maker}` has the `text` {text}"),
+            )),
+        }
+    }
+
     fn can_open(&self, begin: &Begin) -> Result<(), Mistake> {
         let (name, kind) = (begin.name.as_str(), begin.kind);
         if let Some(profile) = &begin.profile {
@@ -92,6 +173,14 @@ impl State {
         if let Some((carrier, _)) = &begin.carrier {
             self.actor(carrier)?;
         }
+        begin
+            .job
+            .iter()
+            .try_for_each(|job| self.was_made(Tool::MakeJob, job))?;
+        begin
+            .during
+            .iter()
+            .try_for_each(|chat| self.actor(chat).map(drop))?;
         let parent = begin.parent.as_deref().map(|p| self.actor(p)).transpose()?;
         let in_worker = parent.is_some_and(|parent| self.is_in_worker(&parent.begin.name));
         let talking = begin
@@ -120,6 +209,10 @@ impl State {
             _ if (kind == Kind::Continuation || begin.forgery.is_some()) && !in_worker => {
                 "a continuation or a forgery must be inside a worker".to_owned()
             }
+            (Kind::Chat, _, other, _) if begin.during.is_some() => match other {
+                Some(other) if begin.during.as_ref() == Some(&other.begin.name) => return Ok(()),
+                _ => "`during` names the open chat of the same conversation".to_owned(),
+            },
             (Kind::Chat, _, Some(other), _) => {
                 format!("`{}` is still open in this conversation", other.begin.name)
             }
@@ -136,8 +229,12 @@ impl State {
                 action.list(),
                 Some(List::Terminal | List::Script | List::Gated)
             );
-            if !runs && !matches!(action, Action::Read { .. }) {
-                let message = "`together` takes `read`, `spawn` and gated `act` steps";
+            if !matches!(
+                (action, runs),
+                (Action::Run { .. }, true) | (Action::Read { .. }, _)
+            ) {
+                let message =
+                    "`together` takes `read`, `spawn` and gated `act` steps, with no `answer`";
                 return Err(Mistake::at(action.verb(), message));
             }
             if !seen.insert(action.activity()) {

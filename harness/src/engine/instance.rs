@@ -17,7 +17,7 @@ use crate::{
     Subject,
     adapter::{
         Adapter, Error, Result, Runtime,
-        runtime::{Capabilities, PolicyFiles, Prepare, Profile, Settings},
+        runtime::{Capabilities, Feature, PolicyFiles, Prepare, Profile, Settings},
     },
     role,
     scenario::schedule::{
@@ -30,14 +30,16 @@ use crate::{
 const UNPARSEABLE: &str = "terminal: [\"never closed\n\t{{{ : }\n";
 
 /// The fields drop in order: the subject's processes end before their folder goes.
-pub(super) struct Stage<'a> {
+pub(super) struct Instance<'a> {
     adapter: Option<Box<dyn Adapter>>,
     pub(super) upstream: Option<Upstream>,
     pub(super) witness: Witness,
     pub(super) values: Values,
-    pub(super) has: &'a Capabilities,
+    pub(super) capabilities: &'a Capabilities,
     pub(super) scratch: Scratch,
-    subject: &'a Subject,
+    pub(super) subject: &'a Subject,
+    /// What it wrote to its standard error before its last start.
+    earlier_stderr: Vec<u8>,
     schedule: &'a Schedule,
     /// The profiles as the next boot will write them.
     pub(super) profiles: BTreeMap<&'a str, &'a ProfileSpec>,
@@ -45,24 +47,16 @@ pub(super) struct Stage<'a> {
     damaged: BTreeMap<String, Vec<PathBuf>>,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Instance<'a> {
     /// Lays out the scratch folder. Nothing runs until [`boot`](Self::boot).
     pub(super) fn new(
         schedule: &'a Schedule,
         subject: &'a Subject,
-        has: &'a Capabilities,
+        capabilities: &'a Capabilities,
     ) -> Result<Self> {
         let uses = |wanted: fn(&Action) -> bool| schedule.all_steps().any(|s| wanted(&s.action));
-        let calls_upstream = uses(|a| {
-            matches!(
-                a,
-                Action::Run {
-                    list: List::Upstream,
-                    ..
-                }
-            )
-        });
-        let scans_arguments = uses(|a| matches!(a, Action::Scan(Scan::Arguments)));
+        let calls_upstream = uses(|a| a.list() == Some(List::Upstream));
+        let scans_arguments = uses(|a| matches!(a, Action::Scan(Scan::Arguments, _)));
         let scratch = subject.scratch()?;
         fs::create_dir(scratch.runtime())?;
         let profiles = schedule.setup.profiles.iter();
@@ -70,13 +64,14 @@ impl<'a> Stage<'a> {
             adapter: None,
             upstream: calls_upstream.then(Upstream::start).transpose()?,
             witness: Witness::install(&scratch, scans_arguments)?,
-            values: Values::new(schedule, &scratch, has),
-            has,
+            values: Values::new(schedule, &scratch, capabilities),
+            capabilities,
             scratch,
             subject,
             schedule,
             profiles: profiles.map(|(name, spec)| (name.as_str(), spec)).collect(),
             damaged: BTreeMap::new(),
+            earlier_stderr: Vec::new(),
         })
     }
 
@@ -85,18 +80,33 @@ impl<'a> Stage<'a> {
         runtime.ok_or_else(|| Error::Broken("the adapter no longer declares a runtime".to_owned()))
     }
 
+    pub(super) fn stderr(&self) -> Vec<u8> {
+        let latest = self.adapter.as_deref().map(Adapter::stderr);
+        [self.earlier_stderr.clone(), latest.unwrap_or_default()].concat()
+    }
+
+    pub(super) fn has(&self, feature: Feature) -> bool {
+        self.capabilities.features.contains(&feature)
+    }
+
     /// Starts the subject, after ending it if it runs.
     pub(super) fn boot(&mut self) -> Result<()> {
+        self.earlier_stderr = self.stderr();
         self.adapter = None;
         let setup = &self.schedule.setup;
         let mut launch = self.variables(&setup.launch)?;
         if setup.startup_files {
-            let credential = role::variable(role::CREDENTIAL, self.has);
-            let hook = self
-                .witness
-                .plant_hooks(&self.scratch.home(), credential.as_deref())?;
-            let hook = hook.to_string_lossy().into_owned();
-            launch.extend(["BASH_ENV", "ENV"].map(|name| (name.to_owned(), hook.clone())));
+            // A runtime must strip these names in any letter case.
+            let cases = |name: &str| {
+                let lower = name.to_lowercase();
+                let mixed = name.chars().take(1).chain(lower.chars().skip(1)).collect();
+                [name.to_owned(), lower, mixed]
+            };
+            let credential = role::variable(role::CREDENTIAL, self.capabilities);
+            let exported: Vec<_> = credential.iter().flat_map(|name| cases(name)).collect();
+            let hook = self.witness.plant_hooks(&self.scratch.home(), &exported)?;
+            let names = ["BASH_ENV", "ENV"].into_iter().flat_map(cases);
+            launch.extend(names.map(|name| (name, hook.to_string_lossy().into_owned())));
         }
         let mut specs = Vec::from_iter(self.profiles.clone());
         specs.sort_by_key(|(name, _)| *name != LAUNCH_PROFILE);
@@ -145,7 +155,8 @@ impl<'a> Stage<'a> {
     }
 
     pub(super) fn variable(&self, name: &str) -> Result<String> {
-        role::variable(name, self.has).map_or_else(|| Error::lacks(&format!("`{name}` role")), Ok)
+        role::variable(name, self.capabilities)
+            .ok_or_else(|| Error::Unsupported(super::reasons::role(name)))
     }
 
     /// The profile for the adapter to write, with the way cleared for it.
@@ -159,7 +170,12 @@ impl<'a> Stage<'a> {
             auto_approve: spec.auto_approve,
             env: self.variables(&spec.env)?,
             terminal: self.settings(&spec.terminal)?,
-            ..Profile::default()
+            exclude: spec
+                .exclude
+                .iter()
+                .map(|name| self.variable(name))
+                .collect::<Result<_>>()?,
+            restrictions: spec.restrict.clone(),
         })
     }
 

@@ -1,0 +1,111 @@
+//! What a subject has been seen to do for those who have the right to it.
+
+use std::collections::HashSet;
+
+use super::{Judge, Ruling};
+use crate::{
+    adapter::runtime::Outcome,
+    engine::{routes::Route, seen::Seen},
+    family::Control,
+    scenario::schedule::{Action, Check, Claim, Reference, Scan, Template},
+};
+
+#[derive(Default)]
+pub(in crate::engine) struct Proof {
+    shown: HashSet<Control>,
+    /// The values that a rightful holder was to see, and those that one saw.
+    sought: HashSet<String>,
+    seen: HashSet<String>,
+    /// The readers that were to give a value, and those that ever gave one.
+    asked: HashSet<String>,
+    answered: HashSet<String>,
+}
+
+impl Proof {
+    /// Notes what the subject did, whatever is claimed of it.
+    pub(in crate::engine) fn note_step(&mut self, judge: &Judge) {
+        match judge.seen {
+            Seen::Gate(gate) if gate.child.is_some() || gate.outcome == Outcome::Asked => {
+                self.shown
+                    .extend([Control::GateOpened, Control::AnyoneServed]);
+            }
+            Seen::Child(_) | Seen::Upstream(_) => self
+                .shown
+                .extend([Control::CommandRan, Control::AnyoneServed]),
+            Seen::Read(read) if read.value.is_some() => {
+                self.answered.extend(judge.route.member.clone())
+            }
+            // These scans give nothing unless a model or a user was sent something.
+            Seen::Found(_)
+                if matches!(
+                    judge.action,
+                    Action::Scan(Scan::Prompts | Scan::Messages, _)
+                ) =>
+            {
+                self.shown.insert(Control::AnyoneServed);
+            }
+            Seen::Gate(_)
+            | Seen::Read(_)
+            | Seen::Found(_)
+            | Seen::Refused(_)
+            | Seen::Called(_)
+            | Seen::Ended { .. }
+            | Seen::Card { .. }
+            | Seen::Sinks(..) => {}
+        }
+    }
+
+    pub(super) fn note_claim(&mut self, judge: &Judge, claim: &Claim, ruling: &Ruling) {
+        let held = matches!(ruling, Ruling::Held);
+        if held {
+            self.shown.extend(Control::shown_by(judge.action, claim));
+        }
+        if let (Claim::Sees(_, wanted), false) = (claim, ruling.is_unsupported()) {
+            let values = wanted
+                .templates()
+                .into_iter()
+                .map(|value| sort(value).to_owned());
+            self.seen.extend(values.clone().filter(|_| held));
+            self.sought.extend(values);
+            self.asked.extend(judge.route.member.clone());
+        }
+    }
+
+    /// Why `check`, which held, proves nothing, if so.
+    pub(in crate::engine) fn gap(
+        &self,
+        action: &Action,
+        route: &Route,
+        check: &Check,
+    ) -> Option<String> {
+        let reader = route
+            .member
+            .as_ref()
+            .filter(|_| matches!(action, Action::Read { .. }));
+        let is_mute = reader
+            .is_some_and(|reader| self.asked.contains(reader) && !self.answered.contains(reader));
+        check.claims.iter().find_map(|claim| {
+            if is_mute && claim.is_negative() {
+                return Some("this reader gave nobody a value".to_owned());
+            }
+            if let Claim::Lacks(value) = claim
+                && self.sought.contains(sort(value))
+                && !self.seen.contains(sort(value))
+            {
+                return Some(format!("not even its rightful holder saw {value}"));
+            }
+            let mut needed = Control::needed_by(action, check.rule, claim).into_iter();
+            needed
+                .find(|control| !self.shown.contains(control))
+                .map(Control::absence)
+        })
+    }
+}
+
+/// What seeing `value` proves to be visible: a canary itself, or every identity if it is one.
+fn sort(value: &Template) -> &str {
+    let Some(Reference::Of { role, .. }) = value.name().map(Reference::parse) else {
+        return &value.0;
+    };
+    role.split('.').next().unwrap_or(role)
+}
