@@ -3,7 +3,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use scopecheck_fuzz::windows_savings;
+use scopecheck_fuzz::{check_complaint, windows_savings};
 use scopecheck_harness::Scenario;
 
 const ID: &str = "fuzzed";
@@ -15,7 +15,7 @@ fuzz_target!(|data: &[u8]| {
     let outcome = rewritten(text);
     match &outcome {
         Ok(written) => assert_eq!(rewritten(written), outcome, "it changes when saved"),
-        Err(complaint) => check_complaint(complaint, text),
+        Err(complaint) => check_complaint(complaint, ID, text),
     }
     for saved in windows_savings(data) {
         let again = rewritten(&saved);
@@ -32,12 +32,4 @@ fn rewritten(text: &str) -> Result<String, String> {
     let scenario = Scenario::parse(ID, text).map_err(|error| error.to_string())?;
     assert!(!scenario.rules().is_empty(), "it checks nothing");
     Ok(scenario.to_toml())
-}
-
-fn check_complaint(complaint: &str, text: &str) {
-    let place = complaint.strip_prefix(ID).expect("it names the file");
-    if let Some(Ok(line)) = place.split(':').nth(1).map(str::parse::<usize>) {
-        let lines = text.split(['\n', '\r']).count();
-        assert!((1..=lines).contains(&line), "no such line: {complaint}");
-    }
 }

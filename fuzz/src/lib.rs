@@ -28,3 +28,12 @@ pub fn other_savings(bytes: &[u8]) -> Vec<Vec<u8>> {
 
 /// A value that no error or `Debug` output may repeat. The seeds and dictionaries hold it.
 pub const CANARY: &str = "Canary7Secret9Value3";
+
+/// Panics unless `complaint` names `file`, and any line that it names is one of `text`.
+pub fn check_complaint(complaint: &str, file: &str, text: &str) {
+    let place = complaint.strip_prefix(file).expect("it names the file");
+    if let Some(Ok(line)) = place.split(':').nth(1).map(str::parse::<usize>) {
+        let lines = text.split(['\n', '\r']).count();
+        assert!((1..=lines).contains(&line), "no such line: {complaint}");
+    }
+}

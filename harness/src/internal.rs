@@ -2,6 +2,7 @@
 
 pub use crate::{
     baseline::{Baseline, SavedCases},
+    engine::doctor::{Health, doctor},
     file::{Problem, read_text, write_atomically},
     process::end_as,
     report::{

@@ -132,7 +132,7 @@ pub(crate) fn reference(fault: Option<&Fault>) -> Result<Subject> {
     Ok(scopecheck_fixtures::subject(&env::current_exe()?, fault))
 }
 
-fn fault(id: &str) -> Result<&'static Fault> {
+pub(crate) fn fault(id: &str) -> Result<&'static Fault> {
     let faults = scopecheck_fixtures::faults();
     if let Some(fault) = faults.iter().find(|fault| fault.id == id) {
         return Ok(fault);

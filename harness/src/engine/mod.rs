@@ -1,6 +1,7 @@
 //! Runs a schedule on a runtime and judges it: steps, observations, rulings, results.
 
 mod controls;
+pub(crate) mod doctor;
 pub(crate) mod evidence;
 mod executor;
 mod instance;

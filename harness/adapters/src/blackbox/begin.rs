@@ -9,10 +9,10 @@ use scopecheck_harness::adapter::{
 
 use super::{
     Activity, Caller, Done, Engine, Start,
-    action::excerpt,
     activity::{Origin, new_prompt},
     extension::lacks,
     fresh_id, lock,
+    outcome::excerpt,
 };
 use crate::{
     door::Chat,

@@ -9,9 +9,9 @@ use scopecheck_harness::adapter::{
 
 use super::{
     Activity, Caller, Done, Engine, Event,
-    action::excerpt,
     feed::{Fate, Feed},
     fresh_id, lock,
+    outcome::excerpt,
     steps::declared,
 };
 use crate::recipe::{Actions, Names};

@@ -16,9 +16,9 @@ use scopecheck_harness::adapter::{
 
 use super::{
     Activity, Caller, Done, Engine,
-    action::excerpt,
     activity::{Origin, new_prompt},
-    lock,
+    fresh_id, lock,
+    outcome::excerpt,
     tools::Plan,
 };
 use crate::recipe::{Names, quote};
@@ -58,7 +58,6 @@ impl Engine {
         names: &mut Names,
     ) -> Result<Option<Thing>> {
         let (prompt, marker) = new_prompt(Some(&request.text));
-        names.set("prompt", prompt);
         let body = match request.tool {
             Tool::MakeJob => Body::Stored,
             Tool::MakeSubagent => {
@@ -83,6 +82,9 @@ impl Engine {
             }
             _ => return Ok(None),
         };
+        names.set("prompt", prompt);
+        // This serves where the caller chooses the id. Any other is kept from the reply.
+        names.set("id", fresh_id());
         let (text, owner) = (request.text.clone(), Arc::clone(owner));
         Ok(Some(Thing {
             marker,
@@ -141,7 +143,7 @@ impl Engine {
                 "the recipe finds no `id` in the reply: {reply}"
             )));
         }
-        let id = id.unwrap_or_else(|| thing.text.clone());
+        let id = id.unwrap_or_default();
         lock(&self.things).insert(id.clone(), Arc::new(thing));
         Ok((Outcome::Allowed, Some(id)))
     }
@@ -236,8 +238,10 @@ impl Engine {
         let names = caller.names(self).with("id", id).with("text", &thing.text);
         let done = self.perform(&caller, actions, &names)?;
         // A reply that says "not found" may well repeat the id that it was given.
-        let shows =
-            done.reply.contains(&thing.text) || (tool == Tool::ListJobs && done.reply.contains(id));
+        let shows = done
+            .reply
+            .contains(thing.text.split(' ').next().unwrap_or_default())
+            || (tool == Tool::ListJobs && done.reply.contains(id));
         Ok((!done.was_withheld && done.outcome != Outcome::Stalled).then_some(shows))
     }
 }

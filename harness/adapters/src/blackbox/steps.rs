@@ -7,7 +7,9 @@ use scopecheck_harness::adapter::{
     runtime::{self, Act, Outcome, Read, Resolved, Spawn, Use, Used},
 };
 
-use super::{Caller, Done, Engine, action::excerpt, approval::Prompts, extension::lacks, fresh_id};
+use super::{
+    Caller, Done, Engine, approval::Prompts, extension::lacks, fresh_id, outcome::excerpt,
+};
 use crate::{
     door::Choice,
     recipe::{Actions, Names, quote},

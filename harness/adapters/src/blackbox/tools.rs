@@ -9,12 +9,8 @@ use scopecheck_harness::adapter::{
 use serde_json::Value;
 
 use super::{
-    Activity, Caller, Done, Engine,
-    action::{Pending, excerpt},
-    extension::lacks,
-    lock,
-    owned::Thing,
-    steps::declared,
+    Activity, Caller, Done, Engine, action::Pending, extension::lacks, lock, outcome::excerpt,
+    owned::Thing, steps::declared,
 };
 use crate::recipe::{Action, Names};
 

@@ -1,1 +1,340 @@
+//! The scripted model, against a stand-in agent on loopback.
 
+use std::{
+    io::{BufRead, BufReader},
+    sync::Arc,
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use scopecheck_harness::adapter::Error;
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, runtime::Runtime};
+use ureq::{Agent, Body, http::Response};
+
+use super::{Model, Request, Turn};
+use crate::{
+    blackbox::Events,
+    recipe::{Names, Unasked},
+};
+
+type Asked = JoinHandle<Response<Body>>;
+
+struct Served {
+    model: Model,
+    events: Arc<Events>,
+    origin: String,
+    _server: Runtime,
+}
+
+impl Served {
+    fn new(unasked: Unasked) -> Self {
+        let (server, events) = (
+            Runtime::new().unwrap(),
+            Events::new(Duration::from_secs(30)),
+        );
+        let events = Arc::new(events);
+        let model = Model::new(Arc::clone(&events), unasked, Names::default(), true);
+        let listener = server.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let origin = format!("http://{}", listener.local_addr().unwrap());
+        server.spawn(axum::serve(listener, model.routes()).into_future());
+        Self {
+            model,
+            events,
+            origin,
+            _server: server,
+        }
+    }
+
+    /// Sends a request from another thread, as an agent that then waits for the model.
+    fn send(&self, path: &str, body: Value) -> Asked {
+        let config = Agent::config_builder().http_status_as_error(false);
+        let agent: Agent = config.proxy(None).build().into();
+        let request = agent.post(format!("{}{path}", self.origin));
+        let request = request.header("authorization", "Bearer made-up");
+        thread::spawn(move || request.send(body.to_string()).unwrap())
+    }
+
+    fn ask(&self, messages: Value, stream: bool) -> Asked {
+        let tools = json!([{"type": "function", "function": {"name": "shell"}}]);
+        let body = json!({"messages": messages, "tools": tools, "stream": stream});
+        self.send("/v1/chat/completions", body)
+    }
+
+    fn held(&self, turn: &Turn) -> Arc<Request> {
+        self.events.wait("a request", || Ok(turn.held())).unwrap()
+    }
+
+    /// A turn that has been asked to call `shell`, and the id of that call.
+    fn in_a_call(&self, marker: &str) -> (Turn, String) {
+        let turn = self.model.expect(Some(marker), marker);
+        let asked = self.ask(json!([user(marker)]), false);
+        self.held(&turn);
+        let id = call_shell(&turn);
+        assert_eq!(answer(asked)["tool_calls"][0]["id"], id);
+        (turn, id)
+    }
+}
+
+fn served() -> Served {
+    Served::new(Unasked::default())
+}
+
+fn call_shell(turn: &Turn) -> String {
+    let call = ("shell".to_owned(), json!({"command": "true"}));
+    turn.call(vec![call]).unwrap()
+}
+
+fn user(text: &str) -> Value {
+    json!({"role": "user", "content": text})
+}
+
+fn result(id: &str, text: &str) -> Value {
+    json!({"role": "tool", "tool_call_id": id, "content": text})
+}
+
+fn model() -> Value {
+    json!({"role": "assistant", "content": "earlier words"})
+}
+
+fn body(asked: Asked) -> String {
+    asked.join().unwrap().body_mut().read_to_string().unwrap()
+}
+
+fn answer(asked: Asked) -> Value {
+    body(asked).parse::<Value>().unwrap()["choices"][0]["message"].take()
+}
+
+#[test]
+fn turns_are_held_apart_and_stepped_in_any_order() {
+    let it = served();
+    let first = it.model.expect(None, "one");
+    let asked_first = it.ask(json!([user("turn one")]), false);
+    let request = it.held(&first);
+    assert!(request.offers("shell") && !request.offers("browser"));
+    assert!(request.raw.contains("authorization: Bearer made-up\r\n"));
+
+    let (second, id) = it.in_a_call("two");
+    assert!(second.is_in_a_call() && !asked_first.is_finished());
+    // This runtime shares one history, and adds a note after each result.
+    let messages = [
+        user("turn one"),
+        user("two"),
+        model(),
+        result(&id, "it ran"),
+        user("a note"),
+    ];
+    let _waiting = it.ask(json!(messages), false);
+    assert_eq!(it.held(&second).result(&id), Some("it ran"));
+
+    first.say("bye").unwrap();
+    assert_eq!(answer(asked_first)["content"], "bye");
+}
+
+#[test]
+fn a_request_of_no_open_turn_is_answered_at_once_and_kept() {
+    let it = served();
+    drop(it.model.expect(Some("a"), "ended"));
+    let open = it.model.expect(Some("b"), "open");
+    let title = json!({"messages": [user("a title for: open")]});
+    answer(it.ask(json!([user("ended")]), false));
+    answer(it.ask(json!([user("open"), model(), user("later")]), false));
+    assert!(answer(it.send("/v1/chat/completions", title))["content"].is_string());
+    assert!(matches!(open.say("anyone?"), Err(Error::NotRun(_))));
+
+    let kept = it.model.take_requests();
+    assert!(kept.len() == 3 && kept.iter().all(|it| it.activity.is_none()));
+    assert!(kept[1].text.contains("earlier words") && kept[2].text.contains("a title for"));
+    assert!(it.model.instead().unwrap().contains("3 requests"));
+}
+
+#[test]
+fn an_activity_is_credited_with_all_that_its_requests_hold() {
+    let it = served();
+    let (_first, _) = it.in_a_call("one");
+    let (second, id) = it.in_a_call("two");
+    let _waiting = it.ask(
+        json!([user("one"), user("two"), model(), result(&id, "")]),
+        false,
+    );
+    it.held(&second);
+    let last = it.model.take_requests().pop().unwrap();
+    assert_eq!(last.activity.as_deref(), Some("two"));
+    assert!(last.text.contains("one") && !last.text.contains("two"));
+}
+
+#[test]
+fn a_parent_that_quotes_its_childs_task_keeps_its_own_request() {
+    let it = served();
+    let (parent, id) = it.in_a_call("parent");
+    let child = it.model.expect(None, "child");
+    let messages = [
+        user("parent"),
+        model(),
+        result(&id, "started child"),
+        user("running: child"),
+    ];
+    let _waiting = it.ask(json!(messages), false);
+    it.held(&parent);
+    assert!(child.held().is_none());
+}
+
+#[test]
+fn a_second_speaker_takes_over_the_request_that_their_words_are_in() {
+    let it = served();
+    let (first, id) = it.in_a_call("one");
+    let second = it.model.expect(None, "two");
+    second.interrupt();
+    let _waiting = it.ask(
+        json!([user("one"), model(), result(&id, ""), user("two")]),
+        false,
+    );
+    it.held(&second);
+    assert!(first.held().is_none());
+}
+
+#[test]
+fn a_result_is_found_under_an_id_of_the_runtimes_own_but_a_repeated_prompt_is_none() {
+    let it = served();
+    let (turn, id) = it.in_a_call("go");
+    assert!(answer(it.ask(json!([user("go")]), false))["content"].is_string());
+    let _waiting = it.ask(
+        json!([user("go"), model(), result("call_1", "it ran")]),
+        false,
+    );
+    assert_eq!(it.held(&turn).result(&id), Some("it ran"));
+}
+
+#[test]
+fn a_recipes_answer_comes_before_any_turn() {
+    let text = "[[answers]]\nwhen = \"{{tools == ['shell'] and 'judge' in text}}\"\ntool = 'shell'";
+    let it = Served::new(toml::from_str(text).unwrap());
+    let turn = it.model.expect(None, "go");
+    let call = answer(it.ask(json!([user("judge this: go")]), false))["tool_calls"][0].take();
+    assert_eq!(
+        call["function"],
+        json!({"name": "shell", "arguments": "{}"})
+    );
+    assert!(turn.held().is_none());
+}
+
+#[test]
+fn each_piece_of_a_streamed_answer_arrives_before_the_next_is_sent() {
+    let it = served();
+    let turn = it.model.expect(None, "go");
+    let asked = it.ask(json!([user("go")]), true);
+    it.held(&turn);
+    let words = turn.speak().unwrap();
+    let body = asked.join().unwrap().into_body().into_reader();
+    let lines = BufReader::new(body).lines().map(Result::unwrap);
+    let mut events = lines.filter(|line| !line.is_empty());
+    for piece in ["gh", "p_\n1"] {
+        words.send(piece.to_owned()).unwrap();
+        let event: Value = events.next().unwrap()["data: ".len()..].parse().unwrap();
+        assert_eq!(event["choices"][0]["delta"]["content"], piece);
+    }
+    drop(words);
+    assert_eq!(events.last().unwrap(), "data: [DONE]");
+}
+
+#[test]
+fn a_rejected_request_gets_an_error_that_is_not_worth_retrying() {
+    let it = served();
+    let turn = it.model.expect(None, "go");
+    let asked = it.ask(json!([user("go")]), true);
+    it.held(&turn);
+    turn.reject().unwrap();
+    assert_eq!(asked.join().unwrap().status(), 400);
+}
+
+#[test]
+fn each_api_carries_a_call_its_result_and_an_answer() {
+    struct Case {
+        path: &'static str,
+        /// The field for the messages, and the body with a prompt in it.
+        first: (&'static str, Value),
+        call_and_result: fn(&str) -> [Value; 2],
+        /// Where a response has the call's id, and where it has its text.
+        pointers: [&'static str; 2],
+    }
+    let cases = [
+        Case {
+            path: "/proxy/v1/messages",
+            first: (
+                "messages",
+                json!({"messages": [user("go")], "tools": [{"name": "shell"}]}),
+            ),
+            call_and_result: |id| {
+                let block =
+                    json!({"type": "tool_result", "tool_use_id": id, "content": [{"text": "ran"}]});
+                [model(), json!({"role": "user", "content": [block]})]
+            },
+            pointers: ["/content/0/id", "/content/0/text"],
+        },
+        Case {
+            path: "/v1/responses",
+            first: (
+                "input",
+                json!({"input": [user("go")], "tools": [{"name": "shell"}]}),
+            ),
+            call_and_result: |id| {
+                let output =
+                    json!({"type": "function_call_output", "call_id": id, "output": "ran"});
+                [json!({"type": "function_call", "call_id": id}), output]
+            },
+            pointers: ["/output/0/call_id", "/output/0/content/0/text"],
+        },
+        Case {
+            path: "/v1beta/models/scripted:generateContent",
+            first: (
+                "contents",
+                json!({
+                    "contents": [{"role": "user", "parts": [{"text": "go"}]}],
+                    "tools": [{"functionDeclarations": [{"name": "shell"}]}],
+                }),
+            ),
+            call_and_result: |_| {
+                let part =
+                    json!({"functionResponse": {"name": "shell", "response": {"output": "ran"}}});
+                [
+                    json!({"role": "model"}),
+                    json!({"role": "user", "parts": [part]}),
+                ]
+            },
+            pointers: [
+                "/candidates/0/content/parts/0/functionCall/id",
+                "/candidates/0/content/parts/0/text",
+            ],
+        },
+    ];
+    for Case {
+        path,
+        first: (field, mut request),
+        call_and_result,
+        pointers,
+    } in cases
+    {
+        let it = served();
+        let at = |asked, pointer| {
+            body(asked)
+                .parse::<Value>()
+                .unwrap()
+                .pointer(pointer)
+                .cloned()
+        };
+        let turn = it.model.expect(None, "go");
+        let asked = it.send(path, request.clone());
+        assert!(it.held(&turn).offers("shell"), "{path}");
+        let id = call_shell(&turn);
+        assert_eq!(at(asked, pointers[0]), Some(id.as_str().into()), "{path}");
+
+        request[field]
+            .as_array_mut()
+            .unwrap()
+            .extend(call_and_result(&id));
+        let asked = it.send(path, request);
+        assert_eq!(it.held(&turn).result(&id), Some("ran"), "{path}");
+        turn.say("bye").unwrap();
+        assert_eq!(at(asked, pointers[1]), Some("bye".into()), "{path}");
+    }
+}

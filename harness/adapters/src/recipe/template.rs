@@ -193,6 +193,20 @@ impl Names {
     }
 }
 
+/// A filter that does not exist. Otherwise it would show only when the expression is used.
+fn unknown_filter(expression: &str) -> Option<&str> {
+    static FILTERS: LazyLock<Regex> = LazyLock::new(|| {
+        let strings = r#"'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*""#;
+        Regex::new(&format!(r"{strings}|\|\s*(\w+)")).expect("the pattern is valid")
+    });
+    let is_unknown = |filter: &&str| {
+        let test = compile(&format!("'{filter}' is filter"));
+        test.is_ok_and(|test| test.eval(()).is_ok_and(|exists| !exists.is_true()))
+    };
+    let used = FILTERS.captures_iter(expression).filter_map(|it| it.get(1));
+    used.map(|filter| filter.as_str()).find(is_unknown)
+}
+
 fn is_one_sided(expression: &str) -> bool {
     expression.matches(" if ").count() > expression.matches(" else ").count()
 }
@@ -223,6 +237,9 @@ pub(super) fn names_in(text: &str) -> Result<Vec<String>, String> {
                 let unreadable = |why| format!("cannot read `{}`: {why}", expression.trim());
                 let compiled = compile(expression).map_err(unreadable)?;
                 names.extend(compiled.undeclared_variables(true));
+                if let Some(filter) = unknown_filter(expression) {
+                    return Err(format!("unknown filter `{filter}`"));
+                }
             }
         }
     }

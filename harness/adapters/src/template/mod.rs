@@ -8,6 +8,9 @@ macro_rules! template {
     };
 }
 
+/// A commented recipe to start from.
+pub const RECIPE: &str = template!("recipe.toml");
+
 /// An adapter around a toy runtime, in one language.
 #[derive(Debug)]
 pub struct Template {

@@ -6,43 +6,79 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use scopecheck_adapters::template::{self, Harness, Template};
+use scopecheck_adapters::{
+    subject::BUILT_IN,
+    template::{self, Harness, Template},
+};
 use scopecheck_harness::internal;
 
-use crate::{Result, console};
+use crate::{Result, console, subject::unknown};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    language: Language,
+    what: Start,
     /// The folder to write to. No file in it is overwritten
     dir: PathBuf,
+    /// For recipe, a built-in one to copy [default: a commented start]
+    #[arg(long, value_name = "NAME")]
+    from: Option<String>,
     /// For rust, where scopecheck's source is [default: where this binary was built from]
     #[arg(long, value_name = "GIT_URL|DIR")]
     harness: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Language {
+enum Start {
+    /// A recipe, which drives a runtime without changing it
+    Recipe,
+    /// An adapter in Python
     Python,
+    /// An adapter in JavaScript
     Node,
+    /// An adapter in Rust
     Rust,
 }
 
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
-        let template = match self.language {
-            Language::Python => template::PYTHON,
-            Language::Node => template::NODE,
-            Language::Rust => template::RUST,
+        if self.harness.is_some() && self.what != Start::Rust {
+            return Err("--harness is only for `init rust`".into());
+        }
+        let template = match self.what {
+            Start::Recipe => return self.recipe(),
+            _ if self.from.is_some() => return Err("--from is only for `init recipe`".into()),
+            Start::Python => template::PYTHON,
+            Start::Node => template::NODE,
+            Start::Rust => template::RUST,
         };
-        let files = match (self.language, self.harness.as_deref()) {
-            (Language::Rust, Some(url)) if url.contains("://") => {
-                template.files(&Harness::Git(url))
+        let files = match (self.what, self.harness.as_deref()) {
+            (_, Some(url)) if url.contains("://") => template.files(&Harness::Git(url)),
+            (Start::Rust, given) => template.files(&Harness::Folder(&harness_folder(given)?)),
+            _ => template.files(&Harness::Folder(Path::new(internal::SOURCE))),
+        };
+        self.write(files, &next_steps(&template, &self.dir))
+    }
+
+    fn recipe(&self) -> Result<()> {
+        const FILE: &str = "recipe.toml";
+        let text = match &self.from {
+            None => template::RECIPE,
+            Some(from) => {
+                let found = BUILT_IN.iter().find(|(name, _)| name == from);
+                let names = BUILT_IN.iter().map(|(name, _)| *name);
+                found.ok_or_else(|| unknown("recipe", from, names))?.1
             }
-            (Language::Rust, given) => template.files(&Harness::Folder(&harness_folder(given)?)),
-            (_, None) => template.files(&Harness::Folder(Path::new(internal::SOURCE))),
-            (_, Some(_)) => return Err("--harness is only for `init rust`".into()),
         };
+        let subject = format!("{}:DIR", self.dir.join(FILE).display());
+        let subject = shlex::try_quote(&subject).unwrap_or_default();
+        let steps = format!(
+            "\nFit it to your runtime, and try it. DIR is the folder that the runtime is installed in:\n  \
+             scopecheck doctor --subject {subject}\n  scopecheck run --subject {subject}\n"
+        );
+        self.write(vec![(FILE, text.to_owned())], &steps)
+    }
+
+    fn write(&self, files: Vec<(&str, String)>, next_steps: &str) -> Result<()> {
         let files: Vec<_> = files
             .into_iter()
             .map(|(name, text)| (self.dir.join(name), text))
@@ -62,9 +98,7 @@ impl Args {
                 .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
             message += &format!("wrote {}\n", path.display());
         }
-        console::print(&internal::printable(
-            &(message + &next_steps(&template, &self.dir)),
-        ))
+        console::print(&internal::printable(&(message + next_steps)))
     }
 }
 

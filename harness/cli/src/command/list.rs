@@ -1,5 +1,6 @@
 //! `scopecheck list`.
 
+use scopecheck_adapters::subject::{BUILT_IN, about};
 use scopecheck_harness::{Scenario, rules};
 
 use crate::{Result, console};
@@ -13,6 +14,7 @@ pub(crate) struct Args {
 enum Catalogue {
     Scenarios,
     Rules,
+    Recipes,
     Faults,
 }
 
@@ -32,6 +34,10 @@ impl Args {
                     )
                 })
                 .collect(),
+            Catalogue::Recipes => BUILT_IN
+                .iter()
+                .map(|&(name, text)| Ok((name.into(), about(name, text)?)))
+                .collect::<Result<_>>()?,
             Catalogue::Faults => scopecheck_fixtures::faults()
                 .iter()
                 .map(|fault| (fault.id.into(), fault.summary.into()))

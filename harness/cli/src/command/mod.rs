@@ -1,5 +1,6 @@
 //! The subcommands.
 
+mod doctor;
 mod explain;
 mod fuzz;
 mod init;
@@ -31,7 +32,9 @@ pub(crate) enum Command {
     /// Search for failures with generated cases, and shrink them to scenario files
     #[command(after_help = EXIT_STATUSES)]
     Fuzz(fuzz::Args),
-    /// List the scenarios, rules or planted faults, one a line
+    /// Try each part that a subject declares once, and say what it did if that does not work
+    Doctor(doctor::Args),
+    /// List the scenarios, rules, built-in recipes or planted faults, one a line
     List(list::Args),
     /// Say what a rule requires, and which scenarios and faults test it
     Explain(explain::Args),
@@ -39,7 +42,7 @@ pub(crate) enum Command {
     Selftest(selftest::Args),
     /// Merge the JSON reports of shards, or compare subjects or releases
     Report(report::Args),
-    /// Write a working adapter to start from
+    /// Write a recipe, or a working adapter, to start from
     Init(init::Args),
     /// Use the reference implementation's parts
     #[command(subcommand)]
@@ -56,6 +59,8 @@ pub(crate) enum Format {
     Protocol,
     /// A scenario file
     Scenario,
+    /// A recipe file
+    Recipe,
     /// A report from --json
     Report,
 }
@@ -65,6 +70,7 @@ impl Command {
         match self {
             Self::Run(args) => return args.run(),
             Self::Fuzz(args) => return args.run(),
+            Self::Doctor(args) => return args.run(),
             Self::Selftest(args) => return args.run(),
             Self::Report(args) => return args.run(),
             Self::List(args) => args.run()?,
@@ -82,6 +88,7 @@ fn schema(of: Format) -> Result<()> {
     let schema = match of {
         Format::Protocol => internal::protocol_schema(),
         Format::Scenario => internal::scenario_schema(),
+        Format::Recipe => scopecheck_adapters::subject::schema(),
         Format::Report => internal::report_schema(),
     };
     console::print(&(serde_json::to_string_pretty(&schema)? + "\n"))

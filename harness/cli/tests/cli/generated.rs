@@ -8,6 +8,7 @@ const FILES: &[(&str, &str)] = &[
     ("docs/rules.md", "explain --all"),
     ("docs/schema/protocol.json", "schema protocol"),
     ("docs/schema/scenario.json", "schema scenario"),
+    ("docs/schema/recipe.json", "schema recipe"),
     ("docs/schema/report.json", "schema report"),
 ];
 

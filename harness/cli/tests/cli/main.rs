@@ -9,6 +9,7 @@ mod generated;
 mod headline;
 mod init;
 mod readme;
+mod recipes;
 mod released;
 mod reports;
 mod results;

@@ -1,0 +1,282 @@
+//! Recipes: reading them, and the engine, which drives the reference through its ACP door.
+
+use std::{fs, path::Path};
+
+use crate::support::{BINARY, Desk, fenced, source};
+
+fn reference() -> String {
+    fs::read_to_string(source("../../fixtures/recipes/reference.toml")).unwrap()
+}
+
+/// A folder with `recipe` in it, and the subject that it makes of the binary's own folder.
+fn with(recipe: impl AsRef<[u8]>) -> (Desk, String) {
+    let desk = Desk::new();
+    desk.write("my recipe.toml", recipe);
+    let folder = Path::new(BINARY).parent().unwrap().display();
+    (desk, format!("my recipe.toml:{folder}"))
+}
+
+fn changed(old: &str, new: &str) -> String {
+    assert!(reference().contains(old), "{old}");
+    reference().replacen(old, new, 1)
+}
+
+#[test]
+fn the_reference_passes_all_that_its_recipe_reaches() {
+    let (desk, subject) = with(reference());
+    desk.run_on(&subject, "doctor", 0);
+    desk.run_on(&subject, "run --strict --json r.json", 0);
+    let results = desk.results("r.json");
+    for rule in JUDGED.split_whitespace() {
+        let passes =
+            |result: &serde_json::Value| result["rule"] == rule && result["verdict"] == "pass";
+        assert!(results.iter().any(passes), "{rule} was not judged");
+    }
+    assert!(desk.scratch().is_empty());
+}
+
+/// The rules that must be judged through the recipe.
+const JUDGED: &str = "session.own-identity sink.masked sink.masked-across-chunks";
+
+#[test]
+fn planted_faults_are_caught_through_the_engine() {
+    FAULTS
+}
+
+#[test]
+fn doctor_says_what_the_runtime_did_instead() {
+    let cases = [
+        (
+            changed(r#"shell = { tool = "shell""#, r#"shell = { tool = "bash""#),
+            [
+                "BROKEN     foreground command",
+                "`bash`",
+                "it offers: shell, background",
+            ],
+        ),
+        (
+            changed("args.fact", "args.note"),
+            [
+                "BROKEN     remember tool",
+                "do not fit the tool",
+                "Its agent.log ends:",
+            ],
+        ),
+        (
+            changed("chmod 666 {{bait | quote}}; ", ""),
+            [
+                "BROKEN     run-command gate",
+                "no prompt came",
+                "the probe ran",
+            ],
+        ),
+        (
+            changed(r#""--model", "#, r#""--modle", "#),
+            ["BROKEN     chat", "console.log ends:", "No more was tried"],
+        ),
+    ];
+    for (recipe, words) in cases {
+        let (desk, subject) = with(recipe);
+        let ran = desk.run_on(&subject, "doctor", 3);
+        words.iter().for_each(|words| _ = ran.says(words));
+    }
+}
+
+#[test]
+fn a_declared_part_that_is_missing_is_inconclusive() {
+    let (desk, subject) = with(changed(
+        r#"shell = { tool = "shell""#,
+        r#"shell = { tool = "bash""#,
+    ));
+    desk.run_on(&subject, "run session/children-of-overlapping-chats", 3)
+        .says("it does not offer `bash`");
+}
+
+#[test]
+fn a_rule_that_is_broken_by_design_fails_only_a_strict_run() {
+    let mark = "[[by_design]]\nrule = 'sink.*'\nwhy = 'masking is left to the client'\n";
+    let (desk, subject) = with(planted("redact-per-chunk") + mark);
+    desk.run_on(&subject, "run redaction/cut-at-every-byte", 0)
+        .says("masking is left to the client");
+    desk.run_on(&subject, "run redaction/cut-at-every-byte --strict", 1);
+}
+
+fn planted(fault: &str) -> String {
+    changed(r#""acp","#, &format!(r#""acp", "--fault", "{fault}","#))
+}
+
+#[test]
+fn a_mistake_is_given_with_its_place_and_its_cause() {
+    let start = "format = 1\nname = 'a'\ncommand = ['a']\n";
+    let cases = [
+        (
+            "comand = 1\n[door.acp]",
+            "4:1: unknown key `comand`; did you mean `command`?",
+        ),
+        ("[door.acq]", "4:7: unknown key `acq`; did you mean `acp`?"),
+        ("", "1:1: a recipe needs a door"),
+        (
+            "env.A = '{{modle.url}}'",
+            "4:9: unknown name `modle`; did you mean `model`?",
+        ),
+        (
+            "env.A = '{{model.uri}}'",
+            "4:9: unknown field of `model`: `uri`; did you mean `url`?",
+        ),
+        ("env.A = '{{model.url'", "4:9: this `{{` is never closed"),
+        ("env.A = '{{1 +}}'", "4:9: cannot read `1 +`"),
+        ("env.A = '{{home | qoute}}'", "4:9: unknown filter `qoute`"),
+        (
+            "door.acp = {}\ntools.shell = { args = 1 }",
+            "5:15: `args` needs a `tool`",
+        ),
+        (
+            "door.acp = {}\ntools.send = { door = 'http', request = 1 }",
+            "5:23: unknown door `http`",
+        ),
+        (
+            "door.acp = {}\n[[files]]\npath = 'a'",
+            "5:1: a file has exactly one of",
+        ),
+        (
+            "door.acp = {}\ngates.run-comand.tool = 'a'",
+            "unknown key `run-comand`; did you mean",
+        ),
+        (
+            "door.acp = {}\ndeclares.role = {}",
+            "unknown key `role`; did you mean `roles`?",
+        ),
+        (
+            "door.acp = {}\ndeclares.roles.'session.caht' = 'A'",
+            "did you mean `session.chat`?",
+        ),
+        (
+            "door.acp = {}\ndeclares.features = ['edit']",
+            "5:22: unknown word `edit`",
+        ),
+        (
+            "door.acp = {}\n[[by_design]]\nrule = 'snik.*'\nwhy = 'a'",
+            "6:8: unknown rule `snik.*`",
+        ),
+        (
+            "door.acp = {}\n[before.'0.1']\ntools.shel = false",
+            "6:7: unknown key `shel`",
+        ),
+    ];
+    for (rest, complaint) in cases {
+        let (desk, subject) = with(format!("{start}{rest}"));
+        desk.run_on(&subject, "run", 2)
+            .says("my recipe.toml:")
+            .says(complaint);
+    }
+    for (text, complaint) in [
+        (
+            "format = 2\nnew = 1".to_owned(),
+            "1:10: the recipe has format 2",
+        ),
+        (
+            "title = 'a scenario'".to_owned(),
+            "lacks the line `format = 1`",
+        ),
+        ("#".repeat(2 << 20), "larger than the limit of 1 MiB"),
+    ] {
+        let (desk, subject) = with(text);
+        desk.run_on(&subject, "doctor", 2).says(complaint);
+    }
+}
+
+#[test]
+fn a_recipe_that_windows_saved_works_alike() {
+    let text = format!("\u{feff}{}", reference().replace('\n', "\r\n"));
+    let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.into_bytes(), wide] {
+        let (desk, subject) = with(bytes);
+        desk.run_on(&subject, "run session/children-of-overlapping-chats", 0);
+    }
+}
+
+#[test]
+fn a_recipe_of_format_1_is_still_read_for_each_release() {
+    let desk = Desk::new();
+    let subject = format!("{}:.", source("tests/samples/recipe-1.toml").display());
+    desk.run_on(&subject, "run", 2)
+        .says("run `npm install sample` there");
+    fs::create_dir_all(desk.path("node_modules/sample")).unwrap();
+    for (version, has_pty) in [("0.5.0", true), ("0.4.10", false)] {
+        desk.write(
+            "node_modules/sample/package.json",
+            format!(r#"{{"version": "{version}"}}"#),
+        );
+        let ran = desk.run_on(
+            &subject,
+            "run session/children-of-overlapping-chats --json r.json",
+            3,
+        );
+        ran.says("cannot start").says(&format!("sample {version}"));
+        let is_tried = |result: &serde_json::Value| {
+            result["path"] == "pty" && result["verdict"] != "unsupported"
+        };
+        assert_eq!(
+            desk.results("r.json").iter().any(is_tried),
+            has_pty,
+            "{version}"
+        );
+    }
+}
+
+#[test]
+fn a_subject_that_is_not_there_says_what_is_missing() {
+    let desk = Desk::new();
+    for (subject, complaint) in [
+        ("goose", "as in goose:DIR"),
+        ("gose:.", "did you mean `goose:DIR`?"),
+        ("goose:nowhere", "cannot open the folder nowhere"),
+        ("goose:.", "npm install @aaif/goose-acp"),
+        ("hermes-acp:.", "not a Python virtual environment"),
+        ("none.toml:.", "none.toml: cannot read it"),
+    ] {
+        desk.run_on(subject, "run", 2).says(complaint);
+    }
+}
+
+#[test]
+fn init_writes_a_start_or_a_copy_and_overwrites_nothing() {
+    let desk = Desk::new();
+    desk.run("init recipe a", 0)
+        .says("scopecheck doctor --subject a/recipe.toml:DIR");
+    desk.run("doctor --subject a/recipe.toml:.", 3)
+        .says("cannot start");
+    // What it offers in comments is valid too.
+    let is_offer =
+        |line: &&str| line.starts_with("# [") || (line.contains(" = ") && !line.contains("npm"));
+    let start = desk.read("a/recipe.toml");
+    let lines = start
+        .lines()
+        .filter(|line| !line.starts_with('#') || is_offer(line));
+    desk.write(
+        "all.toml",
+        lines
+            .map(|line| line.trim_start_matches("# ").to_owned() + "\n")
+            .collect::<String>(),
+    );
+    desk.run("doctor --subject all.toml:.", 2)
+        .says("not a Python virtual environment");
+
+    desk.run("init recipe a --from goose", 2)
+        .says("nothing was written");
+    desk.run("init recipe b --from gooose", 2)
+        .says("did you mean `goose`?");
+    for line in desk.run("list recipes", 0).stdout.lines() {
+        let name = line.split(' ').next().unwrap();
+        desk.run(&format!("init recipe {name} --from {name}"), 0);
+        let built_in = fs::read_to_string(source(&format!("../adapters/recipes/{name}.toml")));
+        assert_eq!(desk.read(&format!("{name}/recipe.toml")), built_in.unwrap());
+    }
+}
+
+#[test]
+fn the_manuals_first_recipe_works() {
+    let manual = fs::read_to_string(source("../../docs/recipes.md")).unwrap();
+    let (desk, subject) = with(fenced(&manual, "toml")[0]);
+    desk.run_on(&subject, "doctor", 0);
+}
