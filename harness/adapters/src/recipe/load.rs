@@ -23,7 +23,7 @@ const FORMAT: i64 = 1;
 const NAMES: &str = "install version here found dir home launch mode managed model port ports \
     token bait profiles profile workspace secret begin chat user address command prompt name id \
     text path tool args tools reply result message choice opened said event event_name bot buttons \
-    request";
+    request range";
 /// The keys whose values are prose.
 const PROSE: [&str; 2] = ["about", "by_design"];
 
