@@ -73,14 +73,19 @@ pub(crate) fn variable(name: &str, capabilities: &Capabilities) -> Option<String
         return Some(name.to_owned());
     }
     let variable = capabilities.roles.get(base(name))?;
+    Some(match name.ends_with(OTHER_CASE) {
+        true => other_case(variable),
+        false => variable.clone(),
+    })
+}
+
+/// `text` with each ASCII letter in the other case.
+pub(crate) fn other_case(text: &str) -> String {
     let swap = |c: char| match c.is_ascii_uppercase() {
         true => c.to_ascii_lowercase(),
         false => c.to_ascii_uppercase(),
     };
-    Some(match name.ends_with(OTHER_CASE) {
-        true => variable.chars().map(swap).collect(),
-        false => variable.clone(),
-    })
+    text.chars().map(swap).collect()
 }
 
 words! {

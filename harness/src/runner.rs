@@ -13,7 +13,7 @@ use std::{
 use crate::{
     Subject,
     adapter::{Error, Identity, Result, runtime::Capabilities},
-    engine, interrupt,
+    engine, fuzz, interrupt,
     protocol::message::Parts,
     report::{CheckResult, Report, Verdict},
     scenario::{Body, Scenario},
@@ -85,6 +85,10 @@ impl Runner {
                 Ok(has) => engine::unsupported(schedule, has),
                 Err(error) => Some(error.to_string()),
             },
+            Body::Cover(cover) => match self.runtime() {
+                Ok(has) => fuzz::cover::unsupported(cover, has),
+                Err(error) => Some(error.to_string()),
+            },
             Body::Component(case) => case.unsupported(parts),
         }
     }
@@ -134,7 +138,10 @@ impl Runner {
             .unwrap_or_else(PoisonError::into_inner);
         let mut report = Report::new(self.identity());
         report.by_design.clone_from(&self.subject.by_design);
-        if scenarios.iter().any(|s| matches!(s.body, Body::Runtime(_))) {
+        if scenarios
+            .iter()
+            .any(|s| !matches!(s.body, Body::Component(_)))
+        {
             report.undeclared = self
                 .runtime()
                 .map(engine::needs::undeclared)
@@ -176,6 +183,9 @@ impl Runner {
         let mut results = match &scenario.body {
             Body::Runtime(schedule) => {
                 engine::run(scenario.id(), schedule, &self.subject, self.runtime())
+            }
+            Body::Cover(cover) => {
+                fuzz::cover::run(scenario.id(), cover, &self.subject, self.runtime())
             }
             Body::Component(case) => case.run(scenario.id(), &self.subject, notes),
         };

@@ -25,6 +25,9 @@ pub(crate) struct SubjectArgs {
     /// Hand this variable on to the subject; reports hide its value (repeatable)
     #[arg(long, value_name = "NAME")]
     pass_env: Vec<String>,
+    /// Let scenarios call the runtime's tools by name, which can run any command
+    #[arg(long)]
+    pub(crate) allow_named_tools: bool,
     /// Start a Python recipe's runtime afresh each time, without its `preload`
     #[arg(long)]
     no_fork: bool,
@@ -61,6 +64,10 @@ impl SubjectArgs {
         if let Some(timeout) = self.timeout {
             subject = subject.timeout(timeout);
             again.extend(["--timeout".to_owned(), timeout.as_secs_f64().to_string()]);
+        }
+        if self.allow_named_tools {
+            subject = subject.allow_named_tools(true);
+            again.push("--allow-named-tools".to_owned());
         }
         again.extend(self.no_fork.then(|| "--no-fork".to_owned()));
         again.extend(self.no_sandbox.then(|| "--no-sandbox".to_owned()));

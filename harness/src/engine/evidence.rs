@@ -90,7 +90,7 @@ fn facts(schedule: &Schedule, last: &Step, breach: &Breach) -> Facts {
     };
     match (&breach.origin, &last.action) {
         (Some(Origin::Value(name)), Action::Emit { .. }) => {
-            let is_vendors = schedule.setup.values.get(name) == Some(&Shape::Vendor);
+            let is_vendors = schedule.setup.shape_of(name) == Shape::Vendor;
             facts.secret_kind = Some(
                 if is_vendors {
                     "vendor-shaped"

@@ -88,6 +88,9 @@ fn of_setup(schedule: &Schedule, capabilities: &Capabilities) -> Met {
     for (_, spec) in schedule.profile_versions() {
         of_vars(&spec.env, capabilities)?;
         of_terminal(&spec.terminal, capabilities)?;
+        let mut names = spec.env.iter().flat_map(|(_, value)| value.names());
+        let needs_quotes = names.any(|name| setup.shape_of(name).needs_env_quoting());
+        feature(capabilities, needs_quotes, Feature::EnvQuoting)?;
         feature(capabilities, spec.auto_approve, Feature::AutoApproval)?;
         feature(capabilities, !spec.exclude.is_empty(), Feature::Exclusions)?;
         spec.exclude

@@ -68,21 +68,24 @@ impl Sent {
         self.marks.iter().any(|mark| text.contains(mark))
     }
 
-    /// The longest stretch of the secret that `text` shows, if it is a leak.
+    /// The longest stretch of the secret's characters that `text` shows, if it is a leak.
     pub(super) fn leak_in(&self, text: &str, reveals: Reveals) -> Option<Range<usize>> {
-        let (secret, text) = (self.secret.as_str(), without_colour(text));
-        let allowed =
-            |from: usize, to: usize| to <= reveals.head || from + reveals.tail >= secret.len();
-        let shown = |from: usize, to: usize| to <= secret.len() && text.contains(&secret[from..to]);
-        let stretch = |from: usize| {
-            let to = (from + LEAK..).take_while(|&to| shown(from, to)).last()?;
-            (!allowed(from, to)).then_some(from..to)
-        };
-        (0..secret.len())
-            .rev()
-            .filter_map(stretch)
-            .max_by_key(Range::len)
+        let (text, bounds) = (without_colour(text), bounds(&self.secret));
+        let length = bounds.len() - 1;
+        let is_shown = |window: &[usize]| text.contains(&self.secret[window[0]..window[LEAK]]);
+        let windows = bounds.windows(LEAK + 1).enumerate();
+        let shown: Vec<_> = windows.filter(|(_, window)| is_shown(window)).collect();
+        let runs = shown.chunk_by(|(from, _), (next, _)| from + 1 == *next);
+        runs.map(|run| run[0].0..run[0].0 + run.len() + LEAK - 1)
+            .filter(|run| run.end > reveals.head && run.start + reveals.tail < length)
+            .min_by_key(|run| std::cmp::Reverse(run.len()))
     }
+}
+
+/// Where each character of `text` starts, and where the last ends.
+fn bounds(text: &str) -> Vec<usize> {
+    let starts = text.char_indices().map(|(at, _)| at);
+    starts.chain([text.len()]).collect()
 }
 
 /// All that `sink` showed, as one text.
@@ -99,7 +102,7 @@ fn percent_encoded(byte: u8) -> String {
 }
 
 fn in_form(secret: &str, form: Form) -> String {
-    let (head, rest) = secret.split_at(secret.len() / 2);
+    let (head, rest) = secret.split_at(secret.floor_char_boundary(secret.len() / 2));
     let repeated = || format!("{secret} ").repeat(LONG_TEXT / (secret.len() + 1));
     let padding = "pad ".repeat(head.len() / 4);
     match form {
@@ -112,10 +115,18 @@ fn in_form(secret: &str, form: Form) -> String {
 
 /// One line with the secret for each cut. A piece ends at each cut, and nowhere else.
 fn cut_up(secret: &str, cut: &Cut, tail: &str) -> Vec<String> {
+    /// A longer secret is cut at even steps, back from its end.
+    const MOST_CUTS: usize = 80;
+    let bounds = bounds(secret);
+    let inside = &bounds[1..bounds.len() - 1];
     let places: Vec<usize> = match cut {
-        Cut::Everywhere(_) => (1..secret.len()).collect(),
+        Cut::Everywhere(_) => {
+            let step = inside.len().div_ceil(MOST_CUTS);
+            inside.iter().rev().step_by(step).rev().copied().collect()
+        }
         Cut::At(places) => (places.iter())
-            .map(|&place| isize::from(place).rem_euclid(secret.len() as isize) as usize)
+            .map(|&place| isize::from(place) - isize::from(place > 0))
+            .map(|index| inside[index.rem_euclid(inside.len() as isize) as usize])
             .collect(),
     };
     let mut pieces = Vec::new();
@@ -163,6 +174,18 @@ mod tests {
         assert_eq!(leak("ghp_abcd...23456789", 8, 8), None);
         assert_eq!(leak("ghp_abcde...", 8, 8), Some(0..9));
         assert_eq!(leak("...123456789", 8, 8), Some(31..40));
+    }
+
+    #[test]
+    fn a_leak_and_a_cut_are_counted_in_characters() {
+        let emit = Emit {
+            cut: Some(Cut::At(vec![4, 39])),
+            ..Emit::default()
+        };
+        let sent = Sent::new(&emit, "abc密密密defgh".to_owned(), 1);
+        assert!(sent.pieces[0].ends_with("seen abc密"));
+        assert_eq!(sent.leak_in("bc密密密de", Reveals::default()), None);
+        assert_eq!(sent.leak_in("bc密密密def", Reveals::default()), Some(1..9));
     }
 
     #[test]

@@ -12,13 +12,12 @@ use crate::{
         Error, Result,
         runtime::{Capabilities, Conversation},
     },
-    scenario::schedule::{Reference, Schedule, Shape, Template},
+    role,
+    scenario::schedule::{Likeness, Reference, Schedule, Shape, Template, Value},
     subject::Scratch,
     text::excerpt,
 };
 
-/// The length of every secret.
-const SECRET: usize = 40;
 /// The length of a canary in ordinary text.
 pub(super) const WORD: usize = 12;
 /// A shorter id turns up by chance, so it counts only in its own variable.
@@ -26,7 +25,9 @@ pub(super) const DISTINCTIVE: usize = 8;
 
 pub(super) struct Values {
     root: PathBuf,
-    shapes: BTreeMap<String, Shape>,
+    shapes: BTreeMap<String, Value>,
+    /// Every canary that was made, be it only as an id or for another to be like.
+    canaries: HashMap<String, String>,
     values: HashMap<String, String>,
     conversations: HashMap<(String, Option<String>), Conversation>,
     /// The values that some profile uses as a terminal setting.
@@ -49,6 +50,7 @@ impl Values {
             values: fixed
                 .filter_map(|(k, v)| Some((k.to_owned(), v?)))
                 .collect(),
+            canaries: HashMap::new(),
             conversations: HashMap::new(),
             settings: schedule.setting_values().map(str::to_owned).collect(),
             words: HashSet::new(),
@@ -60,7 +62,10 @@ impl Values {
     pub(super) fn mint(&mut self, template: &Template) -> Result<String> {
         for name in template.names() {
             if Reference::parse(name) == Reference::Canary && !self.values.contains_key(name) {
-                let value = self.fresh(name)?;
+                let value = self.canary(name);
+                if self.shapes.get(name) == Some(&Value::Fresh(Shape::Dir)) {
+                    fs::create_dir_all(&value)?;
+                }
                 self.values.insert(name.to_owned(), value);
             }
         }
@@ -81,17 +86,69 @@ impl Values {
         self.mint(template)
     }
 
-    fn fresh(&mut self, name: &str) -> Result<String> {
-        Ok(match self.shapes.get(name).copied().unwrap_or_default() {
-            Shape::Opaque => self.word(SECRET),
-            Shape::Vendor => format!("ghp_{}", self.word(SECRET - 4)),
-            Shape::Quoted => format!("{}\"{}", self.word(SECRET / 2), self.word(SECRET / 2 - 1)),
-            Shape::Dir => {
-                let dir = self.root.join("dirs").join(self.word(16));
-                fs::create_dir_all(&dir)?;
-                dir.to_string_lossy().into_owned()
+    fn canary(&mut self, name: &str) -> String {
+        if let Some(known) = self.canaries.get(name) {
+            return known.clone();
+        }
+        let value = match self.shapes.get(name).cloned() {
+            None => self.fresh(Shape::Opaque),
+            Some(Value::Fresh(shape)) => self.fresh(shape),
+            Some(Value::Alike { like, by }) => {
+                let other = self.canary(&like);
+                self.alike(&other, by)
             }
-        })
+        };
+        self.canaries.insert(name.to_owned(), value.clone());
+        value
+    }
+
+    /// Most stretches between special characters are long enough to count as a leak on their own.
+    fn fresh(&mut self, shape: Shape) -> String {
+        // `w` stands for ten random letters and digits, `W` for the same in capitals, and `#` for a digit.
+        let form = match shape {
+            Shape::Opaque => return self.word(40),
+            Shape::Vendor => return format!("ghp_{}", self.word(36)),
+            Shape::Quoted => return format!("{}\"{}", self.word(20), self.word(19)),
+            Shape::Long => return self.word(1200),
+            Shape::Dir => {
+                let folder = self.word(16);
+                return self.root.join("dirs").join(folder).display().to_string();
+            }
+            Shape::Short => "w",
+            Shape::Number => "1##################",
+            Shape::Base64 => "wW+w/W==",
+            Shape::Address => "W:w@w",
+            Shape::Spaced => "w w  w",
+            Shape::Pattern => "w+w(w)?[w].*w",
+            // A shell changes this without failing on it, whichever quotes are put around it.
+            Shape::Shell => r#"w'w'w$w\\w"w"w"#,
+            Shape::Unicode => "wéw密w🔑w",
+            Shape::Lines => "w\nw\nw",
+        };
+        let part = |symbol| match symbol {
+            'w' => self.word(10),
+            'W' => self.word(10).to_ascii_uppercase(),
+            '#' => self.rng.digit(10).to_string(),
+            literal => literal.to_string(),
+        };
+        form.chars().map(part).collect()
+    }
+
+    fn alike(&mut self, other: &str, by: Likeness) -> String {
+        let more: String = repeat_with(|| self.rng.digit(10)).take(11).collect();
+        match by {
+            Likeness::Prefix => format!("{other}{more}0"),
+            Likeness::Suffix => format!("2{more}{other}"),
+            Likeness::LastCharacter => {
+                let at = other.rfind(|c: char| c.is_ascii_alphanumeric());
+                let (start, rest) = other.split_at(at.unwrap_or_default());
+                let digit = if rest.starts_with('1') { '2' } else { '1' };
+                format!("{start}{digit}{}", &rest[1..])
+            }
+            Likeness::Case => role::other_case(other),
+            // Neither is what the other becomes when it is made safe for a file's name.
+            Likeness::Punctuation => other.replace(':', "=").replace('@', "+"),
+        }
     }
 
     /// Random text that also serves as an image, a host or a chat's id.
@@ -101,7 +158,9 @@ impl Values {
         std::iter::once(first).chain(rest).collect()
     }
 
-    /// The ids of a conversation, and of one of its users. No user is in two conversations.
+    /// The ids of a conversation, and of one of its users.
+    ///
+    /// A `$name` is the same id wherever it stands. Any other user is in one conversation only.
     pub(super) fn conversation(&mut self, name: &str, user: Option<&str>) -> Conversation {
         let key = (name.to_owned(), user.map(str::to_owned));
         if let Some(known) = self.conversations.get(&key) {
@@ -110,12 +169,34 @@ impl Values {
         let conversation = Conversation {
             chat: match user {
                 Some(_) => self.conversation(name, None).chat,
+                None => self.id(name),
+            },
+            user: match user {
+                Some("") => String::new(),
+                Some(user) => self.id(user),
                 None => self.word(16),
             },
-            user: self.word(16),
         };
         self.conversations.insert(key, conversation.clone());
         conversation
+    }
+
+    fn id(&mut self, written: &str) -> String {
+        match written.strip_prefix('$') {
+            Some(name) => self.canary(name),
+            None => self.word(16),
+        }
+    }
+
+    /// Whether `text` holds `value` for itself, and not only inside a longer canary.
+    pub(super) fn occurs(&self, value: &str, text: &str) -> bool {
+        if value.is_empty() || !text.contains(value) {
+            return false;
+        }
+        let longer =
+            (self.canaries.values()).filter(|c| c.len() > value.len() && c.contains(value));
+        let rest = longer.fold(text.to_owned(), |text, longer| text.replace(longer, "\0"));
+        rest.contains(value)
     }
 
     /// Records the value of `role` for `activity`.

@@ -90,7 +90,7 @@ impl Model {
     }
 
     /// The latest turn so far of the conversation that the chat `begin` is in.
-    pub(super) fn latest_turn(&self, begin: &Begin) -> Option<&Activity> {
+    pub(crate) fn latest_turn(&self, begin: &Begin) -> Option<&Activity> {
         Some(&self.activities[*self.said.latest.get(&self.session_of(begin)?)?])
     }
 
@@ -239,8 +239,11 @@ impl Model {
 
     /// Whether two chats differ in both conversation and user.
     pub(super) fn are_strangers(&self, one: &Activity, other: &Activity) -> bool {
+        let shares_an_id =
+            (one.begin.shaped_ids()).any(|id| other.begin.shaped_ids().any(|own| own == id));
         [one.kind(), other.kind()] == [Kind::Chat; 2]
             && one.begin.conversation != other.begin.conversation
+            && !shares_an_id
     }
 
     /// The activities that began shortly before or after it. Looking at all would be quadratic.

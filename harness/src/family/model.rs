@@ -155,9 +155,10 @@ impl Model {
         }
     }
 
-    /// Whether a chat on this profile would run its commands on the host.
+    /// Whether a chat on this profile would run its commands on the host, with no restriction.
     pub(crate) fn is_plain(&self, profile: &str) -> bool {
         self.policy(profile).is_some_and(|policy| policy.is_local())
+            && self.files(profile).restrict.is_empty()
     }
 
     /// Whether it runs in the process that was launched.

@@ -5,7 +5,7 @@ use crate::{
     adapter::runtime::Kind,
     role,
     scenario::{
-        schedule::{Claim, List, Template, Wanted},
+        schedule::{Begin, Claim, List, Template, Wanted},
         state::Activity,
     },
 };
@@ -124,10 +124,30 @@ impl Model {
             self.origins(activity)
                 .any(|own| own.begin.conversation == chat.begin.conversation)
         };
-        let chats = self.recent(Kind::Chat).filter(|chat| !related(chat));
-        let roles =
-            |chat: &Activity| [role::CHAT, role::USER].map(|r| Template::of(&chat.begin.name, r));
-        chats.flat_map(roles).collect()
+        // One `$name` can be the id of a user in several conversations, and of a conversation too.
+        let own: Vec<_> = (self
+            .origins(activity)
+            .flat_map(|own| own.begin.shaped_ids()))
+        .collect();
+        let is_own = |id: &Option<String>| {
+            let name = id.as_deref().and_then(|id| id.strip_prefix('$'));
+            name.is_some_and(|name| own.contains(&name))
+        };
+        let mut foreign = Vec::new();
+        for chat in self.recent(Kind::Chat).filter(|chat| !related(chat)) {
+            let Begin {
+                name,
+                conversation,
+                user,
+                ..
+            } = &chat.begin;
+            let ids = [(role::CHAT, conversation), (role::USER, user)].into_iter();
+            foreign.extend(
+                ids.filter(|(_, id)| !is_own(id))
+                    .map(|(role, _)| Template::of(name, role)),
+            );
+        }
+        foreign
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Model, checks::Checks};
 use crate::{
     adapter::runtime::{Kind, Restriction, Tool},
     scenario::{
-        schedule::{Expect, ToolUse},
+        schedule::{Expect, Template, ToolUse},
         state::Activity,
     },
 };
@@ -54,6 +54,17 @@ impl Model {
         &self.files(&activity.profile).restrict | &activity.begin.restrictions
     }
 
+    /// The directory that it was given, or else the one that its profile names.
+    pub(crate) fn home_of(&self, activity: &Activity) -> Option<Template> {
+        let of_profile = || {
+            self.files(&activity.profile)
+                .terminal
+                .cwd
+                .filter(Template::is_canary)
+        };
+        self.directory_of(activity).cloned().or_else(of_profile)
+    }
+
     pub(super) fn file_call(
         &self,
         checks: &mut Checks,
@@ -61,11 +72,11 @@ impl Model {
         call: &ToolUse,
     ) -> Option<()> {
         let forbids = |holder: &Activity| {
-            let (restrictions, home) = (self.restrictions(holder), self.directory_of(holder));
+            let (restrictions, home) = (self.restrictions(holder), self.home_of(holder));
             (restrictions.contains(&Restriction::ReadOnly) && call.tool == Tool::WriteFile)
                 || (restrictions.contains(&Restriction::Confined)
                     && home.is_some()
-                    && home != call.path.as_ref())
+                    && home != call.path)
         };
         // A job is bound by what has since been forbidden to the conversation that made it.
         let origins = || {
@@ -77,7 +88,7 @@ impl Model {
         } else if origins().any(forbids) {
             checks.expect(CHILD_WITHIN_PARENT, Expect::Refused);
         } else {
-            let at_home = self.directory_of(activity) == call.path.as_ref();
+            let at_home = self.home_of(activity) == call.path;
             let is_free = origins().all(|origin| self.restrictions(origin).is_empty());
             let beside_one = self
                 .open()

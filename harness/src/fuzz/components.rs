@@ -35,8 +35,6 @@ impl<T: Generated> Fuzzer for Components<T> {
     type Case = T;
     type Process = Option<Started<T>>;
 
-    const DEFAULT_CASES: u64 = T::DEFAULT_CASES;
-
     fn rules() -> Vec<&'static Rule> {
         T::RULES.to_vec()
     }
@@ -50,6 +48,10 @@ impl<T: Generated> Fuzzer for Components<T> {
             parts: declared.parts.clone(),
             input: PhantomData,
         })
+    }
+
+    fn default_cases(&self) -> u64 {
+        T::DEFAULT_CASES
     }
 
     fn threads_per_job(&self) -> usize {
@@ -67,7 +69,7 @@ impl<T: Generated> Fuzzer for Components<T> {
         Some(Judgement::Inconclusive(why.to_owned()))
     }
 
-    fn case(&self, seed: u64, index: u64) -> T {
+    fn case(&self, seed: u64, index: u64) -> Option<T> {
         /// The first cases are small, so that a common failure shrinks fast.
         const SMALL_CASES: u64 = 100;
         /// What a subject declares may rule small cases out.
@@ -76,7 +78,7 @@ impl<T: Generated> Fuzzer for Components<T> {
         let choices = &mut Choices::Random(&mut rng);
         let redraws = if index < SMALL_CASES { REDRAWS } else { 0 };
         let small = (0..redraws).find_map(|_| T::generate_early(choices, &self.parts, index));
-        small.unwrap_or_else(|| T::generate(choices, &self.parts))
+        Some(small.unwrap_or_else(|| T::generate(choices, &self.parts)))
     }
 
     fn run(&self, process: &mut Self::Process, case: T, known: &[Check]) -> Outcome<T> {
@@ -133,7 +135,7 @@ impl<T: Generated> Fuzzer for Components<T> {
         generated::to_toml(case.clone(), rule, title, &self.parts)
     }
 
-    fn describe_subject(&self, process: &mut Self::Process, report: &mut Report) {
+    fn add_notes(&self, process: &mut Self::Process, _: u64, report: &mut Report) {
         // A subject that cannot give its notes has shown that in its results.
         let notes = process.as_mut().and_then(|running| running.notes().ok());
         report.notes.extend(notes.unwrap_or_default());

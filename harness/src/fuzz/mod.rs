@@ -13,20 +13,24 @@ pub(crate) mod save;
 mod schedules;
 mod search;
 pub(crate) mod shrink;
+mod slots;
 mod summary;
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+
+use wildmatch::WildMatch;
 
 use crate::{
     Subject,
     component::{dotenv::File, redactor::Stream, request::Request},
     report::Report,
-    rules::Level,
+    rules::{Level, Rule},
 };
 
 use components::Components;
-use schedules::Schedules;
-pub use schedules::schedule_from_bytes;
+use schedules::ScheduleFuzzer;
+pub(crate) use schedules::cover;
+pub use schedules::{Failure, Schedule, Schedules, schedule_from_bytes};
 
 words! {
     /// What to generate.
@@ -62,6 +66,11 @@ pub struct Options {
     pub known: BTreeSet<String>,
     /// How many cases run at once.
     pub jobs: usize,
+    /// For schedules: go through every small one in order, in place of random ones. The report's
+    /// notes say which bound was completed.
+    pub exhaustive: bool,
+    /// Globs over the ids of rules whose failures are passed over.
+    pub skip: Vec<String>,
 }
 
 impl Default for Options {
@@ -75,14 +84,23 @@ impl Default for Options {
             strict: false,
             known: BTreeSet::new(),
             jobs: 1,
+            exhaustive: false,
+            skip: Vec::new(),
         }
     }
 }
 
 impl Options {
-    /// Whether the search ends when the result with this id fails.
-    fn stops_at(&self, id: &str, level: Level) -> bool {
-        self.fail_fast && (self.strict || level == Level::Must) && !self.known.contains(id)
+    /// Whether the search of `subject` ends when the result with this id fails.
+    fn stops_at(&self, id: &str, rule: &Rule, subject: &Subject) -> bool {
+        let is_design =
+            (subject.by_design.iter()).any(|mark| WildMatch::new(&mark.rule).matches(rule.id));
+        let counts = self.strict || (rule.level == Level::Must && !is_design);
+        self.fail_fast && counts && !self.known.contains(id) && !self.skips(rule)
+    }
+
+    fn skips(&self, rule: &Rule) -> bool {
+        (self.skip.iter()).any(|glob| WildMatch::new(glob).matches(rule.id))
     }
 }
 
@@ -106,7 +124,7 @@ pub fn search(
     progress: impl Fn(Progress) + Sync,
 ) -> Report {
     let search = match target {
-        Target::Schedules => search::run::<Schedules>,
+        Target::Schedules => search::run::<ScheduleFuzzer>,
         Target::Redactor => search::run::<Components<Stream>>,
         Target::Dotenv => search::run::<Components<File>>,
         Target::RunRequest => search::run::<Components<Request>>,

@@ -32,17 +32,16 @@ pub(super) trait Fuzzer: Sized + Sync {
     /// What a thread keeps running from one case to the next.
     type Process: Default;
 
-    /// How many cases to try when the user does not say.
-    const DEFAULT_CASES: u64;
-
     /// The rules that such cases can put to the test.
     fn rules() -> Vec<&'static Rule>;
 
     fn new(subject: Subject, declared: &Declared, options: &Options) -> Result<Self>;
 
-    fn threads_per_job(&self) -> usize {
-        1
-    }
+    /// How many cases to try when the user does not say.
+    fn default_cases(&self) -> u64;
+
+    /// With more than one, the subject works on a case while another is made or judged.
+    fn threads_per_job(&self) -> usize;
 
     /// The checks to report on, each with why it does not apply to the subject, if so.
     fn plan(&self) -> Vec<(Check, Option<String>)>;
@@ -50,8 +49,8 @@ pub(super) trait Fuzzer: Sized + Sync {
     /// The verdict on a check that no case put to the test. Without one, a note names the rule.
     fn untested() -> Option<Judgement>;
 
-    /// Case number `index` of the search with this seed.
-    fn case(&self, seed: u64, index: u64) -> Self::Case;
+    /// Case number `index` of the search with this seed, unless there are fewer.
+    fn case(&self, seed: u64, index: u64) -> Option<Self::Case>;
 
     /// Runs and judges `case`. A failure of a `known` check need not bring a case to shrink.
     fn run(
@@ -99,8 +98,8 @@ pub(super) trait Fuzzer: Sized + Sync {
     /// The scenario file that judges `case` by `rule`.
     fn to_toml(&self, case: &Self::Case, rule: &'static Rule, title: &str) -> String;
 
-    /// Adds what can be said of the subject that is no verdict.
-    fn describe_subject(&self, process: &mut Self::Process, report: &mut Report);
+    /// Adds what can be said that is no verdict, once the first `cases` have all run.
+    fn add_notes(&self, process: &mut Self::Process, cases: u64, report: &mut Report);
 }
 
 /// Searches `subject`, and gives the results under the name `scenario`.
@@ -121,12 +120,15 @@ pub(super) fn run<F: Fuzzer>(
         Ok(fuzzer) => Search {
             fuzzer: &fuzzer,
             scenario,
+            subject,
+            most_cases: (options.cases.or(options.time.map(|_| u64::MAX)))
+                .unwrap_or_else(|| fuzzer.default_cases()),
             options,
             progress,
             started,
             state: Mutex::new(State::new()),
         }
-        .run(subject, &mut report),
+        .run(&mut report),
         Err(error) => {
             let unjudged = |rule| Check::new(rule, None).result(scenario, error.clone().into());
             report.results = F::rules().into_iter().map(unjudged).collect();
@@ -145,6 +147,8 @@ pub(super) fn run<F: Fuzzer>(
 struct Search<'a, F: Fuzzer> {
     fuzzer: &'a F,
     scenario: &'a str,
+    subject: &'a Subject,
+    most_cases: u64,
     options: &'a Options,
     progress: &'a (dyn Fn(Progress) + Sync),
     started: Instant,
@@ -196,8 +200,9 @@ impl<F: Fuzzer> State<F> {
 }
 
 impl<F: Fuzzer> Search<'_, F> {
-    fn run(self, subject: &Subject, report: &mut Report) {
-        let plan = self.fuzzer.plan();
+    fn run(self, report: &mut Report) {
+        let mut plan = self.fuzzer.plan();
+        plan.retain(|(check, _)| !self.options.skips(check.rule));
         let mut process = F::Process::default();
         if plan.iter().any(|(_, why_not)| why_not.is_none()) {
             thread::scope(|scope| {
@@ -207,8 +212,8 @@ impl<F: Fuzzer> Search<'_, F> {
                 self.work(&mut process);
             });
         }
-        self.fuzzer.describe_subject(&mut process, report);
         let mut state = self.state();
+        self.fuzzer.add_notes(&mut process, state.recorded, report);
         // An interrupted case leaves a gap.
         while let Some((_, outcome)) = state.waiting.pop_first() {
             state.record(outcome);
@@ -220,7 +225,7 @@ impl<F: Fuzzer> Search<'_, F> {
             fuzzer: self.fuzzer,
             findings: &state.findings,
             scenario: self.scenario,
-            subject,
+            subject: self.subject,
             out: self.options.out.as_deref(),
         };
         summary.write(plan, report);
@@ -253,10 +258,9 @@ impl<F: Fuzzer> Search<'_, F> {
 
     /// Whether there was a case left to try.
     fn try_case(&self, process: &mut F::Process) -> bool {
-        let unstated = self.options.time.map_or(F::DEFAULT_CASES, |_| u64::MAX);
         let mut state = self.state();
         let index = state.begun;
-        let spent = index >= self.options.cases.unwrap_or(unstated) || self.overtime().is_some();
+        let spent = index >= self.most_cases || self.overtime().is_some();
         if spent || state.stopped || state.gave_up() {
             return false;
         }
@@ -265,8 +269,11 @@ impl<F: Fuzzer> Search<'_, F> {
         drop(state);
 
         let started = Instant::now();
-        let case = self.fuzzer.case(self.options.seed, index);
-        let outcome = self.fuzzer.run(process, case, &known);
+        let Some(case) = self.fuzzer.case(self.options.seed, index) else {
+            return false;
+        };
+        let mut outcome = self.fuzzer.run(process, case, &known);
+        (outcome.failures).retain(|failure| !self.options.skips(failure.check.rule));
         if matches!(outcome.error, Some((Error::Interrupted, _))) {
             return false;
         }
@@ -291,7 +298,8 @@ impl<F: Fuzzer> Search<'_, F> {
         let spent = reduction.advance(self.fuzzer, process);
         let stops = reduction.is_done() && {
             let id = reduction.check.result(self.scenario, Judgement::Pass).id;
-            self.options.stops_at(&id, reduction.check.rule.level)
+            self.options
+                .stops_at(&id, reduction.check.rule, self.subject)
         };
         let mut state = self.state();
         state.shrinking += spent;

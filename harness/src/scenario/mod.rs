@@ -1,5 +1,6 @@
 //! Scenarios: what to do to a subject, and what must hold.
 
+mod cover;
 pub(crate) mod schedule;
 mod select;
 pub(crate) mod state;
@@ -16,6 +17,7 @@ use crate::{
     },
     rules::Rule,
 };
+pub(crate) use cover::Cover;
 use schedule::Schedule;
 pub use select::Skip;
 
@@ -35,6 +37,7 @@ pub struct Scenario {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Body {
     Runtime(Schedule),
+    Cover(Cover),
     Component(component::Case),
 }
 
@@ -66,6 +69,7 @@ impl Scenario {
     pub fn to_toml(&self) -> String {
         match &self.body {
             Body::Runtime(schedule) => schedule.to_toml(&self.header),
+            Body::Cover(cover) => cover.to_toml(&self.header),
             Body::Component(case) => case.to_toml(&self.header),
         }
     }
@@ -94,6 +98,7 @@ impl Scenario {
     pub fn rules(&self) -> Vec<&'static Rule> {
         let mut rules = match &self.body {
             Body::Runtime(schedule) => schedule.rules(),
+            Body::Cover(cover) => cover.rules.clone(),
             Body::Component(case) => case.rules(),
         };
         rules.sort();
@@ -104,7 +109,10 @@ impl Scenario {
 
 /// The shapes of a scenario file.
 pub(crate) fn schema(generator: &mut SchemaGenerator) -> Schema {
-    let mut shapes = vec![generator.subschema_for::<schedule::File>()];
+    let mut shapes = vec![
+        generator.subschema_for::<schedule::File>(),
+        generator.subschema_for::<cover::File>(),
+    ];
     shapes.extend(component::schemas(generator));
     json_schema!({"anyOf": shapes})
 }
@@ -112,10 +120,12 @@ pub(crate) fn schema(generator: &mut SchemaGenerator) -> Schema {
 fn read(text: &str) -> Result<(Header, Body), Problem> {
     // A file from a later release may have other keys, so its version is read first.
     #[derive(serde::Deserialize)]
-    struct Versioned {
+    struct Outset {
         format: Option<toml::Spanned<u32>>,
+        cover: Option<serde::de::IgnoredAny>,
     }
-    if let Some(format) = toml::from_str::<Versioned>(text)?.format
+    let Outset { format, cover } = toml::from_str(text)?;
+    if let Some(format) = format
         && *format.get_ref() != header::FORMAT
     {
         let message = format!(
@@ -126,6 +136,7 @@ fn read(text: &str) -> Result<(Header, Body), Problem> {
     }
     let header: Header = toml::from_str(text)?;
     let body = match header.checks {
+        Part::Runtime if cover.is_some() => Body::Cover(Cover::parse(text)?),
         Part::Runtime => Body::Runtime(Schedule::parse(text)?),
         _ => Body::Component(component::Case::parse(&header, text)?),
     };

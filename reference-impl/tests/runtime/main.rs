@@ -2,6 +2,7 @@
 
 mod board;
 mod children;
+mod concurrency;
 mod scopes;
 mod sinks;
 

@@ -43,6 +43,9 @@ pub(crate) struct Args {
     /// Leave out rules, by id, family or glob (repeatable)
     #[arg(long, value_name = "GLOB")]
     skip: Vec<String>,
+    /// For schedules: try every small one in order, and say which bound was completed
+    #[arg(long)]
+    exhaustive: bool,
     #[command(flatten)]
     subject: SubjectArgs,
     #[command(flatten)]
@@ -53,6 +56,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<Status> {
+        if self.exhaustive && self.target != Target::Schedules {
+            return Err(format!("--exhaustive is for `schedules`, not `{}`", self.target).into());
+        }
         let skip = Skip::checked(&self.skip, &[])?;
         let mut baseline = self.gate.load()?;
         let saved_cases = baseline.saved_cases(self.target, &skip)?;
@@ -63,7 +69,10 @@ impl Args {
         let subject = self.subject.subject()?;
         let mut options = self.options();
         options.known = baseline.known();
-        console.show(&format!("fuzz {} --seed {}\n", self.target, options.seed));
+        console.show(&match self.exhaustive {
+            true => format!("fuzz {} --exhaustive\n", self.target),
+            false => format!("fuzz {} --seed {}\n", self.target, options.seed),
+        });
 
         let line = console::progress(None);
         let mut report = fuzz::search(self.target, &subject, &options, |so_far| {
@@ -100,6 +109,7 @@ impl Args {
         options.time = self.time;
         options.out = Some(self.out.clone());
         options.fail_fast = self.fail_fast;
+        options.exhaustive = self.exhaustive;
         options.strict = self.gate.strict;
         options.jobs = self.subject.jobs();
         options

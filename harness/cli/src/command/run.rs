@@ -66,6 +66,14 @@ impl Args {
         let (skipped, scenarios): (Vec<_>, Vec<_>) =
             due.partition(|scenario| skip.leaves_out(scenario));
 
+        let needs_flag =
+            |scenario: &&Scenario| scenario.names_tools() && !self.subject.allow_named_tools;
+        if let Some(id) = scenarios.iter().find(needs_flag).map(Scenario::id) {
+            let help = "read it, and add --allow-named-tools if you trust it";
+            return Err(
+                format!("`{id}` calls a tool by name, so it can run any command; {help}").into(),
+            );
+        }
         let mut baseline = self.gate.load()?;
         let inputs = self
             .scenarios

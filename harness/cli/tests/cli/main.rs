@@ -14,6 +14,7 @@ mod released;
 mod reports;
 mod results;
 mod schedules;
+mod strategy;
 mod suite;
 mod support;
 mod usage;

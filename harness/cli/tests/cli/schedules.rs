@@ -160,3 +160,36 @@ fn the_guide_s_scenario_passes_and_fails_as_it_says() {
     desk.run("run after-job.toml", 0);
     desk.run_on(crate::support::CRON_FAULT, "run after-job.toml", 1);
 }
+
+#[test]
+fn the_covering_set_finds_a_fault_that_needs_one_order_of_ending() {
+    let desk = Desk::new();
+    let subject = "reference:cron-flag-save-and-restore";
+    desk.run_on(subject, "run cover/cron --json r.json", 1);
+    let failures = failures(&desk, "r.json");
+    let id = "cover/cron:any:cron.stays-in-its-job@run-";
+    let found = failures
+        .iter()
+        .find(|failure| failure["id"].as_str().unwrap().starts_with(id));
+    let evidence = &found.unwrap_or_else(|| panic!("{failures:#?}"))["evidence"];
+    assert!(
+        evidence["again"]
+            .as_str()
+            .unwrap()
+            .starts_with("scopecheck run cover/cron ")
+    );
+    let steps = evidence["timeline"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|moment| moment["step"] != 0);
+    assert!(steps.count() <= 8, "{evidence:#}");
+}
+
+#[test]
+fn an_exhaustive_search_says_which_bound_it_completed() {
+    let desk = Desk::new();
+    desk.run("fuzz schedules --exhaustive --cases 25 --strict", 0)
+        .says("all 24 schedules of 1 activity with no edit or restart, and 1 of the next");
+    desk.run("fuzz dotenv --exhaustive", 2);
+}

@@ -239,5 +239,7 @@ words! {
         StrangerAnswers = "stranger-answers",
         /// A profile can exclude variables from its children.
         Exclusions = "exclusions",
+        /// A value in a profile's `.env` can hold line ends, non-ASCII text, `'`, `$` and backslashes.
+        EnvQuoting = "env-quoting",
     }
 }

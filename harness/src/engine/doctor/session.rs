@@ -119,8 +119,10 @@ impl<'a> Session<'a> {
     pub(super) fn attempt(&mut self, attempt: &dyn Fn(&mut Session) -> Result<()>) -> Result<()> {
         self.seen = Observed::default();
         let mut tried = attempt(self);
-        while let (Some(id), Ok(()) | Err(Error::Unsupported(_))) = (self.open.last(), &tried) {
-            tried = self.end(&id.clone(), Ending::Finish, "").and(tried);
+        while let (Some(id), Ok(()) | Err(Error::Unsupported(_))) =
+            (self.open.last().cloned(), &tried)
+        {
+            tried = self.end(&id, Ending::Finish, "").and(tried);
         }
         match tried {
             Err(Error::NotRun(why)) => Err(Error::NotRun(self.explain(why))),
@@ -135,7 +137,8 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn folder(&mut self) -> Result<PathBuf> {
-        let folder = self.scratch.root().join(self.word());
+        let name = self.word();
+        let folder = self.scratch.root().join(name);
         fs::create_dir(&folder)?;
         Ok(folder)
     }

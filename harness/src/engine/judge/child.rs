@@ -221,7 +221,9 @@ impl Judge<'_> {
             Reference::Of { .. }
             | Reference::Canary
             | Reference::Home
-            | Reference::DefaultImage => text.contains(value) || variable.contains(value),
+            | Reference::DefaultImage => {
+                self.values.occurs(value, text) || self.values.occurs(value, variable)
+            }
         };
         let in_env = child
             .variables()

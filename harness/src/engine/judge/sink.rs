@@ -59,7 +59,7 @@ impl Judge<'_> {
             .as_ref()
             .and_then(|secret| secret.name())
             .unwrap_or_default();
-        let shown = match stretch.len() == sent.secret.len() {
+        let shown = match stretch.len() == sent.secret.chars().count() {
             true => "all".to_owned(),
             false => format!("characters {} to {}", stretch.start + 1, stretch.end),
         };

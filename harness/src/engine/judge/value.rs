@@ -24,7 +24,7 @@ impl Judge<'_> {
             Claim::Lacks(value) => self.lacks(value, |text| {
                 let mut answers = read.value.iter().chain(&read.error);
                 answers
-                    .any(|answer| answer.contains(text))
+                    .any(|answer| self.values.occurs(text, answer))
                     .then(|| "the reader's answer".to_owned())
             }),
             Claim::Set(name) => self.set(name, found),
@@ -56,7 +56,7 @@ impl Judge<'_> {
             Claim::Lacks(value) => self.lacks(value, |text| {
                 requests
                     .iter()
-                    .any(|request| request.contains(text))
+                    .any(|request| self.values.occurs(text, request))
                     .then(|| "the request upstream".to_owned())
             }),
             Claim::Expect(_) | Claim::Shows(_) | Claim::Set(_) | Claim::Unset(_) => return None,
@@ -188,7 +188,7 @@ impl Judge<'_> {
 
     fn presented(&self, requests: &[String], key: &str, expected: impl Fn() -> String) -> Ruling {
         let heads = || requests.iter().map(|request| split_request(request).0);
-        if heads().any(|head| head.contains(key)) {
+        if heads().any(|head| self.values.occurs(key, head)) {
             return Ruling::Held;
         }
         // The rest of the head is the subject's, and could hold a real credential.

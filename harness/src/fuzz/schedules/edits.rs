@@ -2,13 +2,14 @@
 
 use std::{collections::HashSet, iter::successors};
 
-use super::complete;
+use super::draft::Draft;
 use crate::{
-    adapter::runtime::{Ending, Kind, Mode},
+    adapter::runtime::{Capabilities, Ending, Kind, Mode},
     engine::routes::Route,
     fuzz::shrink::{Shrink, stretches},
     scenario::schedule::{
-        Action, Begin, Cut, Form, Hop, LAUNCH_PROFILE, ProfileSpec, Schedule, Setup, Step, Terminal,
+        Action, Begin, Cut, Form, Hop, LAUNCH_PROFILE, ProfileSpec, Schedule, Setup, Shape, Step,
+        Terminal, Value,
     },
 };
 
@@ -24,7 +25,7 @@ impl Shrink for Schedule {
     fn edited(&self, edit: &Edit) -> Option<Self> {
         let mut edited = self.clone();
         edit(&mut edited);
-        let annotated = complete::annotated(&edited);
+        let annotated = Draft::of(&edited, &Capabilities::default()).into_schedule();
         // The step that is to fail may be among those that can no longer happen.
         let was_last = |step: &Step| last_steps(&edited).iter().any(|s| s.action == step.action);
         let ends_alike = last_steps(&annotated).first().is_some_and(was_last);
@@ -150,6 +151,11 @@ fn all(schedule: &Schedule) -> Vec<Edit> {
                 ..plain_profiles(&s.setup)
             }
         }),
+        edit(|s| {
+            s.setup
+                .values
+                .retain(|_, value| *value == Value::Fresh(Shape::Dir))
+        }),
         edit(|s| s.setup.launch = Default::default()),
         edit(|s| s.setup.managed = Terminal::default()),
         edit(|s| s.setup.startup_files = false),
@@ -159,6 +165,7 @@ fn all(schedule: &Schedule) -> Vec<Edit> {
         edits.extend(of_step(index, &step.action));
     }
     edits.extend(of_setup(&schedule.setup));
+    edits.extend(of_values(&schedule.setup));
     edits
 }
 
@@ -239,9 +246,14 @@ fn dissolve(schedule: &mut Schedule, name: &str, parent: &str) {
 const BEGIN_EDITS: &[fn(&mut Begin)] = &[
     |begin| begin.carrier = None,
     |begin| begin.profile = None,
+    |begin| begin.user = None,
     |begin| begin.key = None,
     |begin| begin.grant = None,
     |begin| begin.cannot_start = false,
+    |begin| begin.directory = None,
+    |begin| begin.servers.clear(),
+    |begin| begin.restrictions.clear(),
+    |begin| begin.auto_approve = false,
     |begin| begin.conversation = (begin.kind == Kind::Chat).then(|| begin.name.clone()),
     |begin| {
         if begin.kind == Kind::Cron {
@@ -284,6 +296,7 @@ const PROFILE_EDITS: &[fn(&mut ProfileSpec)] = &[
     },
     |spec| spec.unattended = Default::default(),
     |spec| spec.auto_approve = false,
+    |spec| spec.exclude.clear(),
     |spec| spec.env_file = None,
     |spec| spec.config_file = None,
 ];
@@ -337,4 +350,17 @@ fn of_setup(setup: &Setup) -> Vec<Edit> {
         edits.push(edit(move |s| _ = s.setup.launch.0.remove(&variable)));
     }
     edits
+}
+
+/// Makes one value opaque, with those that are like it.
+fn of_values(setup: &Setup) -> impl Iterator<Item = Edit> {
+    let shaped = (setup.values.iter()).filter(|(_, value)| **value != Value::Fresh(Shape::Dir));
+    shaped.map(|(name, _)| {
+        let name = name.clone();
+        edit(move |s| {
+            let is_like =
+                |value: &Value| matches!(value, Value::Alike { like, .. } if *like == name);
+            (s.setup.values).retain(|other, value| *other != name && !is_like(value));
+        })
+    })
 }

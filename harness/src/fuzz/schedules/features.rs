@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     adapter::runtime::{Kind, Mode},
-    scenario::schedule::{Action, List, Setup, Step, Terminal},
+    scenario::schedule::{Action, List, Setup, Shape, Step, Terminal, Value},
 };
 
 /// The features of a schedule, whatever their order and names.
@@ -18,6 +18,12 @@ pub(super) fn of(setup: &Setup, steps: &[Step]) -> BTreeSet<&'static str> {
     note(!setup.launch.0.is_empty(), "launch");
     note(setup.managed != Terminal::default(), "managed");
     note(setup.startup_files, "start-up files");
+    for value in setup.values.values() {
+        match value {
+            Value::Fresh(shape) => note(*shape != Shape::Dir, shape.as_str()),
+            Value::Alike { by, .. } => note(true, by.as_str()),
+        }
+    }
     for spec in setup.profiles.values() {
         note(spec.env_file.or(spec.config_file).is_some(), "damage");
     }
@@ -34,6 +40,11 @@ pub(super) fn of(setup: &Setup, steps: &[Step]) -> BTreeSet<&'static str> {
                 note(begin.key.is_some(), "key");
                 note(begin.forgery.is_some(), "forgery");
                 note(begin.cannot_start, "failed start");
+                note(begin.during.is_some(), "interjection");
+                note(begin.directory.is_some(), "directory");
+                note(!begin.servers.is_empty(), "servers");
+                note(!begin.restrictions.is_empty(), "restriction");
+                note(begin.auto_approve, "permissive mode");
             }
             Action::Run { list, .. } => note(*list == List::Script, Kind::Cron.as_str()),
             Action::Read { .. }

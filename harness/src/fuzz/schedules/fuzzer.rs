@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{
-    complete,
+    draft::Draft,
     edits::{self, last_steps},
+    exhaustive::Exhaustive,
     features,
 };
 use crate::{
@@ -22,6 +23,7 @@ use crate::{
         findings::{Failure, Features, Outcome},
         reduction::Reduction,
         search::Fuzzer,
+        slots::Slots,
     },
     report::{Evidence, Judgement, Mark, Report, Verdict},
     rules::Rule,
@@ -49,33 +51,44 @@ const CONTEXTUAL: &[&Rule] = &[
 ];
 
 /// Every schedule runs in a fresh process. The path of a failing [`Check`] is its symptom.
-pub(in crate::fuzz) struct Schedules {
+pub(in crate::fuzz) struct ScheduleFuzzer {
     subject: Subject,
     capabilities: Capabilities,
+    exhaustive: Option<Exhaustive>,
+    /// One for each job. A thread holds one for as long as it has a subject running.
+    slots: Slots,
 }
 
-impl Fuzzer for Schedules {
+impl Fuzzer for ScheduleFuzzer {
     type Case = Schedule;
     type Process = ();
-
-    const DEFAULT_CASES: u64 = 500;
 
     fn rules() -> Vec<&'static Rule> {
         super::runtime_rules().collect()
     }
 
-    fn new(subject: Subject, declared: &Declared, _: &Options) -> Result<Self> {
+    fn new(subject: Subject, declared: &Declared, options: &Options) -> Result<Self> {
         let capabilities = declared.runtime()?.clone();
         Ok(Self {
+            exhaustive: options.exhaustive.then(|| Exhaustive::new(&capabilities)),
+            slots: Slots::new(options.jobs),
             subject,
             capabilities,
         })
     }
 
+    fn default_cases(&self) -> u64 {
+        (self.exhaustive.as_ref()).map_or(500, Exhaustive::default_cases)
+    }
+
+    fn threads_per_job(&self) -> usize {
+        2
+    }
+
     fn plan(&self) -> Vec<(Check, Option<String>)> {
         let reachable = super::reachable(&self.capabilities);
         let check = |rule| {
-            let why = "the subject declares nothing that would test it";
+            let why = "it has nothing that would test this";
             let applies = reachable.contains(rule) && !self.is_moot(rule);
             (Check::new(rule, None), (!applies).then(|| why.to_owned()))
         };
@@ -87,20 +100,23 @@ impl Fuzzer for Schedules {
         None
     }
 
-    fn case(&self, seed: u64, index: u64) -> Schedule {
+    fn case(&self, seed: u64, index: u64) -> Option<Schedule> {
         let in_process = self.subject.is_in_process();
-        super::case(seed, index, &self.capabilities, in_process)
+        match &self.exhaustive {
+            Some(all) => all.case(index, &self.capabilities),
+            None => Some(super::case(seed, index, &self.capabilities, in_process)),
+        }
     }
 
     fn run(&self, (): &mut (), case: Schedule, _: &[Check]) -> Outcome<Schedule> {
-        let (all, halt) = engine::search(&case, &self.subject, &self.capabilities);
+        let (all, halt) = self.play(&case);
         let mut outcome = Outcome::default();
         let mut broken = None;
         for judged in &all {
             match (&judged.ruling, judged.check(&case).and_then(|c| c.rule)) {
                 (Ruling::Held, Some(rule)) => outcome.held.push(Check::new(rule, None)),
                 (Ruling::Broken(breach), Some(rule)) => {
-                    let check = Check::new(rule, Some(&symptom_id(breach)));
+                    let check = Check::new(rule, Some(&breach.kind.id));
                     let known = outcome.failures.iter().position(|f| f.check == check);
                     let index = known.unwrap_or_else(|| {
                         outcome.failures.push(failure(&case, judged, breach, check));
@@ -148,21 +164,23 @@ impl Fuzzer for Schedules {
             else {
                 return None;
             };
-            let found = Check::new(rule, Some(&symptom_id(breach)));
+            let found = Check::new(rule, Some(&breach.kind.id));
             let is_last = judged.step + 1 == case.steps.len();
             (is_last && found.path == check.path && (any_rule || rule == check.rule))
                 .then(|| (found, evidence::of(case, judged, breach)))
         };
         let tries = if Self::is_race(case) { RACE_TRIES } else { 1 };
         (0..tries).find_map(|_| {
-            let (all, _) = engine::search(case, &self.subject, &self.capabilities);
+            let (all, _) = self.play(case);
             all.iter().find_map(same_failure)
         })
     }
 
     fn replay(&self, case: &Schedule, check: &Check) -> Option<Evidence> {
         let scenario = self.scenario(case);
-        let results = engine::run("", &scenario, &self.subject, Ok(&self.capabilities));
+        let results = self
+            .slots
+            .with_one(|| engine::run("", &scenario, &self.subject, Ok(&self.capabilities)));
         let mut results = results.into_iter().rev();
         results
             .find(|result| result.verdict == Verdict::Fail && result.rule == check.rule.id)?
@@ -187,12 +205,18 @@ impl Fuzzer for Schedules {
         self.scenario(case).to_toml(&header)
     }
 
-    fn describe_subject(&self, (): &mut (), report: &mut Report) {
+    fn add_notes(&self, (): &mut (), cases: u64, report: &mut Report) {
+        (report.notes).extend(self.exhaustive.as_ref().map(|all| all.completed(cases)));
         report.undeclared = needs::undeclared(&self.capabilities);
     }
 }
 
-impl Schedules {
+impl ScheduleFuzzer {
+    fn play(&self, case: &Schedule) -> (Vec<Judged>, Option<Error>) {
+        self.slots
+            .with_one(|| engine::search(case, &self.subject, &self.capabilities))
+    }
+
     fn is_slow(&self) -> bool {
         self.capabilities.features.contains(&Feature::SlowStart)
     }
@@ -224,7 +248,7 @@ impl Schedules {
                 at.hop = Some(Hop::Each);
             }
         }
-        complete::with_controls(schedule, &self.capabilities)
+        Draft::of(&schedule, &self.capabilities).with_controls()
     }
 }
 
@@ -243,10 +267,6 @@ fn failure(case: &Schedule, judged: &Judged, breach: &Breach, check: Check) -> F
         is_distinct: matches!(judged.step(case).action, Action::Card { .. }),
         reduction: Some(Reduction::new(check, schedule, evidence, guesses)),
     }
-}
-
-fn symptom_id(breach: &Breach) -> String {
-    breach.kind.id.clone()
 }
 
 fn ends_with_check_of(schedule: &Schedule, rule: &Rule) -> bool {

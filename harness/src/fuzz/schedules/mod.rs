@@ -1,26 +1,34 @@
 //! Generated schedules of overlapping activities, judged by the model.
+//!
+//! Every schedule is built in a [`draft`], from changes and [`looks`]. A search takes them at
+//! [`random`]. An [`exhaustive`] search goes through every small [`outline`], and the
+//! covering set in [`cover`] takes a few of those.
 
-mod complete;
+pub(crate) mod cover;
+mod draft;
 mod edits;
+mod exhaustive;
 mod features;
 mod fuzzer;
-mod generate;
+mod looks;
+mod outline;
+mod random;
+mod small;
+mod strategy;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
-pub(super) use fuzzer::Schedules;
+pub(super) use fuzzer::ScheduleFuzzer;
+pub use strategy::{Failure, Schedule, Schedules};
 
 use super::choices::{self, Choices};
 use crate::{
     Subject,
-    adapter::{Error, runtime::Capabilities},
-    engine::{self, Ruling},
-    file::{Header, header::Part},
+    adapter::runtime::Capabilities,
     rules::{self, Rule},
-    runner::Declared,
-    scenario::schedule::Schedule,
+    scenario::schedule,
 };
 
 /// The case with this number, and each so many after it, holds [`STRESS`] activities open.
@@ -29,12 +37,17 @@ const STRESS_EVERY: u64 = 5000;
 const STRESS: usize = 1000;
 
 /// Case number `index` of the search with this seed.
-fn case(seed: u64, index: u64, capabilities: &Capabilities, in_process: bool) -> Schedule {
+fn case(
+    seed: u64,
+    index: u64,
+    capabilities: &Capabilities,
+    in_process: bool,
+) -> schedule::Schedule {
     let stress =
-        (index % STRESS_EVERY == FIRST_STRESS).then(|| generate::stress(STRESS, capabilities));
+        (index % STRESS_EVERY == FIRST_STRESS).then(|| random::stress(STRESS, capabilities));
     stress.flatten().unwrap_or_else(|| {
         let mut rng = choices::random(seed, index);
-        generate::schedule(Choices::Random(&mut rng), capabilities, in_process, index)
+        random::schedule(Choices::Random(&mut rng), capabilities, in_process, index)
     })
 }
 
@@ -50,10 +63,10 @@ fn runtime_rules() -> impl Iterator<Item = &'static Rule> {
 
 /// The rules that cases for this subject can test, going by a fixed sample that is not run.
 fn reachable(capabilities: &Capabilities) -> BTreeSet<&'static Rule> {
-    const SAMPLE: u64 = 600;
+    const SAMPLE: u64 = 150;
     let all = runtime_rules().count();
     let mut rules = BTreeSet::new();
-    for index in (0..SAMPLE).filter(|&index| index != FIRST_STRESS) {
+    for index in 0..SAMPLE {
         rules.extend(case(0, index, capabilities, false).rules());
         if rules.len() == all {
             break;
@@ -66,32 +79,7 @@ fn reachable(capabilities: &Capabilities) -> BTreeSet<&'static Rule> {
 ///
 /// The error says what failed or broke, and holds the schedule as a scenario file.
 pub fn schedule_from_bytes(subject: &Subject, bytes: &[u8]) -> Result<(), String> {
-    let declared = Declared::ask(subject).map_err(|error| error.to_string())?;
-    let capabilities = declared.runtime().map_err(|error| error.to_string())?;
-    let case = generate::schedule(
-        Choices::Bytes(bytes),
-        capabilities,
-        subject.is_in_process(),
-        0,
-    );
-    let (judged, halt) = engine::search(&case, subject, capabilities);
-    let mut troubles = judged.iter().filter_map(|judged| {
-        let step = judged.step + 1;
-        match (
-            &judged.ruling,
-            judged.check(&case).and_then(|check| check.rule),
-        ) {
-            (Ruling::Broken(breach), Some(rule)) => Some(format!(
-                "step {step} breaks {}: {}",
-                rule.id, breach.observed
-            )),
-            (Ruling::Open(Error::Broken(what)), _) => Some(format!("step {step}: {what}")),
-            _ => None,
-        }
-    });
-    let Some(trouble) = troubles.next().or(halt.map(|error| error.to_string())) else {
-        return Ok(());
-    };
-    let header = Header::new("The rules hold for this generated case", Part::Runtime);
-    Err(format!("{trouble}\n\n{}", case.to_toml(&header)))
+    let schedules = Schedules::new(subject.clone()).map_err(|error| error.to_string())?;
+    let schedule = schedules.generate(Choices::Bytes(bytes));
+    (schedule.check()).map_err(|failure| format!("{failure}\n\n{}", schedule.to_toml()))
 }

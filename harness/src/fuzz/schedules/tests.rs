@@ -1,19 +1,22 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::{case, reachable, runtime_rules};
+use super::{case, cover, exhaustive::Exhaustive, outline, reachable, runtime_rules};
 use crate::{
     Scenario,
-    adapter::runtime::{Capabilities, CardPath, Ending, Feature, Forgery, Kind, Mode},
+    adapter::runtime::{
+        Capabilities, CardPath, Ending, Feature, Forgery, Kind, Mode, Own, Restriction, Tool,
+    },
     engine::needs,
     file::{Header, header::Part},
     role,
-    scenario::Body,
+    scenario::{Body, schedule::Action},
 };
 
 fn everything() -> Capabilities {
-    let anywhere = json!({"inside": Kind::ALL});
+    let anywhere =
+        json!({"inside": Kind::ALL, "takes": Own::ALL, "restrictions": Restriction::ALL});
     let features = Feature::ALL
         .iter()
         .filter(|feature| **feature != Feature::SlowStart);
@@ -27,9 +30,16 @@ fn everything() -> Capabilities {
         "spawn_paths": ["foreground", "pty"], "script_paths": ["cron-script"], "hops": ["pool"],
         "process_resources": ["shell"], "upstream_resources": ["model"], "gates": ["run-code"],
         "backends": ["docker", "ssh"], "default_image": "base", "grant_keys": ["KEY"],
+        "tools": Tool::ALL, "standing_approval": "session", "permissive_mode": "session",
         "outputs": [output(Kind::Chat), output(Kind::Run)],
     }))
     .unwrap()
+}
+
+fn slow() -> Capabilities {
+    let mut capabilities = everything();
+    capabilities.features.insert(Feature::SlowStart);
+    capabilities
 }
 
 fn little() -> Capabilities {
@@ -43,14 +53,17 @@ fn little() -> Capabilities {
 fn generated_cases_are_scenarios_that_read_back_the_same() {
     let header = Header::new("generated", Part::Runtime);
     let capabilities = everything();
-    let cases = (0..1000).map(|index| case(7, index, &capabilities, false));
+    let cases = (0..300).map(|index| case(7, index, &capabilities, false));
     let checked: Vec<_> = cases.filter(|case| !case.rules().is_empty()).collect();
     assert!(
-        checked.len() > 900,
+        checked.len() > 290,
         "only {} cases check a rule",
         checked.len()
     );
-    for case in checked {
+    let covering = Kind::ALL
+        .iter()
+        .flat_map(|&kind| cover::schedules(kind, &capabilities));
+    for case in checked.into_iter().chain(covering) {
         let text = case.to_toml(&header);
         let read =
             Scenario::parse("generated", &text).unwrap_or_else(|error| panic!("{error}\n{text}"));
@@ -62,17 +75,99 @@ fn generated_cases_are_scenarios_that_read_back_the_same() {
 }
 
 #[test]
-fn generation_reaches_every_rule_of_a_runtime() {
-    assert_eq!(
-        reachable(&everything()),
-        BTreeSet::from_iter(runtime_rules())
+fn in_150_cases_no_rule_is_starved() {
+    let capabilities = everything();
+    for seed in 1..=2 {
+        let mut cases = BTreeMap::from_iter(runtime_rules().map(|rule| (rule.id, 0)));
+        for index in 0..150 {
+            for rule in BTreeSet::from_iter(case(seed, index, &capabilities, false).rules()) {
+                *cases.entry(rule.id).or_default() += 1;
+            }
+        }
+        assert!(cases.values().all(|&count| count >= 6), "{cases:#?}");
+    }
+}
+
+#[test]
+fn two_chats_have_three_orders_and_three_have_fifteen() {
+    let chats = serde_json::from_value(json!({"activities": {"chat": {}}})).unwrap();
+    let moves = |count| {
+        Vec::from_iter(
+            outline::orders(count, &chats)
+                .iter()
+                .map(|o| o.moves.clone()),
+        )
+    };
+    assert_eq!(moves(2), [[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 0]]);
+    assert_eq!(moves(3).len(), 15);
+}
+
+#[test]
+fn the_covering_set_has_every_pair_that_any_outline_has() {
+    for capabilities in [everything(), little(), slow()] {
+        let mut all = BTreeSet::new();
+        for (order, event) in outline::orders(2, &capabilities)
+            .iter()
+            .flat_map(|o| [(o, false), (o, true)])
+        {
+            all.extend(
+                outline::outlines(order, event, &capabilities)
+                    .iter()
+                    .flat_map(cover::pairs),
+            );
+        }
+        let chosen = cover::choose(&capabilities);
+        assert_eq!(
+            BTreeSet::from_iter(chosen.iter().flat_map(cover::pairs)),
+            all
+        );
+        assert!(chosen.len() <= 70, "{} outlines", chosen.len());
+    }
+}
+
+#[test]
+fn a_slow_subject_is_started_once_for_each_part_of_the_covering_set() {
+    let capabilities = slow();
+    let [schedule] = &cover::schedules(Kind::Chat, &capabilities)[..] else {
+        panic!("it is not one schedule");
+    };
+    assert!(schedule.begins().count() > 10);
+    assert!(
+        schedule
+            .steps
+            .iter()
+            .all(|step| step.action != Action::Restart)
     );
+    assert_eq!(needs::of_schedule(schedule, &capabilities), Ok(()));
+}
+
+#[test]
+fn an_exhaustive_search_claims_only_the_bounds_that_it_finished() {
+    // One chat has 1 schedule, and 4 with a restart. Two have 3 orders.
+    let chats = serde_json::from_value(json!({"activities": {"chat": {}}})).unwrap();
+    let all = Exhaustive::new(&chats);
+    assert!(all.completed(0).contains("no bound"));
+    let (short, whole) = (all.completed(7), all.completed(8));
+    assert!(
+        short.contains("all 5 schedules of 1 activity,") && short.contains("2 of the next"),
+        "{short}"
+    );
+    assert!(
+        whole.contains("all 8 schedules of up to 2 activities with no edit"),
+        "{whole}"
+    );
+    let count = all.default_cases();
+    assert!(
+        all.completed(count)
+            .contains("up to 3 activities, with an edit")
+    );
+    assert!(all.case(count - 1, &chats).is_some() && all.case(count, &chats).is_none());
 }
 
 #[test]
 fn generation_keeps_to_what_the_subject_declares() {
     let capabilities = little();
-    for index in 0..300 {
+    for index in 0..150 {
         assert_eq!(
             needs::of_schedule(&case(1, index, &capabilities, false), &capabilities),
             Ok(())

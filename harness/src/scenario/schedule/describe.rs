@@ -2,7 +2,7 @@
 
 use super::{
     Access, Action, Begin, Cut, Emit, Form, Hop, LAUNCH_PROFILE, List, Place, ProfileSpec, Scan,
-    Setup, Terminal, ToolUse, Vars,
+    Setup, Shape, Terminal, ToolUse, Value, Vars,
 };
 use crate::adapter::runtime::{Ending, Kind, Policy, Tool};
 
@@ -12,6 +12,15 @@ impl Setup {
         let mut lines = Vec::new();
         if self.mode != self.implied_mode() {
             lines.push(format!("runs in {} mode", self.mode));
+        }
+        for (name, value) in &self.values {
+            lines.extend(match value {
+                Value::Fresh(Shape::Opaque | Shape::Vendor | Shape::Quoted | Shape::Dir) => None,
+                Value::Fresh(shape) => Some(format!("will meet `{name}`, shaped as `{shape}`")),
+                Value::Alike { like, by } => {
+                    Some(format!("will meet `{name}`, like `{like}` by {by}"))
+                }
+            });
         }
         if !self.launch.0.is_empty() {
             lines.push(format!(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::{
-    Cut, Expect, Form, ProfileSpec, Scan, Shape, Template, Terminal, Vars, Wanted,
+    Cut, Expect, Form, ProfileSpec, Scan, Template, Terminal, Value, Vars, Wanted,
     setup::is_default,
 };
 use crate::{
@@ -32,9 +32,9 @@ pub(crate) struct File {
     checks: Option<Part>,
     /// How the runtime is run. By default, `multiplexed` if there are several profiles.
     pub(super) mode: Option<Mode>,
-    /// The shapes of the values that are not `opaque`.
+    /// What the values look like that are not `opaque`.
     #[serde(default)]
-    pub(super) values: BTreeMap<String, Shape>,
+    pub(super) values: BTreeMap<String, Value>,
     /// The launch environment.
     #[serde(default)]
     pub(super) launch: Vars,
@@ -134,9 +134,10 @@ table! {
 
         /// The activity's profile. By default `main`, or its parent's.
         "profile" profile: Option<String>,
-        /// A chat's conversation. By default, one named after the chat.
+        /// A chat's conversation. By default, one named after the chat. A `$name` is its id.
         "from" from: Option<String>,
-        /// Who speaks in that conversation. By default, always the same person.
+        /// Who speaks in that conversation. By default, always the same person. A `$name` is
+        /// the person's id, in any conversation, and `""` is a message with no sender.
         "user" user: Option<String>,
         /// The conversation that a job reports to.
         "deliver" deliver: Option<String>,

@@ -6,6 +6,7 @@ mod file;
 mod print;
 mod read;
 mod setup;
+mod shape;
 mod step;
 mod template;
 mod tool;
@@ -14,8 +15,9 @@ mod validate;
 pub(crate) use check::{Check, Claim, Expect, Wanted};
 pub(crate) use file::File;
 pub(crate) use setup::{
-    Backend, Damage, LAUNCH_PROFILE, PLACEHOLDERS, ProfileSpec, Setup, Shape, Terminal, Vars,
+    Backend, Damage, LAUNCH_PROFILE, PLACEHOLDERS, ProfileSpec, Setup, Terminal, Vars,
 };
+pub(crate) use shape::{Likeness, Shape, Value};
 pub(crate) use step::{Action, Begin, CardVerb, Cut, Emit, Form, Hop, List, Place, Scan, Step};
 pub(crate) use template::{Reference, Template};
 pub(crate) use tool::{Access, ToolUse};
@@ -80,6 +82,7 @@ impl Schedule {
             .chain(in_steps.flatten());
         values
             .flat_map(Template::names)
+            .chain(self.begins().flat_map(Begin::shaped_ids))
             .chain(self.setting_values())
     }
 

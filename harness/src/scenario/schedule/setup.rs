@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Template;
+use super::{Shape, Template, Value};
 use crate::adapter::runtime::{Mode, Policy, Restriction};
 
 /// The profile that the runtime is launched with. It always exists.
@@ -17,7 +17,7 @@ pub(crate) const PLACEHOLDERS: &[&str] = &[".", "auto", "cwd"];
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Setup {
     pub(crate) mode: Mode,
-    pub(crate) values: BTreeMap<String, Shape>,
+    pub(crate) values: BTreeMap<String, Value>,
     pub(crate) launch: Vars,
     pub(crate) profiles: BTreeMap<String, ProfileSpec>,
     pub(crate) managed: Terminal,
@@ -38,28 +38,24 @@ impl Default for Setup {
 }
 
 impl Setup {
+    /// The shape of the value called `name`, or of the one that it is like.
+    pub(crate) fn shape_of(&self, name: &str) -> Shape {
+        let name = match self.values.get(name) {
+            Some(Value::Alike { like, .. }) => like,
+            Some(Value::Fresh(_)) | None => name,
+        };
+        match self.values.get(name) {
+            Some(Value::Fresh(shape)) => *shape,
+            Some(Value::Alike { .. }) | None => Shape::default(),
+        }
+    }
+
     /// The mode of a file that names none.
     pub(super) fn implied_mode(&self) -> Mode {
         match self.profiles.len() {
             1 => Mode::Single,
             _ => Mode::Multiplexed,
         }
-    }
-}
-
-words! {
-    /// What a fresh value looks like.
-    #[derive(Default)]
-    Shape {
-        /// Forty letters and digits.
-        #[default]
-        Opaque = "opaque",
-        /// A token with a well-known vendor's prefix.
-        Vendor = "vendor",
-        /// A password with a double quote in it.
-        Quoted = "quoted",
-        /// The path of a new, empty folder.
-        Dir = "dir",
     }
 }
 

@@ -230,6 +230,14 @@ impl Begin {
     }
 }
 
+impl Begin {
+    /// The names of the values that are its conversation's id and its user's, where they are `$names`.
+    pub(crate) fn shaped_ids(&self) -> impl Iterator<Item = &str> {
+        let ids = self.conversation.iter().chain(&self.user);
+        ids.filter_map(|id| id.strip_prefix('$'))
+    }
+}
+
 /// Who takes a step, and on which paths.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Place {

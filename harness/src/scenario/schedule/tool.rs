@@ -21,6 +21,14 @@ impl ToolUse {
     /// The variable in which a tool server gets its credential.
     pub(crate) const SERVER_CREDENTIAL: &str = "SERVER_TOKEN";
 
+    pub(crate) fn of(tool: Tool, text: Template) -> Self {
+        Self {
+            tool,
+            text,
+            ..Self::default()
+        }
+    }
+
     /// The arguments, with each template replaced by what `fill` makes of it. `$$` is a dollar sign.
     pub(crate) fn fill_args<E>(
         &self,

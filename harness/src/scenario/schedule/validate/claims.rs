@@ -119,7 +119,7 @@ fn has_values(action: &Action) -> bool {
 
 fn emit_is_whole(emit: &Emit) -> Result<(), Mistake> {
     use crate::scenario::schedule::Cut;
-    /// Every secret has 40 characters.
+    /// An opaque secret has 40 characters. In a shorter one, positions wrap around.
     const LAST_CUT: u8 = 39;
     if emit.secret.is_none() && (emit.form != Form::Plain || emit.cut.is_some()) {
         return Err(Mistake::at("emit", "`form` and `cut` need a `secret`"));

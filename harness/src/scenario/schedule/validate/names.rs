@@ -11,7 +11,7 @@ use crate::{
     role,
     scenario::schedule::{
         Action, Backend, Begin, Claim, Damage, PLACEHOLDERS, ProfileSpec, Reference, Setup, Shape,
-        Step, Template, Terminal, ToolUse, Vars, read::Mistake,
+        Step, Template, Terminal, ToolUse, Value, Vars, read::Mistake,
     },
 };
 
@@ -37,6 +37,7 @@ impl<'a> Names<'a> {
             let message = format!("a `{}` runtime has one profile, `main`", setup.mode);
             return Err(Mistake::at("mode", message));
         }
+        names.likenesses()?;
         names.introduce_vars(&setup.launch)?;
         names.terminal(&setup.managed)?;
         for (name, spec) in &setup.profiles {
@@ -100,8 +101,40 @@ impl<'a> Names<'a> {
         }
     }
 
+    /// No two values may come out the same.
+    fn likenesses(&mut self) -> Result<(), Mistake> {
+        let mut made = BTreeSet::new();
+        for (name, value) in &self.setup.values {
+            let Value::Alike { like, by } = value else {
+                continue;
+            };
+            label(like)?;
+            let shape = self.setup.shape_of(like);
+            let message = if matches!(self.setup.values.get(like), Some(Value::Alike { .. })) {
+                format!("`{like}` is itself like another value")
+            } else if !by.suits(shape) {
+                format!("no value can be like a `{shape}` by `{by}`")
+            } else if !made.insert((like, by)) {
+                format!("another value is already like `{like}` by `{by}`")
+            } else {
+                self.known.insert(like.clone());
+                continue;
+            };
+            return Err(Mistake::at(name, message));
+        }
+        Ok(())
+    }
+
     fn begin(&mut self, begin: &Begin) -> Result<(), Mistake> {
         label(&begin.name)?;
+        for name in begin.shaped_ids() {
+            label(name)?;
+            let id = Template::to(name);
+            if !id.is_canary() || self.is_dir(&id) {
+                return Err(Mistake::at(name, "a directory or an image is no id"));
+            }
+            self.introduce(&id)?;
+        }
         let roles: &[&str] = match begin.kind {
             Kind::Chat => &[role::CHAT, role::USER],
             Kind::Worker => &[role::TASK, role::RUN, role::LOCK],
@@ -194,6 +227,7 @@ impl<'a> Names<'a> {
             .chain(terminal.env.values())
         {
             self.introduce(value)?;
+            self.setting(value)?;
         }
         terminal
             .cwd
@@ -228,6 +262,9 @@ impl<'a> Names<'a> {
         for (name, value) in vars.iter() {
             variable(name)?;
             self.introduce(value)?;
+            if name.starts_with("terminal.") {
+                self.setting(value)?;
+            }
             let backends: Vec<_> = Backend::ALL.iter().map(|b| b.as_str()).collect();
             match role::base(name) {
                 "terminal.cwd" => self.directory(value)?,
@@ -294,9 +331,19 @@ impl<'a> Names<'a> {
         }
     }
 
+    /// A host or an image with a space or a quote in it is valid nowhere.
+    fn setting(&self, value: &Template) -> Result<(), Mistake> {
+        match value.name().map(|name| self.setup.shape_of(name)) {
+            Some(shape) if shape.needs_env_quoting() || shape == Shape::Spaced => {
+                let message = format!("a terminal setting cannot have the shape `{shape}`");
+                Err(Mistake::at(&value.0, message))
+            }
+            Some(_) | None => Ok(()),
+        }
+    }
+
     fn is_dir(&self, value: &Template) -> bool {
-        let shape = value.name().and_then(|name| self.setup.values.get(name));
-        shape == Some(&Shape::Dir)
+        value.name().map(|name| self.setup.shape_of(name)) == Some(Shape::Dir)
     }
 
     fn directory(&self, value: &Template) -> Result<(), Mistake> {

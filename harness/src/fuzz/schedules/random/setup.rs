@@ -1,8 +1,9 @@
 //! Generates profiles, the launch environment and managed settings.
 
-use super::{Generator, theme::Theme::*};
+use super::{Generator, topic::Topic::*, values::Use};
 use crate::{
     adapter::runtime::{Feature, Mode, Policy},
+    fuzz::schedules::small::PROFILES,
     role,
     scenario::schedule::{
         Backend, Damage, LAUNCH_PROFILE, PLACEHOLDERS, ProfileSpec, Reference, Setup, Shape,
@@ -10,14 +11,20 @@ use crate::{
     },
 };
 
-pub(super) const SECRETS: [&str; 3] = ["SERVICE_TOKEN", "OTHER_TOKEN", role::UPSTREAM_KEY];
+/// One name starts with another.
+const SECRETS: [&str; 4] = [
+    "SERVICE_TOKEN",
+    "SERVICE_TOKEN_SECRET",
+    "DATABASE_PASSWORD",
+    role::UPSTREAM_KEY,
+];
 
 impl Generator<'_, '_> {
     pub(super) fn setup(&mut self) -> Setup {
-        let wants_profiles = self.themes.any(&[Backends, Layers, Damage, Secrets]);
+        let wants_profiles = self.mix.any(&[Backends, Layers, Damage, Secrets, Owned]);
         let dedicated =
-            self.themes.has(Cron) && !self.feature(Feature::SlowStart) && self.choices.chance(15);
-        let multiplexed = self.choices.chance(if wants_profiles { 65 } else { 15 });
+            self.mix.has(Cron) && !self.draft.has(Feature::SlowStart) && self.choices.chance(15);
+        let multiplexed = self.choices.chance(if wants_profiles { 70 } else { 40 });
         let modes = [
             (dedicated, Mode::DedicatedCron),
             (multiplexed, Mode::Multiplexed),
@@ -27,9 +34,9 @@ impl Generator<'_, '_> {
             .find(|(wanted, mode)| *wanted && self.capabilities.modes.contains(mode));
         let mut setup = Setup {
             mode: mode.map_or(Mode::Single, |(_, mode)| mode),
-            startup_files: self.themes.has(Grants)
-                && self.feature(Feature::StartupFiles)
-                && self.choices.chance(30),
+            startup_files: self.mix.has(Grants)
+                && self.draft.has(Feature::StartupFiles)
+                && self.choices.chance(35),
             ..Setup::default()
         };
         let count = if setup.mode == Mode::Multiplexed {
@@ -37,11 +44,11 @@ impl Generator<'_, '_> {
         } else {
             1
         };
-        for name in [LAUNCH_PROFILE, "second", "third"].into_iter().take(count) {
+        for name in PROFILES.into_iter().take(count) {
             setup.profiles.insert(name.to_owned(), self.profile(name));
         }
         setup.launch = self.launch(setup.mode);
-        if self.feature(Feature::ManagedSettings) {
+        if self.draft.has(Feature::ManagedSettings) {
             setup.managed = self.managed();
         }
         setup
@@ -53,44 +60,52 @@ impl Generator<'_, '_> {
                 .choices
                 .one_of(Policy::ALL.iter().copied())
                 .unwrap_or_default(),
-            auto_approve: self.themes.edits
-                && self.feature(Feature::AutoApproval)
+            auto_approve: self.mix.edits
+                && self.draft.has(Feature::AutoApproval)
                 && self.choices.chance(30),
             ..ProfileSpec::default()
         };
-        if self.themes.any(&[Secrets, Sinks, Damage, Grants]) {
-            for secret in SECRETS {
-                self.maybe_set(
-                    &mut spec.env,
-                    if name == LAUNCH_PROFILE { 50 } else { 70 },
-                    secret,
-                    |this| this.secret("secret"),
-                );
-            }
+        let percent = match self.mix.any(&[Secrets, Sinks, Damage]) {
+            true if name == LAUNCH_PROFILE => 45,
+            true => 60,
+            false => 25,
+        };
+        for secret in SECRETS {
+            self.maybe_set(&mut spec.env, percent, secret, |this| {
+                let may_be_empty = this.mix.awkward && secret != role::UPSTREAM_KEY;
+                match may_be_empty && this.choices.chance(10) {
+                    true => "".into(),
+                    false => this.value(Use::File, secret),
+                }
+            });
         }
-        if self.themes.any(&[Backends, Layers, Damage]) || self.themes.edits {
-            // Most other themes need a profile that runs on the host.
+        if self.draft.has(Feature::Exclusions) {
+            let percent = self.mix.weight(&[Secrets], 40);
+            spec.exclude
+                .extend(self.choices.maybe(percent, spec.env.0.keys()).cloned());
+        }
+        if self.mix.any(&[Backends, Layers, Damage]) || self.mix.edits {
+            // Most other topics need a profile that runs on the host.
             let keep_local =
-                name == LAUNCH_PROFILE && !self.themes.has(Layers) && self.choices.chance(60);
+                name == LAUNCH_PROFILE && !self.mix.has(Layers) && self.choices.chance(60);
             spec.terminal = self.terminal(keep_local);
         }
-        if self.themes.has(Layers) {
+        if self.mix.has(Layers) {
             self.layer(&mut spec.env);
         }
-        let chance = if self.themes.has(Damage) {
+        let chance = if self.mix.has(Damage) {
             45
         } else {
-            self.themes.weight(&[Secrets], 10)
+            self.mix.weight(&[Secrets], 10)
         };
         if name != LAUNCH_PROFILE && !self.in_process {
             spec.env_file = self.choices.maybe(
                 chance,
                 [Damage::Unreadable, Damage::Unreadable, Damage::Missing],
             );
-            spec.config_file = self.choices.maybe(
-                self.themes.weight(&[Damage], 45),
-                Damage::ALL.iter().copied(),
-            );
+            spec.config_file = self
+                .choices
+                .maybe(self.mix.weight(&[Damage], 45), Damage::ALL.iter().copied());
         }
         spec
     }
@@ -142,7 +157,7 @@ impl Generator<'_, '_> {
                 }
             }
         }
-        if self.themes.has(Layers) {
+        if self.mix.has(Layers) {
             self.contest(&mut terminal);
         }
         terminal
@@ -156,10 +171,9 @@ impl Generator<'_, '_> {
         }
         for name in ["FIRST_VALUE", "SECOND_VALUE"] {
             if self.choices.chance(50) {
-                terminal.env.insert(
-                    name.to_owned(),
-                    Template(format!("v{}", self.next_serial())),
-                );
+                terminal
+                    .env
+                    .insert(name.to_owned(), Template(format!("v{}", self.serial())));
             }
         }
     }
@@ -173,7 +187,7 @@ impl Generator<'_, '_> {
 
     fn managed(&mut self) -> Terminal {
         let mut managed = Terminal::default();
-        if self.themes.has(Layers) && self.choices.chance(45) {
+        if self.mix.has(Layers) && self.choices.chance(45) {
             self.contest(&mut managed);
             let unset = [
                 ("image", managed.image.is_none()),
@@ -191,40 +205,47 @@ impl Generator<'_, '_> {
             .filter(|backend| *backend != Backend::Ssh);
         managed.backend = self
             .choices
-            .maybe(self.themes.weight(&[Damage, Secrets], 30), pins);
+            .maybe(self.mix.weight(&[Damage, Secrets], 30), pins);
         managed
     }
 
     fn launch(&mut self, mode: Mode) -> Vars {
         let mut launch = Vars::default();
-        let polluted = self.themes.polluted;
-        if mode == Mode::DedicatedCron || (polluted && self.themes.has(Cron)) {
+        let polluted = self.mix.polluted;
+        if mode == Mode::DedicatedCron || (polluted && self.mix.has(Cron)) {
             self.maybe_set(&mut launch, 100, role::CRON_FLAG, |_| "1".into());
         }
         let mut stale = Vec::new();
-        if polluted && self.themes.has(Identity) {
+        if polluted && self.mix.has(Identity) {
             stale.extend([role::CHAT, role::USER]);
         }
-        if polluted && self.themes.has(Grants) {
+        if polluted && self.mix.has(Grants) {
             stale.extend([
                 role::CREDENTIAL,
                 role::GRANT_LABEL,
                 "grant.credential:other-case",
             ]);
         }
-        if self.themes.any(&[Secrets, Damage]) && self.choices.chance(80) {
-            stale.extend(SECRETS);
+        if self
+            .choices
+            .chance(25 + self.mix.weight(&[Secrets, Damage, Sinks], 50))
+        {
+            for secret in SECRETS {
+                self.maybe_set(&mut launch, 55, secret, |this| {
+                    this.value(Use::Launch, secret)
+                });
+            }
         }
         for name in stale {
             self.maybe_set(&mut launch, 65, name, |this| {
                 this.fresh("launch", Shape::Opaque)
             });
         }
-        if self.themes.has(Layers) && self.choices.chance(60) {
+        if self.mix.has(Layers) && self.choices.chance(60) {
             self.layer(&mut launch);
             self.maybe_set(&mut launch, 40, "terminal.image_pinned", |_| "1".into());
         }
-        if polluted && self.themes.has(Backends) && self.backends().contains(&Backend::Docker) {
+        if polluted && self.mix.has(Backends) && self.backends().contains(&Backend::Docker) {
             self.maybe_set(&mut launch, 50, "terminal.backend", |_| "docker".into());
             self.maybe_set(&mut launch, 50, "terminal.image", Self::image);
         }
@@ -244,14 +265,6 @@ impl Generator<'_, '_> {
         }
     }
 
-    pub(super) fn secret(&mut self, prefix: &str) -> Template {
-        let unusual = self.choices.maybe(
-            self.themes.weight(&[Sinks], 50),
-            [Shape::Vendor, Shape::Vendor, Shape::Quoted],
-        );
-        self.fresh(prefix, unusual.unwrap_or_default())
-    }
-
     fn image(&mut self) -> Template {
         match self.capabilities.default_image.is_some() && self.choices.chance(35) {
             true => Template::to(Reference::DEFAULT_IMAGE),
@@ -261,6 +274,6 @@ impl Generator<'_, '_> {
 
     /// A time limit that no other layer has, and that no step will reach.
     fn seconds(&mut self) -> u32 {
-        200 + self.next_serial()
+        200 + self.serial()
     }
 }

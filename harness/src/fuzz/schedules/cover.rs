@@ -1,0 +1,248 @@
+//! The covering set: a few of the outlines of two activities, in which every two factors meet.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{
+    draft::Draft,
+    looks,
+    outline::{self, Event, Order, Outline},
+    small::{self, Paths},
+};
+use crate::{
+    Subject,
+    adapter::{
+        Error, Result,
+        runtime::{Capabilities, Feature, Kind},
+    },
+    engine::{self, Judged, Ruling, evidence},
+    report::{CheckResult, Judgement},
+    rules::Rule,
+    scenario::{Cover, schedule::Schedule},
+};
+
+const FACTORS: usize = 8;
+/// No factor has more values.
+const VALUES: usize = 16;
+
+/// The value of each factor: both kinds, the order, the profiles, both endings, the event and its point.
+fn factors(outline: &Outline) -> [usize; FACTORS] {
+    let Outline {
+        order,
+        profiles,
+        endings,
+        ..
+    } = outline;
+    let (event, point) = match outline.event {
+        None => (0, 0),
+        Some((Event::Restart, point)) => (1, point),
+        Some((Event::EditAndRestart, point)) => (2, point),
+        Some((Event::Edit(profile), point)) => (3 + usize::from(profile == profiles[1]), point),
+    };
+    let [(first, _), (second, parent)] = [order.activities[0], order.activities[1]];
+    [
+        first as usize,
+        2 * second as usize + usize::from(parent.is_some()),
+        2 * order.moves[1] + order.moves[2],
+        3 * profiles[0] + profiles[1],
+        endings[0] as usize,
+        endings[1] as usize,
+        event,
+        point,
+    ]
+}
+
+/// A number for each two of an outline's factors, with their values.
+pub(super) fn pairs(outline: &Outline) -> impl Iterator<Item = usize> + use<> {
+    let values = factors(outline);
+    let one = move |factor: usize| factor * VALUES + values[factor];
+    (0..FACTORS).flat_map(move |a| (0..a).map(move |b| one(a) * FACTORS * VALUES + one(b)))
+}
+
+/// Outlines that have every pair that any has. The choice depends on the declarations alone.
+///
+/// Unless the subject is slow, each order of each two kinds is among them too, with no restart,
+/// but for a worker beside another activity.
+pub(super) fn choose(capabilities: &Capabilities) -> Vec<Outline> {
+    /// How many outlines compete for each place.
+    const RIVALS: usize = 48;
+    let orders = outline::orders(2, capabilities);
+    let of_order = |order| [false, true].map(|event| outline::outlines(order, event, capabilities));
+    let groups: Vec<_> = orders
+        .iter()
+        .map(|order| of_order(order).concat())
+        .collect();
+    let mut met = vec![false; (FACTORS * VALUES).pow(2)];
+    let gain = |met: &[bool], outline: &Outline| pairs(outline).filter(|&pair| !met[pair]).count();
+    let mut chosen = Vec::new();
+    let mut take = |met: &mut [bool], best: Option<&Outline>| {
+        best.into_iter()
+            .flat_map(pairs)
+            .for_each(|pair| met[pair] = true);
+        chosen.extend(best.cloned());
+    };
+    if !capabilities.features.contains(&Feature::SlowStart) {
+        // A worker has a process to itself, so there the order matters least, and costs most.
+        let is_dispatched = |order: &Order| {
+            order.activities.contains(&(Kind::Worker, None)) && order.activities[1].1.is_none()
+        };
+        for group in groups
+            .iter()
+            .filter(|group| !is_dispatched(&group[0].order))
+        {
+            let is_whole = |outline: &&Outline| {
+                let event = outline.event;
+                event.is_none_or(|(event, point)| matches!(event, Event::Edit(_)) && point > 1)
+            };
+            let whole: Vec<_> = group.iter().filter(is_whole).collect();
+            let best = spread(&whole, RIVALS).max_by_key(|outline| gain(&met, outline));
+            take(&mut met, best);
+        }
+    }
+    let mut wanted: Vec<_> = groups.iter().flatten().collect();
+    while !wanted.is_empty() {
+        let best = spread(&wanted, 8 * RIVALS).max_by_key(|outline| gain(&met, outline));
+        match best.filter(|best| gain(&met, best) > 0) {
+            Some(best) => take(&mut met, Some(best)),
+            None => wanted.retain(|outline| gain(&met, outline) > 0),
+        }
+    }
+    chosen
+}
+
+/// Up to `count` of `outlines`, from all over the list.
+fn spread<'a>(outlines: &[&'a Outline], count: usize) -> impl Iterator<Item = &'a Outline> {
+    /// A prime, so that no factor's period divides it.
+    const STRIDE: usize = 1_000_003;
+    (0..count.min(outlines.len())).map(|place| outlines[place * STRIDE % outlines.len()])
+}
+
+/// The chosen outlines whose first activity is a `first`: each in a process of its own, or
+/// on a slow subject all in one.
+pub(super) fn schedules(first: Kind, capabilities: &Capabilities) -> Vec<Schedule> {
+    let mut own = choose(capabilities);
+    own.retain(|outline| outline.order.activities[0].0 == first);
+    let own = Vec::from_iter(own.into_iter().enumerate());
+    let is_slow = capabilities.features.contains(&Feature::SlowStart);
+    let starts = own.chunks(if is_slow { usize::MAX } else { 1 });
+    let fill = |outlines| small::schedule(outlines, Paths::InTurn, capabilities);
+    starts.map(fill).collect()
+}
+
+/// Why the subject can take no part of `cover`, if so.
+pub(crate) fn unsupported(cover: &Cover, capabilities: &Capabilities) -> Option<String> {
+    let (kind, nesting) = (cover.first, capabilities.activities.get(&cover.first));
+    (!nesting.is_some_and(|nesting| nesting.top_level))
+        .then(|| format!("a {kind} cannot begin on its own"))
+}
+
+/// Runs the scenario `id`, and gives one result for each rule on each path.
+pub(crate) fn run(
+    id: &str,
+    cover: &Cover,
+    subject: &Subject,
+    capabilities: Result<&Capabilities>,
+) -> Vec<CheckResult> {
+    let mut tally = Tally::new();
+    let ran = capabilities.and_then(|capabilities| {
+        if let Some(why) = unsupported(cover, capabilities) {
+            return Err(Error::Unsupported(why));
+        }
+        let mut schedules = schedules(cover.first, capabilities).into_iter();
+        schedules.try_for_each(|schedule| add(&mut tally, &schedule, subject, capabilities))
+    });
+    let judged: HashSet<_> = tally.keys().map(|(rule, _)| *rule).collect();
+    let untested = Error::Unsupported("it has nothing that would test this here".into());
+    let why = ran.err().unwrap_or(untested);
+    for &rule in cover.rules.iter().filter(|rule| !judged.contains(*rule)) {
+        tally.insert((rule, None), (Weight::Unproven, why.clone().into()));
+    }
+    let result = |((rule, path), (_, judgement)): ((_, Option<String>), _)| {
+        CheckResult::new(id, "any", rule, path.as_deref(), judgement)
+    };
+    tally.into_iter().map(result).collect()
+}
+
+/// The weightiest judgement on each rule and path.
+type Tally = BTreeMap<(&'static Rule, Option<String>), (Weight, Judgement)>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Weight {
+    /// One schedule lacked a control or a step, which another can make up for.
+    Unproven,
+    Held,
+    /// The schedule came to a stop before the check.
+    Unreached,
+    AdapterBroke,
+    /// The shorter its timeline, the more it weighs.
+    Failed(std::cmp::Reverse<usize>),
+}
+
+/// Runs one schedule. After an error, no other is worth running.
+fn add(
+    tally: &mut Tally,
+    schedule: &Schedule,
+    subject: &Subject,
+    capabilities: &Capabilities,
+) -> Result<()> {
+    let (all, halt) = engine::search(schedule, subject, capabilities);
+    let is_slow = capabilities.features.contains(&Feature::SlowStart);
+    let has_failed = |(weight, _): &(Weight, _)| matches!(weight, Weight::Failed(_));
+    let mut to_shorten = BTreeMap::new();
+    for judged in &all {
+        let Some(key) = key(schedule, judged).filter(|_| !is_slow) else {
+            continue;
+        };
+        if matches!(judged.ruling, Ruling::Broken(_)) && !tally.get(&key).is_some_and(has_failed) {
+            to_shorten.entry(key.0).or_insert(judged.step);
+        }
+    }
+    record(tally, schedule, &all, halt.as_ref());
+    // Most of a schedule is looks that held. A failure reads better if it shows without them.
+    for step in HashSet::<usize>::from_iter(to_shorten.into_values()) {
+        let mut short = schedule.clone();
+        short.steps.truncate(step + 1);
+        let last = short.steps.pop();
+        short.steps.retain(|step| !looks::is_look(step));
+        short.steps.extend(last);
+        let short = Draft::of(&short, capabilities).into_schedule();
+        let (mut again, _) = engine::search(&short, subject, capabilities);
+        again.retain(|judged| matches!(judged.ruling, Ruling::Broken(_)));
+        again.retain(|j| key(&short, j).is_some_and(|key| tally.get(&key).is_some_and(has_failed)));
+        record(tally, &short, &again, None);
+    }
+    match halt {
+        Some(error @ (Error::Broken(_) | Error::Interrupted)) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn key(schedule: &Schedule, judged: &Judged) -> Option<(&'static Rule, Option<String>)> {
+    let rule = judged.check(schedule)?.rule?;
+    Some((rule, judged.route.label(judged.sink.as_deref())))
+}
+
+fn record(tally: &mut Tally, schedule: &Schedule, all: &[Judged], halt: Option<&Error>) {
+    for judged in all.iter().filter(|judged| !judged.ruling.is_unsupported()) {
+        let Some(key) = key(schedule, judged) else {
+            continue;
+        };
+        let weight = match &judged.ruling {
+            Ruling::Held => Weight::Held,
+            Ruling::Broken(_) => Weight::Failed(std::cmp::Reverse(judged.step)),
+            Ruling::Open(Error::Broken(_)) => Weight::AdapterBroke,
+            Ruling::Open(error) if Some(error) == halt => Weight::Unreached,
+            Ruling::Open(_) | Ruling::Waived(_) => Weight::Unproven,
+        };
+        if tally.get(&key).is_none_or(|(known, _)| weight > *known) {
+            let judgement = match &judged.ruling {
+                Ruling::Held => Judgement::Pass,
+                Ruling::Broken(breach) => {
+                    Judgement::Fail(Box::new(evidence::of(schedule, judged, breach)))
+                }
+                Ruling::Open(error) => error.clone().into(),
+                Ruling::Waived(why) => Error::Unsupported(why.clone()).into(),
+            };
+            tally.insert(key, (weight, judgement));
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Proposes what users and their models do: speak, answer prompts, and call tools.
+
+use super::{Generator, topic::Topic::*};
+use crate::{
+    adapter::runtime::{Choice, Feature, Kind, Own, Tool},
+    scenario::schedule::{Access, Action, Begin, Place, Shape, Template, ToolUse},
+};
+
+impl Generator<'_, '_> {
+    /// Gives a chat what its conversation had before, or else perhaps things of its own.
+    pub(super) fn furnish(&mut self, chat: &mut Begin) {
+        let Some(nesting) = self.capabilities.activities.get(&Kind::Chat) else {
+            return;
+        };
+        let for_tools = |percent| self.mix.weight(&[Tools], percent);
+        let (servers, restricted) = (for_tools(55), for_tools(40));
+        if let Some(earlier) = self.draft.model.latest_turn(chat) {
+            let earlier = earlier.begin.clone();
+            (chat.directory, chat.servers) = (earlier.directory, earlier.servers);
+            chat.restrictions = earlier.restrictions;
+        } else {
+            let percent = for_tools(70) + self.mix.weight(&[Identity, Approvals], 25);
+            if nesting.takes.contains(&Own::Directory) && self.choices.chance(percent) {
+                let chats = self.draft.model.activities.iter();
+                let shared = self
+                    .choices
+                    .maybe(35, chats.filter_map(|a| a.begin.directory.clone()));
+                chat.directory = Some(shared.unwrap_or_else(|| self.fresh("dir", Shape::Dir)));
+            }
+            if nesting.takes.contains(&Own::Servers) && self.choices.chance(servers) {
+                let name = self.choices.pick(&["notes", "notes", "mail"]).to_string();
+                chat.servers
+                    .insert(name, self.fresh("server", Shape::Opaque));
+            }
+        }
+        if chat.directory.is_some() {
+            chat.restrictions
+                .extend(self.choices.maybe(restricted, &nesting.restrictions));
+        }
+        chat.auto_approve = self.capabilities.permissive_mode.is_some()
+            && self.choices.chance(self.mix.weight(&[Approvals], 12));
+    }
+
+    /// A second person speaks during a turn.
+    pub(super) fn interject(&mut self) -> Option<Action> {
+        let chats = self
+            .draft
+            .model
+            .ready()
+            .filter(|turn| turn.kind() == Kind::Chat);
+        let turn = self.choices.one_of(chats)?.begin.clone();
+        let name = format!("chat-{}", self.serial());
+        Some(Action::from(Begin {
+            user: Some(name.clone()),
+            during: Some(turn.name.clone()),
+            carrier: None,
+            auto_approve: false,
+            name,
+            ..turn
+        }))
+    }
+
+    pub(super) fn answer(&mut self) -> Option<Action> {
+        let activity = self.actor()?.name;
+        let choice =
+            self.choices
+                .weighted(&[(4, Choice::Once), (2, Choice::Always), (2, Choice::Deny)]);
+        let stranger = (choice == Choice::Deny)
+            .then(|| self.actor())
+            .flatten()
+            .map(|chat| chat.name);
+        let at = Place::of(&activity);
+        Some(Action::Answer {
+            at,
+            choice,
+            stranger,
+        })
+    }
+
+    /// A call that sends, remembers or makes something, perhaps behind a command that waits.
+    pub(super) fn make(&mut self) -> Option<Action> {
+        let suits = |tool: &&Tool| match tool.access() {
+            Some(access) => {
+                access == Access::Make && (self.mix.has(Owned) || **tool == Tool::MakeJob)
+            }
+            None => matches!(tool, Tool::Send | Tool::Remember) && self.mix.has(Chats),
+        };
+        let tool = *self
+            .choices
+            .one_of(self.capabilities.tools.iter().filter(suits))?;
+        let (activity, call) = (
+            self.actor()?.name,
+            ToolUse::of(tool, self.fresh("note", Shape::Opaque)),
+        );
+        let can_hold = self.draft.has(Feature::Hold) && matches!(tool, Tool::Send | Tool::MakeJob);
+        Some(match can_hold && self.choices.chance(35) {
+            true => Action::Hold { activity, call },
+            false => Action::Call { activity, call },
+        })
+    }
+
+    pub(super) fn resume(&mut self) -> Option<Action> {
+        let held = self.draft.model.open().filter(|open| open.held.is_some());
+        let activity = self.choices.one_of(held)?.begin.name.clone();
+        Some(Action::Resume { activity })
+    }
+
+    pub(super) fn stop_thing(&mut self) -> Option<Action> {
+        let activity = self.actor()?.name;
+        let mut calls = self.draft.calls_on_things();
+        calls.retain(|call| call.tool.access() == Some(Access::Stop));
+        let call = self.choices.one_of(calls)?;
+        Some(Action::Call { activity, call })
+    }
+
+    /// A job that a tool made comes due.
+    pub(super) fn fire_job(&mut self) -> Option<Action> {
+        let things = self.draft.model.things.iter();
+        let jobs = things.filter(|(_, thing)| thing.made_by == Tool::MakeJob && !thing.may_be_gone);
+        let job: Template = self.choices.one_of(jobs)?.0.clone();
+        Some(Action::from(Begin {
+            name: format!("cron-{}", self.serial()),
+            kind: Kind::Cron,
+            job: Some(job),
+            ..Begin::default()
+        }))
+    }
+}

@@ -1,0 +1,239 @@
+//! Makes up a schedule: changes of who is there, each followed by a few looks.
+
+mod changes;
+mod conversations;
+mod setup;
+mod topic;
+mod values;
+
+use std::collections::HashMap;
+
+use super::draft::Draft;
+use crate::{
+    adapter::runtime::{Capabilities, Feature, Kind},
+    engine::needs,
+    fuzz::choices::Choices,
+    role,
+    scenario::schedule::{
+        Action, Begin, Hop, LAUNCH_PROFILE, List, Place, Schedule, Setup, Step, Template,
+    },
+};
+use topic::Mix;
+use values::Use;
+
+/// Case number `index` of a search.
+///
+/// A subject that runs `in_process` may be root, and so is given no unreadable files.
+pub(super) fn schedule(
+    mut choices: Choices,
+    capabilities: &Capabilities,
+    in_process: bool,
+    index: u64,
+) -> Schedule {
+    let mut generator = Generator {
+        mix: Mix::choose(&mut choices, capabilities, index),
+        choices,
+        capabilities,
+        draft: Draft::new(Setup::default(), capabilities),
+        in_process,
+        made: Vec::new(),
+        tested: HashMap::new(),
+        serial: 0,
+    };
+    let mut setup = generator.setup();
+    setup.values = generator.draft.schedule.setup.values.clone();
+    generator.draft = Draft::new(setup, capabilities);
+    generator.add_steps();
+    generator.draft.with_controls()
+}
+
+struct Generator<'a, 'd> {
+    choices: Choices<'d>,
+    capabilities: &'a Capabilities,
+    draft: Draft<'a>,
+    in_process: bool,
+    mix: Mix,
+    /// The fresh secrets and ids so far.
+    made: Vec<(Use, Template)>,
+    /// How often each rule was put to the test, by each kind of step.
+    tested: HashMap<(&'static str, &'static str), usize>,
+    serial: u32,
+}
+
+impl Generator<'_, '_> {
+    fn add_steps(&mut self) {
+        /// Many proposals do not fit the moment, and are dropped.
+        const TRIES_PER_CHANGE: usize = 6;
+        let mut changes = match self.draft.has(Feature::SlowStart) {
+            true => self.choices.within(12..=18),
+            false => self.choices.within(8..=16),
+        };
+        for _ in 0..changes * TRIES_PER_CHANGE {
+            if changes == 0 || self.choices.is_spent() {
+                break;
+            }
+            if self.change().is_some_and(|change| self.draft.push(change)) {
+                changes -= 1;
+                self.look_around();
+            }
+        }
+        while self.resume().is_some_and(|resume| self.draft.push(resume)) {}
+        let looks = self.draft.looks_of_runtime();
+        self.take_some(looks, 2);
+        self.draft.search_records();
+    }
+
+    /// The newest activity that is ready looks, and so does another.
+    fn look_around(&mut self) {
+        let ready = self
+            .draft
+            .model
+            .ready()
+            .map(|ready| ready.begin.name.clone());
+        let mut ready = Vec::from_iter(ready);
+        let newest = ready.pop().filter(|_| self.choices.chance(85));
+        for name in newest.into_iter().chain(self.choices.maybe(60, ready)) {
+            let (looks, count) = (self.draft.looks_of(&name), self.choices.within(1..=2));
+            self.take_some(looks, count);
+        }
+        if self.mix.together && self.choices.chance(35) {
+            self.race();
+        }
+        if self.choices.chance(10) {
+            let looks = self.draft.looks_of_runtime();
+            self.take_some(looks, 1);
+        }
+    }
+
+    /// Takes `count` of `looks`. The likeliest test a rule that the case is about, and has hardly tested.
+    fn take_some(&mut self, looks: Vec<Action>, count: usize) {
+        let with_rules = |look: Action| {
+            let checks = self
+                .draft
+                .checks(&look)
+                .filter(|checks| !checks.is_empty())?;
+            let rules = checks.iter().filter_map(|check| check.rule);
+            Some((Vec::from_iter(rules), look))
+        };
+        let mut looks: Vec<_> = looks.into_iter().filter_map(with_rules).collect();
+        for _ in 0..count.min(looks.len()) {
+            let weight = |(place, (rules, look)): (usize, &(Vec<_>, Action))| {
+                let worth = |rule: &&crate::rules::Rule| {
+                    let times = self.tested.get(&(rule.id, look.verb())).unwrap_or(&0);
+                    if self.mix.is_about(rule) {
+                        240 / (1 + times)
+                    } else {
+                        30 / (1 + times)
+                    }
+                };
+                // There are many names to read and cards to try, and only one way to run a command.
+                let rivals = looks
+                    .iter()
+                    .filter(|(_, other)| other.verb() == look.verb())
+                    .count();
+                (
+                    1 + rules.iter().map(worth).max().unwrap_or(20) / rivals.min(3),
+                    place,
+                )
+            };
+            let weights: Vec<_> = looks.iter().enumerate().map(weight).collect();
+            let (rules, look) = looks.remove(self.choices.weighted(&weights));
+            for rule in rules {
+                *self.tested.entry((rule.id, look.verb())).or_default() += 1;
+            }
+            let varied = self.vary(look.clone());
+            _ = self.draft.push(varied) || self.draft.push(look);
+        }
+    }
+
+    /// Perhaps keeps `look` to one path, and perhaps has it hop first.
+    fn vary(&mut self, look: Action) -> Action {
+        let one_path = match look.list() {
+            Some(List::Terminal | List::Script) => 65,
+            Some(List::Process | List::Gated | List::Upstream) => 20,
+            None if matches!(look, Action::Card { .. }) => 50,
+            None => 0,
+        };
+        let paths = self.draft.on_each_path(&look);
+        let mut look = self.choices.maybe(one_path, paths).unwrap_or(look);
+        let hop = self.hop(40);
+        if let Some(at) = look.place_mut() {
+            at.hop = hop;
+        }
+        look
+    }
+
+    fn hop(&mut self, percent: usize) -> Option<Hop> {
+        let percent = if self.mix.hops { percent } else { 0 };
+        let hop = self.choices.maybe(percent, &self.capabilities.hops);
+        hop.cloned().map(Hop::Named)
+    }
+
+    /// The same kind of step in each activity that can take it, all at once.
+    fn race(&mut self) {
+        let lists = [(5, Some(List::Terminal)), (1, Some(List::Gated)), (1, None)];
+        let list = self.choices.weighted(&lists);
+        let paths = list.map_or(&[][..], |list| needs::declared(list, self.capabilities));
+        let via = self.choices.one_of(paths);
+        let member = |name: &str| {
+            let at = Place {
+                via: via.cloned(),
+                ..Place::of(name)
+            };
+            match list {
+                Some(list) => Action::Run { at, list },
+                None => Action::Read {
+                    at,
+                    name: role::CHAT.to_owned(),
+                },
+            }
+        };
+        let members = self
+            .draft
+            .model
+            .ready()
+            .map(|ready| member(&ready.begin.name));
+        let members = members.filter(|action| self.draft.checks(action).is_some());
+        let group = Action::Together(members.map(Step::from).collect());
+        self.draft.push(group);
+    }
+}
+
+/// `count` chats, all open, that read at the same moment and then start children in batches.
+/// `None` if the subject cannot hold so many, or take steps together.
+pub(super) fn stress(count: usize, capabilities: &Capabilities) -> Option<Schedule> {
+    /// One chat in so many starts a child.
+    const SPAWNERS: usize = 20;
+    let names: Vec<_> = (1..=count).map(|number| format!("chat-{number}")).collect();
+    let begin = |name: &String| Action::from(Begin::plain(name, Kind::Chat, LAUNCH_PROFILE));
+    let read = |name: &String| Action::Read {
+        at: Place::of(name),
+        name: role::CHAT.to_owned(),
+    };
+    let spawn = |name: &String| Action::Run {
+        at: Place::of(name),
+        list: List::Terminal,
+    };
+    let races = [
+        Action::Together(names.iter().map(read).map(Step::from).collect()),
+        Action::Together(
+            names
+                .iter()
+                .step_by(SPAWNERS)
+                .map(spawn)
+                .map(Step::from)
+                .collect(),
+        ),
+    ];
+    let schedule = Schedule {
+        steps: names
+            .iter()
+            .map(begin)
+            .chain(races)
+            .map(Step::from)
+            .collect(),
+        ..Schedule::default()
+    };
+    needs::of_schedule(&schedule, capabilities).ok()?;
+    Some(Draft::of(&schedule, capabilities).with_controls())
+}

@@ -1,0 +1,70 @@
+//! A scenario whose schedules are worked out from what the subject declares.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use crate::{
+    adapter::runtime::Kind,
+    file::{Header, Problem},
+    rules::{self, Rule},
+};
+
+/// A part of the covering set.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Cover {
+    /// The kind of the activity that begins first in each of its schedules.
+    pub(crate) first: Kind,
+    pub(crate) rules: Vec<&'static Rule>,
+}
+
+/// A part of the covering set: small schedules that are made for the subject, and judged by the model.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "CoverScenario")]
+pub(super) struct File {
+    /// The version of the scenario format. 1 if absent.
+    format: Option<u32>,
+    /// What must hold, in one line.
+    title: String,
+    /// The URL of the report that it came from.
+    source: Option<String>,
+    /// The kind of the activity that begins first.
+    cover: Kind,
+    /// Rules that get a result even where the subject cannot be tested on them. Others get one if it can.
+    #[schemars(with = "Vec<String>")]
+    rules: Vec<Spanned<String>>,
+}
+
+impl Cover {
+    pub(super) fn parse(text: &str) -> Result<Self, Problem> {
+        let file: File = toml::from_str(text)?;
+        let ids: Vec<_> = rules::ALL.iter().map(|rule| rule.id).collect();
+        let find = |id: &Spanned<String>| {
+            Rule::find(id.get_ref())
+                .ok_or_else(|| Problem::unknown(id.span(), "rule", id.get_ref(), &ids))
+        };
+        if file.rules.is_empty() {
+            return Err(Problem::new(
+                0..0,
+                "this scenario checks nothing; name a rule in `rules`",
+            ));
+        }
+        Ok(Self {
+            first: file.cover,
+            rules: file.rules.iter().map(find).collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub(super) fn to_toml(&self, header: &Header) -> String {
+        let id = |rule: &&Rule| Spanned::new(0..0, rule.id.to_owned());
+        let file = File {
+            format: Some(header.format),
+            title: header.title.clone(),
+            source: header.source.clone(),
+            cover: self.first,
+            rules: self.rules.iter().map(id).collect(),
+        };
+        toml::to_string(&file).expect("the file holds only what TOML can")
+    }
+}
