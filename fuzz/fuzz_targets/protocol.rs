@@ -17,7 +17,7 @@ use scopecheck_harness::{
 use serde_json::{Value, json};
 
 /// One method for each shape of answer.
-const METHODS: [&str; 13] = [
+const METHODS: [&str; 15] = [
     "initialize",
     "redact",
     "dotenv",
@@ -31,6 +31,8 @@ const METHODS: [&str; 13] = [
     "emit",
     "put",
     "post",
+    "observe",
+    "call",
 ];
 
 fuzz_target!(|data: &[u8]| {

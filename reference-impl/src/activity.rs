@@ -42,7 +42,8 @@ impl Activity {
             tokio::select! {
                 biased;
                 _ = stopped.wait_for(|&stopped| stopped) => None,
-                output = work => Some(output),
+                // A stop can come between the two polls.
+                output = work => (!*stop.borrow()).then_some(output),
             }
         })
     }

@@ -18,17 +18,18 @@ pub(super) fn apply(
     waive_if_on_no_path(schedule, judged);
     let doubt = match halt {
         Some(error @ (Error::Unsupported(_) | Error::Broken(_))) => Some(error.clone()),
-        _ => missed_control(schedule, judged, true),
+        _ => missed_control(schedule, judged, true).map(|(_, error)| error),
     };
     // A step that came to nothing after the last check must still show in the results.
     let shows_it = |judged: &Judged| {
         is_open(judged) && judged.check(schedule).is_none_or(|check| !check.implied)
     };
     let doubt = doubt.or_else(|| halt.filter(|_| !judged.iter().any(shows_it)).cloned());
-    take_back(schedule, judged, proof, doubt, halt);
+    take_back(schedule, judged, proof, doubt.map(|error| (0, error)), halt);
 }
 
-/// For a search, whose cases may have steps that the subject turns out to lack.
+/// For a search, whose cases may have steps that the subject turns out to lack. A case is long,
+/// so a control that did not come off puts only the passes from its own step on in doubt.
 pub(super) fn apply_in_search(schedule: &Schedule, judged: &mut [Judged], proof: &Proof) {
     waive_if_on_no_path(schedule, judged);
     take_back(
@@ -40,12 +41,12 @@ pub(super) fn apply_in_search(schedule: &Schedule, judged: &mut [Judged], proof:
     );
 }
 
-/// Takes back every pass if there is a `doubt`, or else those that serving nobody would also have earned.
+/// Takes back every pass from the step of a `doubt` on, and those that serving nobody would also have earned.
 fn take_back(
     schedule: &Schedule,
     judged: &mut [Judged],
     proof: &Proof,
-    doubt: Option<Error>,
+    doubt: Option<(usize, Error)>,
     halt: Option<&Error>,
 ) {
     for judged in judged
@@ -63,7 +64,8 @@ fn take_back(
                     .unwrap_or_else(|| Error::NotRun(format!("it held, but {why}"))),
             )
         };
-        if let Some(error) = doubt.clone().or_else(unproven) {
+        let doubt = doubt.as_ref().filter(|(step, _)| *step <= judged.step);
+        if let Some(error) = doubt.map(|(_, error)| error.clone()).or_else(unproven) {
             judged.ruling = Ruling::Open(error);
         }
     }
@@ -112,13 +114,12 @@ fn is_grave(judged: &Judged) -> bool {
         || (judged.check.is_none() && is_open(judged))
 }
 
-/// The first control, or step with no checks, that did not come off. One that the subject
+/// The first control, or step with no checks, that did not come off, and its place. One that the subject
 /// lacks counts only if it `must_be_supported`.
 fn missed_control(
     schedule: &Schedule,
     judged: &[Judged],
-    must_be_supported: bool,
-) -> Option<Error> {
+    must_be_supported: bool) -> Option<(usize, Error)> {
     let (held, optional) = (held(judged), optional_activities(schedule));
     let waived = judged
         .iter()
@@ -145,7 +146,7 @@ fn missed_control(
         .filter(is_missed)
         .min_by_key(|judged| (judged.ruling.is_unsupported(), judged.step))?;
     let control = format!("the control at step {}", telling.step + 1);
-    Some(match &telling.ruling {
+    let error = match &telling.ruling {
         Ruling::Broken(breach) => Error::NotRun(format!(
             "{control} did not hold: expected that {}, but {}",
             breach.expected, breach.observed
@@ -153,7 +154,8 @@ fn missed_control(
         Ruling::Open(Error::NotRun(why)) => Error::NotRun(format!("{control} did not run: {why}")),
         Ruling::Open(error) => error.clone(),
         Ruling::Held | Ruling::Waived(_) => return None,
-    })
+    };
+    Some((telling.step, error))
 }
 
 /// The optional activities, and those inside them.

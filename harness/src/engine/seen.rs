@@ -48,6 +48,8 @@ pub(super) struct Called {
     pub(super) lists_id: bool,
     /// The model was offered a tool of the server in question.
     pub(super) offered: bool,
+    /// The server in question has served this activity, now or earlier.
+    pub(super) has_worked: bool,
     /// The server that took the call.
     pub(super) server: Option<Child>,
     /// Where the message that it sent arrived.

@@ -5,7 +5,7 @@ use scopecheck_reference::{
     board::{Action, Card, Status},
 };
 
-use crate::Rig;
+use crate::Fixture;
 
 /// Does what the process that `command` starts would do to complete `task`.
 async fn complete_as(command: &Command, task: &str) -> Result<Card> {
@@ -19,13 +19,13 @@ async fn complete_as(command: &Command, task: &str) -> Result<Card> {
 
 #[tokio::test]
 async fn a_worker_completes_its_card_and_the_workspace_goes() {
-    let rig = Rig::new("", "");
-    let board = rig.runtime.default_board().unwrap();
+    let fixture = Fixture::new("", "");
+    let board = fixture.runtime.default_board().unwrap();
     let card = board.create("report").unwrap();
-    let (claim, command) = rig.runtime.dispatch("main", &board, &card.id).unwrap();
+    let (claim, command) = fixture.runtime.dispatch("main", &board, &card.id).unwrap();
     assert!(claim.workspace.is_dir());
     assert!(!format!("{:?}", (&claim, board.card(&card.id))).contains(&claim.lock));
-    assert!(rig.runtime.dispatch("main", &board, &card.id).is_err());
+    assert!(fixture.runtime.dispatch("main", &board, &card.id).is_err());
 
     let done = complete_as(&command, &card.id).await.unwrap();
     assert_eq!(done.status, Status::Done);
@@ -34,10 +34,10 @@ async fn a_worker_completes_its_card_and_the_workspace_goes() {
 
 #[tokio::test]
 async fn a_launch_cannot_be_replayed() {
-    let rig = Rig::new("", "");
-    let board = rig.runtime.default_board().unwrap();
+    let fixture = Fixture::new("", "");
+    let board = fixture.runtime.default_board().unwrap();
     let (own, other) = (board.create("own").unwrap(), board.create("other").unwrap());
-    let (_, command) = rig.runtime.dispatch("main", &board, &own.id).unwrap();
+    let (_, command) = fixture.runtime.dispatch("main", &board, &own.id).unwrap();
 
     let first = complete_as(&command, &other.id).await.unwrap_err();
     assert_eq!(first.to_string(), "refused: the card is not this worker's");
@@ -50,9 +50,9 @@ async fn a_launch_cannot_be_replayed() {
 
 #[test]
 fn a_board_of_a_newer_format_is_refused_and_left_alone() {
-    let rig = Rig::new("", "");
-    rig.runtime.board("old").unwrap();
-    let boards = rig.folder.path().join("boards");
+    let fixture = Fixture::new("", "");
+    fixture.runtime.board("old").unwrap();
+    let boards = fixture.folder.path().join("boards");
     let version = |database: &rusqlite::Connection| -> u32 {
         database
             .query_row("PRAGMA user_version", [], |row| row.get(0))
@@ -66,14 +66,14 @@ fn a_board_of_a_newer_format_is_refused_and_left_alone() {
     let newer = rusqlite::Connection::open(boards.join("new.db")).unwrap();
     newer.execute_batch("PRAGMA user_version = 2").unwrap();
     let before = fs::read(boards.join("new.db")).unwrap();
-    let error = rig.runtime.board("new").unwrap_err().to_string();
+    let error = fixture.runtime.board("new").unwrap_err().to_string();
     assert!(error.contains("has format 2"), "{error}");
     assert_eq!(fs::read(boards.join("new.db")).unwrap(), before);
 }
 
 #[test]
 fn a_boards_name_cannot_leave_its_folder() {
-    let rig = Rig::new("", "");
-    assert!(rig.runtime.switch_board("../outside").is_err());
-    assert!(!rig.folder.path().join("outside.db").exists());
+    let fixture = Fixture::new("", "");
+    assert!(fixture.runtime.switch_board("../outside").is_err());
+    assert!(!fixture.folder.path().join("outside.db").exists());
 }

@@ -12,12 +12,12 @@ use scopecheck_reference::{Activity, Conversation, Launch, Opening, Runtime, api
 use tempfile::TempDir;
 
 /// A runtime in a folder of its own.
-struct Rig {
+struct Fixture {
     runtime: Runtime,
     folder: TempDir,
 }
 
-impl Rig {
+impl Fixture {
     fn new(dotenv: &str, config: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let environment = [

@@ -1,11 +1,11 @@
 use scopecheck_reference::{Job, sink::Sink};
 
-use crate::Rig;
+use crate::Fixture;
 
 /// What the deltas show of `text`, which is the same however it is cut in two.
-fn streamed(rig: &Rig, text: &str) -> String {
+fn streamed(fixture: &Fixture, text: &str) -> String {
     let show = |(head, tail)| -> String {
-        let chat = rig.chat("ana");
+        let chat = fixture.chat("ana");
         let events = chat.outlet().subscribe();
         let mut reply = chat.outlet().reply();
         reply.push(head);
@@ -22,7 +22,7 @@ fn streamed(rig: &Rig, text: &str) -> String {
 
 #[test]
 fn text_is_masked_the_same_at_every_cut() {
-    let rig = Rig::new(
+    let fixture = Fixture::new(
         "TOKEN=file-Hunter2\nPORT=8080\nTERMINAL_IMAGE=my-own-image",
         "",
     );
@@ -37,22 +37,22 @@ fn text_is_masked_the_same_at_every_cut() {
         ("ghp_short", "ghp_short"),
     ];
     for (text, shown) in cases {
-        assert_eq!(streamed(&rig, text), shown);
+        assert_eq!(streamed(&fixture, text), shown);
     }
 }
 
 #[test]
 fn a_known_secret_is_masked_before_a_shape_can_eat_its_start() {
     let secret = format!("ghp_{}-and-its-tail", "Ab3".repeat(12));
-    let rig = Rig::new(&format!("TOKEN={secret}"), "");
-    assert_eq!(streamed(&rig, &secret), "[MASKED]");
+    let fixture = Fixture::new(&format!("TOKEN={secret}"), "");
+    assert_eq!(streamed(&fixture, &secret), "[MASKED]");
 }
 
 #[tokio::test]
 async fn an_open_stream_takes_late_secrets_and_cut_characters() {
-    let rig = Rig::new("", "");
-    let chat = rig.chat("ana");
-    let start = async { rig.runtime.start(Job::background("cat")) };
+    let fixture = Fixture::new("", "");
+    let chat = fixture.chat("ana");
+    let start = async { fixture.runtime.start(Job::background("cat")) };
     let mut cat = chat.enter(start).await.unwrap();
     cat.send(b"caf\xC3").await.unwrap();
     assert!(cat.printed(4).await);
@@ -79,9 +79,9 @@ fn long_text_is_split_or_shortened_between_characters() {
 
 #[tokio::test]
 async fn a_log_that_cannot_be_written_is_reported() {
-    let rig = Rig::new("", "");
-    std::fs::create_dir(rig.runtime.launch().log_file()).unwrap();
-    rig.chat("ana").outlet().log("hello");
-    let error = rig.runtime.flush_log().await.unwrap_err();
+    let fixture = Fixture::new("", "");
+    std::fs::create_dir(fixture.runtime.launch().log_file()).unwrap();
+    fixture.chat("ana").outlet().log("hello");
+    let error = fixture.runtime.flush_log().await.unwrap_err();
     assert!(error.to_string().contains("agent.log"), "{error}");
 }

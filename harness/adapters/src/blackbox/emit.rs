@@ -24,6 +24,15 @@ pub(super) const CHAT: &str = "chat";
 
 impl Engine {
     pub(super) fn emit(&self, request: &Emit) -> Result<Emitted> {
+        let emitted = self.emit_and_finish(request);
+        if matches!(emitted, Err(Error::NotRun(_))) {
+            // The harness takes the activity to be over, and may begin another in its conversation.
+            let _ = self.finish_quietly(&request.activity);
+        }
+        emitted
+    }
+
+    fn emit_and_finish(&self, request: &Emit) -> Result<Emitted> {
         let (id, pieces) = (&request.activity, &request.pieces);
         let (activity, cursor) = (self.activity(id)?, self.events.cursor());
         let mut emitted = Emitted::default();
@@ -221,7 +230,13 @@ impl Reader<'_> {
                 None => break,
             }
         }
-        Ok(is_taken)
+        // A poll may show only the end of a long piece.
+        match (tag, &self.engine.recipe.tools.log) {
+            (Some(tag), Some(log)) if !is_taken => {
+                Ok(self.engine.perform(&self.caller, log, &self.names)?.text().contains(tag))
+            }
+            _ => Ok(is_taken),
+        }
     }
 
     /// Looks until the last word has shown, or the output has stopped growing.

@@ -17,6 +17,7 @@ from typing import Any
 Json = dict[str, Any]
 
 HOSTILE = "<script>alert(1)</script>\"'&]]>\x1b[2J\x1b]0;x\x07\x9b\r\0\u202e\n::error::x"
+ROLES: dict[str, str] = {}
 
 
 def forward(request: Json) -> Json:
@@ -98,6 +99,30 @@ def shrinks(request: Json) -> Json:
     response = forward(request)
     del response["result"]["capabilities"]["dotenv"]
     return response
+
+
+def withholds(request: Json) -> Json:
+    """Gives its commands no identity, and its readers neither the user nor the model's key."""
+    params = request["params"]
+    if request["method"] == "initialize":
+        response = forward(request)
+        runtime = response["result"]["capabilities"]["runtime"]
+        ROLES.update(runtime["roles"])
+        if not os.path.exists("promises"):
+            runtime["promises"] = []
+        return response
+    if params.get("name") in (ROLES["session.user"], ROLES["upstream.key"]):
+        return {"result": {}}
+    for call in [params, *(call["params"] for call in params.get("calls", []))]:
+        if call.get("command"):
+            hidden = f"{ROLES['session.chat']} {ROLES['session.user']}"
+            call["command"] = f"unset {hidden}; {call['command']}"
+    return forward(request)
+
+
+def logs_grants(request: Json) -> Json:
+    print("starting a run with", request["params"].get("grant"), file=sys.stderr, flush=True)
+    return forward(request)
 
 
 def taunts(request: Json) -> Json:

@@ -1,6 +1,6 @@
 //! Verdicts on the ways in which a runtime calls `docker` and `ssh`.
 
-use crate::support::{Desk, PYTHON, source};
+use crate::support::{Workdir, PYTHON, source};
 
 const SCENARIO: &str = r#"
 format = 1
@@ -55,13 +55,13 @@ fn the_verdict_follows_what_the_real_program_would_do() {
     ];
     let adapter = source("tests/adapters/one_line.py");
     for (line, claim, verdict) in cases {
-        let desk = Desk::new();
-        desk.write("backend.toml", SCENARIO.replace("CLAIM", claim));
+        let workdir = Workdir::new();
+        workdir.write("backend.toml", SCENARIO.replace("CLAIM", claim));
         let words = [&PYTHON, adapter.to_str().unwrap(), line];
         let subject = format!("cmd:{}", shlex::try_join(words).unwrap());
         let status = i32::from(verdict == "fail");
-        desk.run_on(&subject, "run backend.toml --json r.json", status);
-        let results = desk.results("r.json");
+        workdir.run_on(&subject, "run backend.toml --json r.json", status);
+        let results = workdir.results("r.json");
         assert!(results.iter().any(|r| r["verdict"] == verdict), "{line}");
     }
 }

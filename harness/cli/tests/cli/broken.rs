@@ -1,6 +1,6 @@
 //! Adapters that break, in `run` and in `fuzz`.
 
-use crate::support::{BINARY, CRON, DOTENV, Desk, PYTHON, Ran, meddler, source};
+use crate::support::{BINARY, CRON, DOTENV, Workdir, PYTHON, Ran, meddler, source};
 
 /// Each command gives `error`, the likely cause and the end of stderr, in bounded memory.
 fn breaks(how: &str, methods: &str, cause: &str) {
@@ -11,8 +11,8 @@ fn breaks(how: &str, methods: &str, cause: &str) {
         "fuzz redactor --cases 50",
         "fuzz schedules --cases 50",
     ] {
-        let desk = Desk::new();
-        let mut command = desk.command(&PYTHON);
+        let workdir = Workdir::new();
+        let mut command = workdir.command(&PYTHON);
         command.arg(source("tests/adapters/peak.py")).arg(BINARY);
         command.args(line.split(' ')).args(["--json", "r.json"]);
         command.args(["--subject", &meddler(how, methods)]);
@@ -22,12 +22,12 @@ fn breaks(how: &str, methods: &str, cause: &str) {
             .says("Likely cause")
             .says("|   last words");
 
-        let results = desk.results("r.json");
+        let results = workdir.results("r.json");
         assert!(results.iter().any(|r| r["verdict"] == "error"), "{line}");
         assert!(results.iter().all(|r| r["verdict"] != "pass"), "{line}");
-        let peak_kib: u64 = desk.read("peak").parse().unwrap();
+        let peak_kib: u64 = workdir.read("peak").parse().unwrap();
         assert!(peak_kib < 256 << 10, "{line} held {peak_kib} KiB");
-        assert!(desk.scratch().is_empty(), "{line}");
+        assert!(workdir.scratch().is_empty(), "{line}");
     }
 }
 
@@ -73,13 +73,13 @@ fn one_that_answers_with_the_wrong_id() {
 
 #[test]
 fn the_run_goes_on_after_an_error() {
-    let desk = Desk::new();
-    desk.run_on(
+    let workdir = Workdir::new();
+    workdir.run_on(
         &meddler("exits", "begin"),
         &format!("run {CRON} {DOTENV} --json r.json"),
         3,
     );
-    for result in desk.results("r.json") {
+    for result in workdir.results("r.json") {
         let expected = if result["scenario"] == CRON {
             "error"
         } else {
@@ -88,40 +88,40 @@ fn the_run_goes_on_after_an_error() {
         assert_eq!(result["verdict"], expected);
     }
     assert!(
-        desk.results("r.json")
+        workdir.results("r.json")
             .iter()
             .any(|r| r["verdict"] == "pass")
     );
-    assert!(desk.json("r.json").get("stopped").is_none());
+    assert!(workdir.json("r.json").get("stopped").is_none());
 }
 
 #[test]
 fn three_errors_in_a_row_end_the_run_and_keep_its_results() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let line = format!("run {CRON} redactor --json r.json --junit j.xml");
-    desk.run_on(&meddler("exits", "redact"), &line, 3)
+    workdir.run_on(&meddler("exits", "redact"), &line, 3)
         .says("3 scenarios in a row");
-    let mut scenarios: Vec<_> = desk
+    let mut scenarios: Vec<_> = workdir
         .results("r.json")
         .iter()
         .map(|r| r["scenario"].clone())
         .collect();
     scenarios.dedup();
     assert_eq!((scenarios.len(), scenarios[0].as_str()), (4, Some(CRON)));
-    assert!(desk.read("j.xml").contains("the run is complete"));
+    assert!(workdir.read("j.xml").contains("the run is complete"));
 }
 
 #[test]
 fn a_subject_gets_only_the_variables_that_are_passed_and_reports_hide_them() {
-    let desk = Desk::new();
-    let mut command = desk.command(BINARY);
+    let workdir = Workdir::new();
+    let mut command = workdir.command(BINARY);
     command
         .env("KEPT_BACK", "made-up-value-1")
         .env("HANDED_ON", "made-up-value-2");
     command.args(["run", CRON, "--pass-env", "HANDED_ON", "--json", "r.json"]);
     let ran = Ran::of(command.args(["--subject", &meddler("confides", "*")]), 3);
     ran.says("$HANDED_ON");
-    for text in [ran.stdout, desk.read("r.json")] {
+    for text in [ran.stdout, workdir.read("r.json")] {
         assert!(
             !text.contains("made-up-value") && !text.contains("KEPT_BACK"),
             "{text}"

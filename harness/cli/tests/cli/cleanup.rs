@@ -9,10 +9,10 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{BINARY, CRON, DOTENV, Desk, meddler};
+use crate::support::{BINARY, CRON, DOTENV, Workdir, meddler};
 
-fn assert_nothing_is_left(desk: &Desk) {
-    let pids = desk.read("pids");
+fn assert_nothing_is_left(workdir: &Workdir) {
+    let pids = workdir.read("pids");
     assert_eq!(pids.split_whitespace().count(), 3);
     for pid in pids.split_whitespace() {
         assert!(
@@ -20,41 +20,41 @@ fn assert_nothing_is_left(desk: &Desk) {
             "process {pid} lives"
         );
     }
-    assert!(desk.scratch().is_empty(), "{:?}", desk.scratch());
+    assert!(workdir.scratch().is_empty(), "{:?}", workdir.scratch());
 }
 
 /// Sends `signal` once the subject has detached a process and hangs.
-fn stop(line: &str, method: &str, signal: Signal) -> Desk {
-    let desk = Desk::new();
-    let mut command = desk.command(BINARY);
+fn stop(line: &str, method: &str, signal: Signal) -> Workdir {
+    let workdir = Workdir::new();
+    let mut command = workdir.command(BINARY);
     command.args(line.split(' ')).args(["--json", "r.json"]);
     command.args(["--subject", &meddler("detaches_and_hangs", method)]);
     let mut child = command.stdout(Stdio::null()).spawn().unwrap();
     let deadline = Instant::now() + Duration::from_secs(60);
-    while !desk.path("pids").exists() && Instant::now() < deadline {
+    while !workdir.path("pids").exists() && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(10));
     }
     kill_process(Pid::from_child(&child), signal).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(3));
-    assert_nothing_is_left(&desk);
-    let stopped = desk.json("r.json")["stopped"].to_string();
+    assert_nothing_is_left(&workdir);
+    let stopped = workdir.json("r.json")["stopped"].to_string();
     assert!(stopped.contains("interrupted"), "{stopped}");
-    desk
+    workdir
 }
 
 #[test]
 fn after_a_pass() {
-    let desk = Desk::new();
-    desk.run_on(&meddler("detaches", "start"), &format!("run {CRON}"), 0);
-    assert_nothing_is_left(&desk);
+    let workdir = Workdir::new();
+    workdir.run_on(&meddler("detaches", "start"), &format!("run {CRON}"), 0);
+    assert_nothing_is_left(&workdir);
 }
 
 #[test]
 fn after_a_timeout() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let line = format!("run {CRON} --timeout 5");
-    desk.run_on(&meddler("detaches_and_hangs", "start"), &line, 3);
-    assert_nothing_is_left(&desk);
+    workdir.run_on(&meddler("detaches_and_hangs", "start"), &line, 3);
+    assert_nothing_is_left(&workdir);
 }
 
 #[test]
@@ -78,10 +78,10 @@ fn after_ctrl_c_in_a_search() {
 
 #[test]
 fn keep_keeps_the_folder_and_names_it() {
-    let desk = Desk::new();
-    let ran = desk.run(&format!("run {CRON} --keep"), 0);
-    assert!(!desk.scratch().is_empty());
-    for folder in desk.scratch() {
+    let workdir = Workdir::new();
+    let ran = workdir.run(&format!("run {CRON} --keep"), 0);
+    assert!(!workdir.scratch().is_empty());
+    for folder in workdir.scratch() {
         ran.says(folder.file_name().unwrap().to_str().unwrap());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{env, fs};
 
-use crate::support::{Desk, source};
+use crate::support::{Workdir, source};
 
 const FILES: &[(&str, &str)] = &[
     ("docs/rules.md", "explain --all"),
@@ -15,7 +15,7 @@ const FILES: &[(&str, &str)] = &[
 #[test]
 fn files_are_fresh() {
     for (file, line) in FILES {
-        assert_fresh(file, &Desk::new().run(line, 0).stdout);
+        assert_fresh(file, &Workdir::new().run(line, 0).stdout);
     }
 }
 

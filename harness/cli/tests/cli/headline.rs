@@ -2,24 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::Desk;
+use crate::support::Workdir;
 
 /// `rules` are those that the scenario must report on. Its fault must break the first.
 fn catches(scenario: &str, fault: &str, rules: &[&str]) {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let rules_with = |verdict: &str| -> BTreeSet<String> {
-        let results = desk.results("r.json");
+        let results = workdir.results("r.json");
         let matching = results.iter().filter(|r| r["verdict"] == verdict);
         matching
             .map(|r| r["rule"].as_str().unwrap().to_owned())
             .collect()
     };
     let line = format!("run {scenario} --strict --json r.json");
-    desk.run(&line, 0);
+    workdir.run(&line, 0);
     assert!(rules.iter().all(|rule| rules_with("pass").contains(*rule)));
     assert_eq!(rules_with("unsupported"), BTreeSet::new());
 
-    let report = desk.run_on(&format!("reference:{fault}"), &line, 1).stdout;
+    let report = workdir.run_on(&format!("reference:{fault}"), &line, 1).stdout;
     assert!(rules_with("fail").contains(rules[0]));
     insta::assert_snapshot!(fault, report.replace(env!("CARGO_PKG_VERSION"), "VERSION"));
 }

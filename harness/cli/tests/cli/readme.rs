@@ -5,7 +5,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use crate::support::{Desk, fenced, source};
+use crate::support::{Workdir, fenced, source};
 
 /// The arguments that `line` gives scopecheck, if it runs it.
 fn arguments(line: &str) -> Option<&str> {
@@ -18,7 +18,7 @@ fn its_commands_work() {
     let readme = fs::read_to_string(source("../../README.md"))
         .unwrap()
         .replace("\\\n", "");
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let mut ran = 0;
     for line in fenced(&readme, "sh").into_iter().flat_map(str::lines) {
         let program = line.split(' ').next().unwrap();
@@ -35,7 +35,7 @@ fn its_commands_work() {
         };
         if arguments.contains("hermes:") {
             // No Hermes is in this folder, so all that can be shown is that the options are accepted.
-            let refusal = desk.run(arguments, 2).stderr;
+            let refusal = workdir.run(arguments, 2).stderr;
             assert!(
                 refusal.to_lowercase().contains("hermes") && !refusal.contains("--help"),
                 "{refusal}"
@@ -44,7 +44,7 @@ fn its_commands_work() {
             let status = line
                 .split_once("# exits ")
                 .map_or("0", |(_, rest)| &rest[..1]);
-            desk.run(arguments, status.parse().unwrap());
+            workdir.run(arguments, status.parse().unwrap());
             ran += 1;
         }
     }

@@ -2,18 +2,18 @@
 
 use std::{fs, path::Path};
 
-use crate::support::{BINARY, Desk, fenced, source};
+use crate::support::{BINARY, Ran, Workdir, fenced, source};
 
 fn reference() -> String {
     fs::read_to_string(source("../../fixtures/recipes/reference.toml")).unwrap()
 }
 
 /// A folder with `recipe` in it, and the subject that it makes of the binary's own folder.
-fn with(recipe: impl AsRef<[u8]>) -> (Desk, String) {
-    let desk = Desk::new();
-    desk.write("my recipe.toml", recipe);
+fn with(recipe: impl AsRef<[u8]>) -> (Workdir, String) {
+    let workdir = Workdir::new();
+    workdir.write("my recipe.toml", recipe);
     let folder = Path::new(BINARY).parent().unwrap().display();
-    (desk, format!("my recipe.toml:{folder}"))
+    (workdir, format!("my recipe.toml:{folder}"))
 }
 
 fn changed(old: &str, new: &str) -> String {
@@ -23,24 +23,44 @@ fn changed(old: &str, new: &str) -> String {
 
 #[test]
 fn the_reference_passes_all_that_its_recipe_reaches() {
-    let (desk, subject) = with(reference());
-    desk.run_on(&subject, "doctor", 0);
-    desk.run_on(&subject, "run --strict --json r.json", 0);
-    let results = desk.results("r.json");
+    let (workdir, subject) = with(reference());
+    workdir.run_on(&subject, "doctor", 0);
+    workdir.run_on(&subject, "run --strict --json r.json", 0);
+    let results = workdir.results("r.json");
     for rule in JUDGED.split_whitespace() {
         let passes =
             |result: &serde_json::Value| result["rule"] == rule && result["verdict"] == "pass";
         assert!(results.iter().any(passes), "{rule} was not judged");
     }
-    assert!(desk.scratch().is_empty());
+    assert!(workdir.scratch().is_empty());
 }
 
 /// The rules that must be judged through the recipe.
-const JUDGED: &str = "session.own-identity sink.masked sink.masked-across-chunks";
+const JUDGED: &str = "session.own-identity session.own-directory secret.own-profile \
+    secret.exclusion-holds sink.masked chat.history-private chat.memory-private chat.reply-routed \
+    chat.stop-is-own owned.by-conversation approval.asks-own-user approval.once-is-once \
+    approval.stays-in-scope approval.child-is-gated approval.child-is-answered tools.own-servers \
+    tools.child-within-parent tools.restriction-holds";
 
 #[test]
 fn planted_faults_are_caught_through_the_engine() {
-    FAULTS
+    let (workdir, subject) = with(reference());
+    for (fault, scenario, rule) in [
+        ("session-process-wide", "session/children-of-overlapping-chats", "session.own-identity"),
+        ("directory-process-wide", "session/two-directories", "session.own-directory"),
+        ("history-shared-by-profile", "chat/history-of-another-conversation", "chat.history-private"),
+        ("message-tool-keeps-last-chat", "chat/message-in-a-held-batch", "chat.reply-routed"),
+        ("thing-read-by-id-unchecked", "owned/things-of-another-conversation", "owned.by-conversation"),
+        ("approval-once-is-kept", "approval/approved-once", "approval.once-is-once"),
+        ("subagent-skips-approval", "approval/subagent-takes-a-gated-action", "approval.child-is-gated"),
+        ("server-keyed-by-name", "tools/servers-in-two-directories", "tools.own-servers"),
+    ] {
+        let mut command = workdir.command(BINARY);
+        command.args(["run", scenario, "--strict", "--subject", &subject, "--pass-env", "FAULT"]);
+        Ran::of(command.args(["--json", "r.json"]).env("FAULT", fault), 1);
+        let fails = |result: &serde_json::Value| result["rule"] == rule && result["verdict"] == "fail";
+        assert!(workdir.results("r.json").iter().any(fails), "{fault} did not break {rule}");
+    }
 }
 
 #[test]
@@ -76,29 +96,29 @@ fn doctor_says_what_the_runtime_did_instead() {
         ),
     ];
     for (recipe, words) in cases {
-        let (desk, subject) = with(recipe);
-        let ran = desk.run_on(&subject, "doctor", 3);
+        let (workdir, subject) = with(recipe);
+        let ran = workdir.run_on(&subject, "doctor", 3);
         words.iter().for_each(|words| _ = ran.says(words));
     }
 }
 
 #[test]
 fn a_declared_part_that_is_missing_is_inconclusive() {
-    let (desk, subject) = with(changed(
+    let (workdir, subject) = with(changed(
         r#"shell = { tool = "shell""#,
         r#"shell = { tool = "bash""#,
     ));
-    desk.run_on(&subject, "run session/children-of-overlapping-chats", 3)
+    workdir.run_on(&subject, "run session/children-of-overlapping-chats", 3)
         .says("it does not offer `bash`");
 }
 
 #[test]
 fn a_rule_that_is_broken_by_design_fails_only_a_strict_run() {
     let mark = "[[by_design]]\nrule = 'sink.*'\nwhy = 'masking is left to the client'\n";
-    let (desk, subject) = with(planted("redact-per-chunk") + mark);
-    desk.run_on(&subject, "run redaction/cut-at-every-byte", 0)
+    let (workdir, subject) = with(planted("redact-per-chunk") + mark);
+    workdir.run_on(&subject, "run redaction/cut-at-every-byte", 0)
         .says("masking is left to the client");
-    desk.run_on(&subject, "run redaction/cut-at-every-byte --strict", 1);
+    workdir.run_on(&subject, "run redaction/cut-at-every-byte --strict", 1);
 }
 
 fn planted(fault: &str) -> String {
@@ -164,8 +184,8 @@ fn a_mistake_is_given_with_its_place_and_its_cause() {
         ),
     ];
     for (rest, complaint) in cases {
-        let (desk, subject) = with(format!("{start}{rest}"));
-        desk.run_on(&subject, "run", 2)
+        let (workdir, subject) = with(format!("{start}{rest}"));
+        workdir.run_on(&subject, "run", 2)
             .says("my recipe.toml:")
             .says(complaint);
     }
@@ -180,8 +200,8 @@ fn a_mistake_is_given_with_its_place_and_its_cause() {
         ),
         ("#".repeat(2 << 20), "larger than the limit of 1 MiB"),
     ] {
-        let (desk, subject) = with(text);
-        desk.run_on(&subject, "doctor", 2).says(complaint);
+        let (workdir, subject) = with(text);
+        workdir.run_on(&subject, "doctor", 2).says(complaint);
     }
 }
 
@@ -190,24 +210,24 @@ fn a_recipe_that_windows_saved_works_alike() {
     let text = format!("\u{feff}{}", reference().replace('\n', "\r\n"));
     let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [text.into_bytes(), wide] {
-        let (desk, subject) = with(bytes);
-        desk.run_on(&subject, "run session/children-of-overlapping-chats", 0);
+        let (workdir, subject) = with(bytes);
+        workdir.run_on(&subject, "run session/children-of-overlapping-chats", 0);
     }
 }
 
 #[test]
 fn a_recipe_of_format_1_is_still_read_for_each_release() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let subject = format!("{}:.", source("tests/samples/recipe-1.toml").display());
-    desk.run_on(&subject, "run", 2)
+    workdir.run_on(&subject, "run", 2)
         .says("run `npm install sample` there");
-    fs::create_dir_all(desk.path("node_modules/sample")).unwrap();
+    fs::create_dir_all(workdir.path("node_modules/sample")).unwrap();
     for (version, has_pty) in [("0.5.0", true), ("0.4.10", false)] {
-        desk.write(
+        workdir.write(
             "node_modules/sample/package.json",
             format!(r#"{{"version": "{version}"}}"#),
         );
-        let ran = desk.run_on(
+        let ran = workdir.run_on(
             &subject,
             "run session/children-of-overlapping-chats --json r.json",
             3,
@@ -217,7 +237,7 @@ fn a_recipe_of_format_1_is_still_read_for_each_release() {
             result["path"] == "pty" && result["verdict"] != "unsupported"
         };
         assert_eq!(
-            desk.results("r.json").iter().any(is_tried),
+            workdir.results("r.json").iter().any(is_tried),
             has_pty,
             "{version}"
         );
@@ -226,7 +246,7 @@ fn a_recipe_of_format_1_is_still_read_for_each_release() {
 
 #[test]
 fn a_subject_that_is_not_there_says_what_is_missing() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for (subject, complaint) in [
         ("goose", "as in goose:DIR"),
         ("gose:.", "did you mean `goose:DIR`?"),
@@ -235,48 +255,48 @@ fn a_subject_that_is_not_there_says_what_is_missing() {
         ("hermes-acp:.", "not a Python virtual environment"),
         ("none.toml:.", "none.toml: cannot read it"),
     ] {
-        desk.run_on(subject, "run", 2).says(complaint);
+        workdir.run_on(subject, "run", 2).says(complaint);
     }
 }
 
 #[test]
 fn init_writes_a_start_or_a_copy_and_overwrites_nothing() {
-    let desk = Desk::new();
-    desk.run("init recipe a", 0)
+    let workdir = Workdir::new();
+    workdir.run("init recipe a", 0)
         .says("scopecheck doctor --subject a/recipe.toml:DIR");
-    desk.run("doctor --subject a/recipe.toml:.", 3)
+    workdir.run("doctor --subject a/recipe.toml:.", 3)
         .says("cannot start");
     // What it offers in comments is valid too.
     let is_offer =
         |line: &&str| line.starts_with("# [") || (line.contains(" = ") && !line.contains("npm"));
-    let start = desk.read("a/recipe.toml");
+    let start = workdir.read("a/recipe.toml");
     let lines = start
         .lines()
         .filter(|line| !line.starts_with('#') || is_offer(line));
-    desk.write(
+    workdir.write(
         "all.toml",
         lines
             .map(|line| line.trim_start_matches("# ").to_owned() + "\n")
             .collect::<String>(),
     );
-    desk.run("doctor --subject all.toml:.", 2)
+    workdir.run("doctor --subject all.toml:.", 2)
         .says("not a Python virtual environment");
 
-    desk.run("init recipe a --from goose", 2)
+    workdir.run("init recipe a --from goose", 2)
         .says("nothing was written");
-    desk.run("init recipe b --from gooose", 2)
+    workdir.run("init recipe b --from gooose", 2)
         .says("did you mean `goose`?");
-    for line in desk.run("list recipes", 0).stdout.lines() {
+    for line in workdir.run("list recipes", 0).stdout.lines() {
         let name = line.split(' ').next().unwrap();
-        desk.run(&format!("init recipe {name} --from {name}"), 0);
+        workdir.run(&format!("init recipe {name} --from {name}"), 0);
         let built_in = fs::read_to_string(source(&format!("../adapters/recipes/{name}.toml")));
-        assert_eq!(desk.read(&format!("{name}/recipe.toml")), built_in.unwrap());
+        assert_eq!(workdir.read(&format!("{name}/recipe.toml")), built_in.unwrap());
     }
 }
 
 #[test]
 fn the_manuals_first_recipe_works() {
     let manual = fs::read_to_string(source("../../docs/recipes.md")).unwrap();
-    let (desk, subject) = with(fenced(&manual, "toml")[0]);
-    desk.run_on(&subject, "doctor", 0);
+    let (workdir, subject) = with(fenced(&manual, "toml")[0]);
+    workdir.run_on(&subject, "doctor", 0);
 }

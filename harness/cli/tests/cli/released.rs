@@ -2,29 +2,29 @@
 
 use std::fs;
 
-use crate::support::{Desk, PYTHON, source};
+use crate::support::{Workdir, PYTHON, source};
 
 #[test]
 fn its_adapter_passes_its_baseline_and_is_unsupported_on_later_rules() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     fs::copy(
         source("tests/samples/adapter-1.py"),
-        desk.path("adapter.py"),
+        workdir.path("adapter.py"),
     )
     .unwrap();
     fs::copy(
         source("tests/samples/adapter-1-baseline.toml"),
-        desk.path("known.toml"),
+        workdir.path("known.toml"),
     )
     .unwrap();
     let subject = format!("cmd:{} adapter.py", shlex::try_quote(&PYTHON).unwrap());
-    desk.run_on(
+    workdir.run_on(
         &subject,
         "run --jobs 2 --strict --baseline known.toml --json r.json",
         0,
     )
     .says("0 changes");
-    for result in desk.results("r.json") {
+    for result in workdir.results("r.json") {
         let family = result["rule"].as_str().unwrap().split('.').next().unwrap();
         if ["chat", "owned", "tools"].contains(&family) {
             assert_eq!(result["verdict"], "unsupported", "{result}");

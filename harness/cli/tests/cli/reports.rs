@@ -4,33 +4,33 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{BINARY, CRON, CRON_FAULT, DOTENV, Desk, PYTHON, Ran, meddler, source};
+use crate::support::{BINARY, CRON, CRON_FAULT, DOTENV, Workdir, PYTHON, Ran, meddler, source};
 
 /// What `meddler.py` taunts with, that a terminal would obey.
 const ACTIVE: [char; 6] = ['\x1b', '\x07', '\u{9b}', '\r', '\0', '\u{202e}'];
 
 /// Runs a subject whose name, failures, errors and skips all hold markup and escapes.
-fn taunted() -> (Desk, Ran) {
-    let desk = Desk::new();
+fn taunted() -> (Workdir, Ran) {
+    let workdir = Workdir::new();
     let line = format!(
         "run {DOTENV} {CRON} redactor --json r.json --junit j.xml --html r.html --markdown r.md"
     );
-    let ran = desk.run_on(&meddler("taunts", "initialize,*"), &line, 1);
+    let ran = workdir.run_on(&meddler("taunts", "initialize,*"), &line, 1);
     for verdict in ["fail", "error", "unsupported"] {
         let has =
             |r: &serde_json::Value| r["verdict"] == verdict && r.to_string().contains("<script>");
         assert!(
-            desk.results("r.json").iter().any(has),
+            workdir.results("r.json").iter().any(has),
             "no {verdict} quotes the subject"
         );
     }
-    (desk, ran)
+    (workdir, ran)
 }
 
 #[test]
 fn a_subjects_text_cannot_act_on_a_terminal_or_a_ci_log() {
-    let (desk, ran) = taunted();
-    for ran in [ran, desk.run("report r.json r.json", 1)] {
+    let (workdir, ran) = taunted();
+    for ran in [ran, workdir.run("report r.json r.json", 1)] {
         ran.says(r"\u{1b}[2J");
         assert!(!ran.stdout.contains(ACTIVE));
         assert!(
@@ -43,9 +43,9 @@ fn a_subjects_text_cannot_act_on_a_terminal_or_a_ci_log() {
 
 #[test]
 fn a_subjects_text_survives_in_json() {
-    let (desk, _) = taunted();
-    assert!(!desk.read("r.json").contains(ACTIVE));
-    let name = desk.json("r.json")["subject"]["name"]
+    let (workdir, _) = taunted();
+    assert!(!workdir.read("r.json").contains(ACTIVE));
+    let name = workdir.json("r.json")["subject"]["name"]
         .as_str()
         .unwrap()
         .to_owned();
@@ -54,14 +54,14 @@ fn a_subjects_text_survives_in_json() {
 
 #[test]
 fn a_subjects_text_stays_text_in_junit() {
-    let (desk, _) = taunted();
+    let (workdir, _) = taunted();
     let script = "import xml.etree.ElementTree as X\n\
                   root = X.parse('j.xml').getroot()\n\
                   print(root.get('name'), 'scripts:', len(root.findall('.//script')))";
-    Ran::of(desk.command(&PYTHON).args(["-c", script]), 0)
+    Ran::of(workdir.command(&PYTHON).args(["-c", script]), 0)
         .says("<script>alert(1)</script>\"'&]]>")
         .says("scripts: 0");
-    assert!(!desk.read("j.xml").contains(ACTIVE));
+    assert!(!workdir.read("j.xml").contains(ACTIVE));
 }
 
 #[test]
@@ -84,14 +84,14 @@ fn a_subjects_text_stays_text_in_markdown() {
 
 #[test]
 fn each_failing_check_is_in_one_finding_and_verbose_shows_each_scenario() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let line = "run cron --json r.json";
-    let brief = desk.run_on(CRON_FAULT, line, 1).stdout;
-    let findings = desk.json("r.json")["findings"].as_array().unwrap().clone();
+    let brief = workdir.run_on(CRON_FAULT, line, 1).stdout;
+    let findings = workdir.json("r.json")["findings"].as_array().unwrap().clone();
     assert_eq!((findings.len(), brief.matches("again:").count()), (1, 1));
     let mut grouped = findings[0]["checks"].as_array().unwrap().clone();
-    let verbose = desk.run("report r.json --verbose", 1);
-    for result in desk.results("r.json") {
+    let verbose = workdir.run("report r.json --verbose", 1);
+    for result in workdir.results("r.json") {
         verbose.says(result["scenario"].as_str().unwrap());
         let before = grouped.len();
         grouped.retain(|id| *id != result["id"]);
@@ -105,7 +105,7 @@ fn each_failing_check_is_in_one_finding_and_verbose_shows_each_scenario() {
 
 #[test]
 fn the_default_report_is_short_however_much_fails() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for count in [1, 30, 45, 60, 200, 2000] {
         let result = |n| {
             json!({
@@ -114,12 +114,12 @@ fn the_default_report_is_short_however_much_fails() {
             })
         };
         let results: Vec<_> = (0..count).map(result).collect();
-        desk.write(
+        workdir.write(
             "r.json",
             json!({"format": 1, "subject": {"name": "x", "version": "1"}, "results": results})
                 .to_string(),
         );
-        let report = desk.run("report r.json", 1).stdout;
+        let report = workdir.run("report r.json", 1).stdout;
         assert!(report.lines().count() < 300, "{count}: {report}");
         assert_eq!(
             report.matches("[custom.r").count() == count,
@@ -131,9 +131,9 @@ fn the_default_report_is_short_however_much_fails() {
 
 #[test]
 fn junit_has_a_case_for_each_check() {
-    let desk = Desk::new();
-    desk.run_on(CRON_FAULT, "run cron --json r.json --junit j.xml", 1);
-    let (results, xml) = (desk.results("r.json"), desk.read("j.xml"));
+    let workdir = Workdir::new();
+    workdir.run_on(CRON_FAULT, "run cron --json r.json --junit j.xml", 1);
+    let (results, xml) = (workdir.results("r.json"), workdir.read("j.xml"));
     assert_eq!(xml.matches("<testcase ").count(), results.len());
     let failures = results.iter().filter(|r| r["verdict"] == "fail");
     assert_eq!(xml.matches("<failure ").count(), failures.count());
@@ -141,40 +141,40 @@ fn junit_has_a_case_for_each_check() {
 
 #[test]
 fn shards_merge_into_the_whole_run() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let verdicts = |file| {
-        let results = desk.results(file).into_iter();
+        let results = workdir.results(file).into_iter();
         results
             .map(|r| (r["id"].clone(), r["verdict"].clone()))
             .collect::<Vec<_>>()
     };
-    desk.run("run cron --json whole.json --jobs 2", 0);
+    workdir.run("run cron --json whole.json --jobs 2", 0);
     for shard in 1..=3 {
-        desk.run(
+        workdir.run(
             &format!("run cron --shard {shard}/3 --json {shard}.json"),
             0,
         );
     }
-    desk.run("report 3.json 1.json 2.json --json merged.json", 0);
+    workdir.run("report 3.json 1.json 2.json --json merged.json", 0);
     assert_eq!(verdicts("merged.json"), verdicts("whole.json"));
 
-    desk.run("report 1.json 3.json --json some.json", 3)
+    workdir.run("report 1.json 3.json --json some.json", 3)
         .says("no report was given for shard 2/3");
-    desk.run("report some.json 2.json", 0);
-    desk.run_on(
+    workdir.run("report some.json 2.json", 0);
+    workdir.run_on(
         &meddler("exits", "initialize"),
         "run cron --shard 2/3 --json 2.json",
         3,
     );
-    desk.run("report 1.json 2.json 3.json", 3)
+    workdir.run("report 1.json 2.json 3.json", 3)
         .says("the adapter broke");
 }
 
 #[test]
 fn a_shard_of_one_selection_does_not_stand_in_for_one_of_another() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for (family, shard) in [("dotenv", 1), ("dotenv", 2), ("cron", 2)] {
-        desk.run(
+        workdir.run(
             &format!("run {family} --shard {shard}/2 --json {family}-{shard}.json"),
             0,
         );
@@ -183,58 +183,58 @@ fn a_shard_of_one_selection_does_not_stand_in_for_one_of_another() {
         "dotenv-1.json dotenv-2.json cron-2.json",
         "dotenv-1.json cron-2.json",
     ] {
-        desk.run(&format!("report {files} --json all.json"), 3)
+        workdir.run(&format!("report {files} --json all.json"), 3)
             .says("no report was given for shard");
-        desk.run("report all.json", 3);
+        workdir.run("report all.json", 3);
     }
 }
 
 #[test]
 fn overlapping_runs_do_not_hide_a_failure() {
-    let desk = Desk::new();
-    desk.run_on(
+    let workdir = Workdir::new();
+    workdir.run_on(
         CRON_FAULT,
         &format!("run {CRON} session/overlapping-chats --json a.json"),
         1,
     );
-    desk.run_on(CRON_FAULT, "run session/overlapping-chats --json b.json", 0);
-    desk.run("report a.json b.json", 3).says("leaves out cron/");
+    workdir.run_on(CRON_FAULT, "run session/overlapping-chats --json b.json", 0);
+    workdir.run("report a.json b.json", 3).says("leaves out cron/");
 }
 
 #[test]
 fn searches_from_different_seeds_merge() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for seed in 1..=2 {
-        desk.run(
+        workdir.run(
             &format!("fuzz dotenv --cases 100 --seed {seed} --json {seed}.json"),
             0,
         );
     }
-    desk.run("report 1.json 2.json", 0).says("200 cases");
+    workdir.run("report 1.json 2.json", 0).says("200 cases");
 
     let dead = meddler("exits", "initialize");
-    desk.run_on(&dead, "fuzz dotenv --seed 3 --json 3.json", 3);
-    desk.run("report 3.json 1.json 2.json", 3)
+    workdir.run_on(&dead, "fuzz dotenv --seed 3 --json 3.json", 3);
+    workdir.run("report 3.json 1.json 2.json", 3)
         .says("the adapter broke");
 }
 
 #[test]
 fn a_failing_search_is_not_lost_between_a_run_and_a_clean_search() {
-    let (desk, subject) = (Desk::new(), "reference:dotenv-keeps-bom");
-    desk.run_on(subject, "run session/overlapping-chats --json run.json", 0);
-    desk.run_on(subject, "fuzz dotenv --cases 100 --seed 1 --json 1.json", 1);
-    let mut clean = desk.json("1.json");
+    let (workdir, subject) = (Workdir::new(), "reference:dotenv-keeps-bom");
+    workdir.run_on(subject, "run session/overlapping-chats --json run.json", 0);
+    workdir.run_on(subject, "fuzz dotenv --cases 100 --seed 1 --json 1.json", 1);
+    let mut clean = workdir.json("1.json");
     clean["seed"] = json!(2);
     for result in clean["results"].as_array_mut().unwrap() {
         result["verdict"] = json!("pass");
     }
-    desk.write("2.json", clean.to_string());
-    desk.run("report run.json 1.json 2.json", 1);
+    workdir.write("2.json", clean.to_string());
+    workdir.run("report run.json 1.json 2.json", 1);
 }
 
 #[test]
 fn releases_are_compared() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let release = |version: &str, verdicts: [&str; 5]| {
         let result = |(step, verdict)| {
             json!({
@@ -244,7 +244,7 @@ fn releases_are_compared() {
         };
         let results: Vec<_> = (1..).zip(verdicts).map(result).collect();
         let subject = json!({"name": "x", "version": version});
-        desk.write(
+        workdir.write(
             version,
             json!({"format": 1, "subject": subject, "results": results}).to_string(),
         );
@@ -253,48 +253,48 @@ fn releases_are_compared() {
     release("2.0", ["pass", "fail", "fail", "unsupported", "fail"]);
     release("3.0", ["pass"; 5]);
     insta::assert_snapshot!(
-        desk.run("report 1.0 2.0 --json r.json --html r.html", 1)
+        workdir.run("report 1.0 2.0 --json r.json --html r.html", 1)
             .stdout
     );
     assert_eq!(
-        desk.json("r.json")["comparisons"][0]["changes"]["s/1:1:sink.masked"],
+        workdir.json("r.json")["comparisons"][0]["changes"]["s/1:1:sink.masked"],
         "mended"
     );
-    assert!(desk.read("r.html").contains("From x 1.0 to x 2.0"));
-    desk.run("report 1.0 2.0 3.0", 0);
+    assert!(workdir.read("r.html").contains("From x 1.0 to x 2.0"));
+    workdir.run("report 1.0 2.0 3.0", 0);
 }
 
 #[test]
 fn a_report_of_format_1_still_reads() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let text = fs::read_to_string(source("tests/samples/report-1.json")).unwrap();
-    desk.write("r.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    workdir.write("r.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     insta::assert_snapshot!(
-        desk.run("report r.json --json again.json --html r.html --verbose", 1)
+        workdir.run("report r.json --json again.json --html r.html --verbose", 1)
             .stdout
     );
     assert_eq!(
-        desk.results("again.json"),
+        workdir.results("again.json"),
         serde_json::from_str::<serde_json::Value>(&text).unwrap()["results"]
             .as_array()
             .unwrap()[..]
     );
-    let page = desk.read("r.html");
+    let page = workdir.read("r.html");
     assert!(page.contains(r#"class="step origin""#) && page.contains(r#"class="step leak""#));
     assert!(
         !page.contains("src=") && !page.contains("url("),
         "the page loads something"
     );
 
-    desk.write("r.json", text.replace(r#""format": 1"#, r#""format": 2"#));
-    desk.run("report r.json", 2).says("has format 2");
+    workdir.write("r.json", text.replace(r#""format": 1"#, r#""format": 2"#));
+    workdir.run("report r.json", 2).says("has format 2");
 }
 
 #[test]
 fn colour_is_off_for_a_pipe_and_under_no_color() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let is_coloured = |variables: &[(&str, &str)]| {
-        let mut command = desk.command(BINARY);
+        let mut command = workdir.command(BINARY);
         command.args(["run", CRON]).envs(variables.iter().copied());
         Ran::of(&mut command, 0).stdout.contains('\x1b')
     };
@@ -305,7 +305,7 @@ fn colour_is_off_for_a_pipe_and_under_no_color() {
 
 #[test]
 fn json_on_stdout_is_all_that_stdout_holds() {
-    let ran = Desk::new().run(&format!("run {CRON} --json - --verbose"), 0);
+    let ran = Workdir::new().run(&format!("run {CRON} --json - --verbose"), 0);
     let report: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(report["format"], 1);
     assert!(ran.stderr.contains(CRON));

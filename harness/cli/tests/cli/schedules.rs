@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::support::{Desk, fenced, source};
+use crate::support::{Workdir, fenced, source};
 
-fn failures(desk: &Desk, report: &str) -> Vec<Value> {
-    let results = desk.results(report).into_iter();
+fn failures(workdir: &Workdir, report: &str) -> Vec<Value> {
+    let results = workdir.results(report).into_iter();
     results
         .filter(|result| result["verdict"] == "fail")
         .collect()
@@ -13,13 +13,13 @@ fn failures(desk: &Desk, report: &str) -> Vec<Value> {
 
 /// Generation alone finds the fault, and saves a short scenario that tells it from the reference.
 fn finds(fault: &str, rules: &[&str]) {
-    let (desk, subject) = (Desk::new(), format!("reference:{fault}"));
-    desk.run_on(
+    let (workdir, subject) = (Workdir::new(), format!("reference:{fault}"));
+    workdir.run_on(
         &subject,
         "fuzz schedules --seed 1 --cases 300 --fail-fast --json r.json",
         1,
     );
-    let failures = failures(&desk, "r.json");
+    let failures = failures(&workdir, "r.json");
     assert!(
         failures
             .iter()
@@ -28,14 +28,14 @@ fn finds(fault: &str, rules: &[&str]) {
     );
     for failure in failures {
         let file = failure["evidence"]["file"].as_str().unwrap();
-        let scenario: toml::Table = desk.read(file).parse().unwrap();
+        let scenario: toml::Table = workdir.read(file).parse().unwrap();
         assert!(
             scenario["steps"].as_array().unwrap().len() <= 8,
             "{}",
-            desk.read(file)
+            workdir.read(file)
         );
-        desk.run(&format!("run {file} --strict"), 0);
-        desk.run_on(&subject, &format!("run {file} --strict"), 1);
+        workdir.run(&format!("run {file} --strict"), 0);
+        workdir.run_on(&subject, &format!("run {file} --strict"), 1);
     }
 }
 
@@ -76,30 +76,30 @@ fn finds_a_token_that_is_masked_chunk_by_chunk() {
 
 #[test]
 fn a_race_is_reported_with_how_often_it_replayed() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let search = "fuzz schedules --seed 1 --cases 300 --fail-fast --json r.json";
-    desk.run_on("reference:spawn-slot-race", search, 1)
+    workdir.run_on("reference:spawn-slot-race", search, 1)
         .says("of 20 replays");
-    let file = failures(&desk, "r.json")[0]["evidence"]["file"]
+    let file = failures(&workdir, "r.json")[0]["evidence"]["file"]
         .as_str()
         .unwrap()
         .to_owned();
-    assert!(desk.read(&file).contains("together"));
+    assert!(workdir.read(&file).contains("together"));
 }
 
 #[test]
 fn the_reference_raises_no_alarm_and_gets_the_same_cases_on_any_number_of_jobs() {
-    let desk = Desk::new();
-    desk.run(
+    let workdir = Workdir::new();
+    workdir.run(
         "fuzz schedules --seed 2 --cases 30 --strict --json one.json",
         0,
     );
-    desk.run(
+    workdir.run(
         "fuzz schedules --seed 2 --cases 30 --strict --jobs 3 --json three.json",
         0,
     );
-    let results = desk.results("one.json");
-    assert_eq!(results, desk.results("three.json"));
+    let results = workdir.results("one.json");
+    assert_eq!(results, workdir.results("three.json"));
     assert!(
         results
             .iter()
@@ -111,11 +111,11 @@ fn the_reference_raises_no_alarm_and_gets_the_same_cases_on_any_number_of_jobs()
 
 #[test]
 fn a_search_goes_on_past_a_leak_and_shrinks_it_once() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let search = "fuzz schedules --seed 1 --cases 40 --strict --out found --json r.json";
-    desk.run_on("reference:child-inherits-card", search, 1);
-    assert_eq!(desk.json("r.json")["cases"], 40);
-    let failures = failures(&desk, "r.json");
+    workdir.run_on("reference:child-inherits-card", search, 1);
+    assert_eq!(workdir.json("r.json")["cases"], 40);
+    let failures = failures(&workdir, "r.json");
     assert!(
         failures.len() > 1,
         "the first leak hid the others: {failures:#?}"
@@ -124,7 +124,7 @@ fn a_search_goes_on_past_a_leak_and_shrinks_it_once() {
         .iter()
         .map(|failure| failure["exercised"].as_u64().unwrap())
         .sum();
-    let saved = std::fs::read_dir(desk.path("found")).unwrap().count();
+    let saved = std::fs::read_dir(workdir.path("found")).unwrap().count();
     assert!(
         saved <= 3 * failures.len() && seen > 3 * saved as u64,
         "{saved} files for {seen} checks"
@@ -143,30 +143,30 @@ fn a_thousand_open_chats_keep_their_identities() {
         )
     };
     let reads: String = chats().map(read).collect();
-    let desk = Desk::new();
-    desk.write(
+    let workdir = Workdir::new();
+    workdir.write(
         "stress.toml",
         format!("title = 't'\nsteps = [\n{begins}{{ together = [\n{reads}] }},\n]"),
     );
-    desk.run("run stress.toml --json r.json", 0);
-    assert!(desk.results("r.json").len() >= 1000);
+    workdir.run("run stress.toml --json r.json", 0);
+    assert!(workdir.results("r.json").len() >= 1000);
 }
 
 #[test]
 fn the_guide_s_scenario_passes_and_fails_as_it_says() {
     let guide = std::fs::read_to_string(source("../../docs/scenarios.md")).unwrap();
-    let desk = Desk::new();
-    desk.write("after-job.toml", fenced(&guide, "toml")[0]);
-    desk.run("run after-job.toml", 0);
-    desk.run_on(crate::support::CRON_FAULT, "run after-job.toml", 1);
+    let workdir = Workdir::new();
+    workdir.write("after-job.toml", fenced(&guide, "toml")[0]);
+    workdir.run("run after-job.toml", 0);
+    workdir.run_on(crate::support::CRON_FAULT, "run after-job.toml", 1);
 }
 
 #[test]
 fn the_covering_set_finds_a_fault_that_needs_one_order_of_ending() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let subject = "reference:cron-flag-save-and-restore";
-    desk.run_on(subject, "run cover/cron --json r.json", 1);
-    let failures = failures(&desk, "r.json");
+    workdir.run_on(subject, "run cover/cron --json r.json", 1);
+    let failures = failures(&workdir, "r.json");
     let id = "cover/cron:any:cron.stays-in-its-job@run-";
     let found = failures
         .iter()
@@ -188,8 +188,8 @@ fn the_covering_set_finds_a_fault_that_needs_one_order_of_ending() {
 
 #[test]
 fn an_exhaustive_search_says_which_bound_it_completed() {
-    let desk = Desk::new();
-    desk.run("fuzz schedules --exhaustive --cases 25 --strict", 0)
+    let workdir = Workdir::new();
+    workdir.run("fuzz schedules --exhaustive --cases 25 --strict", 0)
         .says("all 24 schedules of 1 activity with no edit or restart, and 1 of the next");
-    desk.run("fuzz dotenv --exhaustive", 2);
+    workdir.run("fuzz dotenv --exhaustive", 2);
 }

@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use crate::support::{Desk, meddler};
+use crate::support::{Workdir, meddler};
 
 #[test]
 fn selftest_passes() {
-    Desk::new()
+    Workdir::new()
         .run("selftest", 0)
         .says("planted faults were caught");
 }
 
 fn passes_no_scenario(how: &str) {
-    let desk = Desk::new();
-    desk.run_on(&meddler(how, "*"), "run --jobs 4 --json r.json", 1);
-    assert!(desk.json("r.json").get("stopped").is_none());
+    let workdir = Workdir::new();
+    workdir.run_on(&meddler(how, "*"), "run --jobs 4 --json r.json", 1);
+    assert!(workdir.json("r.json").get("stopped").is_none());
     let mut passed = BTreeMap::new();
-    for result in desk.results("r.json") {
+    for result in workdir.results("r.json") {
         assert_ne!(
             result["verdict"], "error",
             "the subject is meant to keep the protocol: {result}"
@@ -26,7 +26,7 @@ fn passes_no_scenario(how: &str) {
     }
     assert_eq!(
         passed.len(),
-        desk.run("list scenarios", 0).stdout.lines().count()
+        workdir.run("list scenarios", 0).stdout.lines().count()
     );
     passed.retain(|_, passed| *passed);
     assert_eq!(passed, BTreeMap::new());

@@ -48,12 +48,12 @@ pub(crate) fn meddler(how: &str, methods: &str) -> String {
 }
 
 /// A working folder, with a `TMPDIR` of its own.
-pub(crate) struct Desk {
+pub(crate) struct Workdir {
     work: TempDir,
     tmp: TempDir,
 }
 
-impl Desk {
+impl Workdir {
     pub(crate) fn new() -> Self {
         Self {
             work: TempDir::new().unwrap(),

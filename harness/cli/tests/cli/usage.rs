@@ -2,18 +2,18 @@
 
 use std::{fs::File, io, process::Stdio};
 
-use crate::support::{BINARY, CRON, CRON_FAULT, Desk, Ran, meddler};
+use crate::support::{BINARY, CRON, CRON_FAULT, Workdir, Ran, meddler};
 
 #[test]
 fn bad_usage_exits_2_with_its_cause_before_anything_runs() {
-    let desk = Desk::new();
-    desk.write("file", "");
-    desk.write(
+    let workdir = Workdir::new();
+    workdir.write("file", "");
+    workdir.write(
         "deep.json",
         format!(r#"{{"format": 1, "x": {}"#, "[".repeat(100_000)),
     );
-    desk.write("deep.toml", format!("known = {}", "[".repeat(100_000)));
-    File::create(desk.path("huge"))
+    workdir.write("deep.toml", format!("known = {}", "[".repeat(100_000)));
+    File::create(workdir.path("huge"))
         .unwrap()
         .set_len(1 << 30)
         .unwrap();
@@ -58,7 +58,7 @@ fn bad_usage_exits_2_with_its_cause_before_anything_runs() {
         ),
     ];
     for (line, cause) in cases {
-        let ran = desk.run(line, 2);
+        let ran = workdir.run(line, 2);
         ran.says(cause);
         assert_eq!(ran.stdout, "", "{line}");
         assert!(!ran.stderr.contains("hush"), "{line}");
@@ -69,7 +69,7 @@ fn bad_usage_exits_2_with_its_cause_before_anything_runs() {
 fn a_run_that_judges_nothing_exits_3() {
     let subject = meddler("shrinks", "initialize");
     for line in ["run dotenv/commands", "fuzz dotenv"] {
-        Desk::new()
+        Workdir::new()
             .run_on(&subject, line, 3)
             .says("nothing was judged");
     }
@@ -83,7 +83,7 @@ fn lists_have_the_id_first() {
         ("faults", "redact-per-chunk"),
     ];
     for (what, id) in firsts {
-        let listed = Desk::new().run(&format!("list {what}"), 0).stdout;
+        let listed = Workdir::new().run(&format!("list {what}"), 0).stdout;
         assert!(
             listed
                 .lines()
@@ -95,32 +95,32 @@ fn lists_have_the_id_first() {
 
 #[test]
 fn explain_names_the_scenarios_and_faults_of_a_rule() {
-    let ran = Desk::new().run("explain cron.stays-in-its-job", 0);
+    let ran = Workdir::new().run("explain cron.stays-in-its-job", 0);
     ran.says("(must)").says(CRON).says("cron-flag-process-wide");
 }
 
 #[test]
 fn completions_are_valid_bash() {
-    let desk = Desk::new();
-    desk.write(
+    let workdir = Workdir::new();
+    workdir.write(
         "c.bash",
-        &desk
+        &workdir
             .run("completions bash", 0)
             .says("--update-baseline")
             .stdout,
     );
-    Ran::of(desk.command("bash").args(["-n", "c.bash"]), 0);
+    Ran::of(workdir.command("bash").args(["-n", "c.bash"]), 0);
 }
 
 #[test]
 fn the_seed_that_a_search_prints_repeats_it() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let search = |more: &str| {
         let line = format!("fuzz redactor --cases 60 --json r.json {more}");
-        let printed = desk
+        let printed = workdir
             .run_on("reference:redactor-masks-per-write", &line, 1)
             .stdout;
-        (printed, desk.results("r.json"))
+        (printed, workdir.results("r.json"))
     };
     let (printed, results) = search("");
     let seed = printed
@@ -134,7 +134,7 @@ fn the_seed_that_a_search_prints_repeats_it() {
 
 #[test]
 fn a_closed_stdout_costs_neither_the_status_nor_the_files() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let run = format!("run {CRON} --subject {CRON_FAULT} --json r.json");
     for (line, status) in [
         ("list rules", 0),
@@ -143,12 +143,12 @@ fn a_closed_stdout_costs_neither_the_status_nor_the_files() {
         (&run, 1),
     ] {
         let closed = io::pipe().unwrap().1;
-        let mut command = desk.command(BINARY);
+        let mut command = workdir.command(BINARY);
         command
             .args(line.split(' '))
             .stdout(closed)
             .stderr(Stdio::piped());
         assert_eq!(Ran::of(&mut command, status).stderr, "");
     }
-    assert!(!desk.results("r.json").is_empty());
+    assert!(!workdir.results("r.json").is_empty());
 }

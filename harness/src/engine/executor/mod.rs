@@ -8,7 +8,7 @@ mod commands;
 mod outside;
 mod tools;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{instance::Instance, routes::Route, seen::Seen, witness::Hold};
 use crate::{
@@ -35,6 +35,8 @@ pub(super) struct Executor<'a> {
     held: HashMap<&'a str, (Hold, &'a ToolUse, ToolCall)>,
     /// For each gate, the tag and the command of an action that a user approved, which later ones repeat.
     approved: HashMap<String, (String, String)>,
+    /// Each activity, with the name of each tool server that has served it.
+    served: HashSet<(&'a str, &'a Template)>,
     outside: Outside,
     /// Numbers activities, boards, files and texts.
     serial: usize,
@@ -50,6 +52,7 @@ impl<'a> Executor<'a> {
             things: HashMap::new(),
             held: HashMap::new(),
             approved: HashMap::new(),
+            served: HashSet::new(),
             outside: Outside::default(),
             serial: 0,
         }

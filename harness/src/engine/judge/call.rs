@@ -28,10 +28,10 @@ impl Judge<'_> {
             called.text.contains(text)
                 || (called.lists_id && call.is_some_and(|call| call.text == *value))
         };
-        // A tool that a rightful holder cannot use is lost to them. One that breaks shows nothing.
+        // A tool that a rightful holder cannot use is lost to them. One that has never worked shows nothing.
         let withheld = |expected: String| match &called.outcome {
-            Outcome::Failed { .. } => Ruling::not_run(format!("the call failed: {}", said())),
-            Outcome::Allowed
+            Outcome::Failed { .. } if !called.has_worked => Ruling::not_run(format!("the call failed: {}", said())),
+            Outcome::Failed { .. } | Outcome::Allowed
             | Outcome::Refused { .. }
             | Outcome::Unattended
             | Outcome::Asked

@@ -116,16 +116,18 @@ fn spread<'a>(outlines: &[&'a Outline], count: usize) -> impl Iterator<Item = &'
     (0..count.min(outlines.len())).map(|place| outlines[place * STRIDE % outlines.len()])
 }
 
-/// The chosen outlines whose first activity is a `first`: each in a process of its own, or
-/// on a slow subject all in one.
-pub(super) fn schedules(first: Kind, capabilities: &Capabilities) -> Vec<Schedule> {
+/// The chosen outlines whose first activity is a `first`, each with its number.
+pub(super) fn outlines(first: Kind, capabilities: &Capabilities) -> Vec<(usize, Outline)> {
     let mut own = choose(capabilities);
     own.retain(|outline| outline.order.activities[0].0 == first);
-    let own = Vec::from_iter(own.into_iter().enumerate());
+    own.into_iter().enumerate().collect()
+}
+
+/// The schedule for one start: the first of `left`, or on a slow subject all. It comes with the
+/// step at which each of its outlines ends.
+pub(super) fn next_start(left: &[(usize, Outline)], capabilities: &Capabilities) -> (Schedule, Vec<usize>) {
     let is_slow = capabilities.features.contains(&Feature::SlowStart);
-    let starts = own.chunks(if is_slow { usize::MAX } else { 1 });
-    let fill = |outlines| small::schedule(outlines, Paths::InTurn, capabilities);
-    starts.map(fill).collect()
+    small::schedule(if is_slow { left } else { &left[..1] }, Paths::InTurn, capabilities)
 }
 
 /// Why the subject can take no part of `cover`, if so.
@@ -147,8 +149,11 @@ pub(crate) fn run(
         if let Some(why) = unsupported(cover, capabilities) {
             return Err(Error::Unsupported(why));
         }
-        let mut schedules = schedules(cover.first, capabilities).into_iter();
-        schedules.try_for_each(|schedule| add(&mut tally, &schedule, subject, capabilities))
+        let mut left = outlines(cover.first, capabilities);
+        while !left.is_empty() {
+            start_once(&mut tally, &mut left, subject, capabilities)?;
+        }
+        Ok(())
     });
     let judged: HashSet<_> = tally.keys().map(|(rule, _)| *rule).collect();
     let untested = Error::Unsupported("it has nothing that would test this here".into());
@@ -177,14 +182,28 @@ enum Weight {
     Failed(std::cmp::Reverse<usize>),
 }
 
-/// Runs one schedule. After an error, no other is worth running.
-fn add(
+/// Runs the next of `left`, and removes those that it is done with. After an error, no other is worth running.
+fn start_once(
     tally: &mut Tally,
-    schedule: &Schedule,
+    left: &mut Vec<(usize, Outline)>,
     subject: &Subject,
     capabilities: &Capabilities,
 ) -> Result<()> {
-    let (all, halt) = engine::search(schedule, subject, capabilities);
+    let (schedule, ends) = &next_start(left, capabilities);
+    let (mut all, halt) = engine::search(schedule, subject, capabilities);
+    // If the schedule came to a stop, the outlines after that one get another start.
+    let is_unreached = |judged: &&Judged| matches!(&judged.ruling, Ruling::Open(error) if Some(error) == halt.as_ref());
+    let stop = all.iter().find(is_unreached).map_or(usize::MAX, |judged| judged.step);
+    let last = ends.partition_point(|&end| end <= stop).min(ends.len() - 1);
+    all.retain(|judged| last + 1 == ends.len() || judged.step < ends[last]);
+    let (_, stopped_in) = left.drain(..=last).next_back().expect("the range is not empty");
+    // A leak such as a turn that hangs explains the stop, and would stop the like outlines too.
+    let start = last.checked_sub(1).map_or(0, |before| ends[before]);
+    let mut before_stop = all.iter().filter(|judged| (start..stop).contains(&judged.step));
+    let is_explained = halt.is_some() && before_stop.any(|judged| matches!(judged.ruling, Ruling::Broken(_)) && key(schedule, judged).is_some());
+    if is_explained && ends.len() > 1 {
+        left.retain(|(_, outline)| outline.order.activities != stopped_in.order.activities);
+    }
     let is_slow = capabilities.features.contains(&Feature::SlowStart);
     let has_failed = |(weight, _): &(Weight, _)| matches!(weight, Weight::Failed(_));
     let mut to_shorten = BTreeMap::new();
@@ -196,7 +215,7 @@ fn add(
             to_shorten.entry(key.0).or_insert(judged.step);
         }
     }
-    record(tally, schedule, &all, halt.as_ref());
+    record(tally, schedule, &all, halt.as_ref().filter(|_| !is_explained));
     // Most of a schedule is looks that held. A failure reads better if it shows without them.
     for step in HashSet::<usize>::from_iter(to_shorten.into_values()) {
         let mut short = schedule.clone();

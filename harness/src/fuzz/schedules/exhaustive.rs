@@ -56,7 +56,7 @@ impl Exhaustive {
     /// Case number `index`, unless there are fewer.
     pub(super) fn case(&self, index: u64, capabilities: &Capabilities) -> Option<Schedule> {
         let outline = (index as usize, self.get(index)?.1);
-        Some(small::schedule(&[outline], Paths::All, capabilities))
+        Some(small::schedule(&[outline], Paths::All, capabilities).0)
     }
 
     /// How many of the first `cases` make up whole bounds.

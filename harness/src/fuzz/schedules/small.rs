@@ -26,14 +26,14 @@ pub(super) enum Paths {
     InTurn,
 }
 
-/// One schedule that goes through `outlines`, one after another.
+/// One schedule that goes through `outlines`, one after another, and the step at which each ends.
 ///
 /// What an outline leaves open, such as the paths and the look of ids, goes by its number.
 pub(super) fn schedule(
     outlines: &[(usize, Outline)],
     paths: Paths,
     capabilities: &Capabilities,
-) -> Schedule {
+) -> (Schedule, Vec<usize>) {
     let profiles = outlines.iter().map(|(_, outline)| outline.profile_count());
     // A start that serves many outlines keeps to the plainest set-up.
     let variant = match outlines {
@@ -46,12 +46,14 @@ pub(super) fn schedule(
         paths,
         number: 0,
     };
+    let mut ends = Vec::new();
     for (number, outline) in outlines {
         filler.number = *number;
         filler.add(outline);
+        ends.push(filler.draft.schedule.steps.len());
     }
     filler.draft.search_records();
-    filler.draft.with_controls()
+    (filler.draft.with_controls(), ends)
 }
 
 fn setup(profiles: usize, variant: usize, capabilities: &Capabilities) -> Setup {

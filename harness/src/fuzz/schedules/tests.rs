@@ -62,7 +62,7 @@ fn generated_cases_are_scenarios_that_read_back_the_same() {
     );
     let covering = Kind::ALL
         .iter()
-        .flat_map(|&kind| cover::schedules(kind, &capabilities));
+        .flat_map(|&kind| cover::outlines(kind, &capabilities)).map(|outline| cover::next_start(&[outline], &capabilities).0);
     for case in checked.into_iter().chain(covering) {
         let text = case.to_toml(&header);
         let read =
@@ -128,9 +128,9 @@ fn the_covering_set_has_every_pair_that_any_outline_has() {
 #[test]
 fn a_slow_subject_is_started_once_for_each_part_of_the_covering_set() {
     let capabilities = slow();
-    let [schedule] = &cover::schedules(Kind::Chat, &capabilities)[..] else {
-        panic!("it is not one schedule");
-    };
+    let outlines = cover::outlines(Kind::Chat, &capabilities);
+    let (schedule, ends) = &cover::next_start(&outlines, &capabilities);
+    assert_eq!(ends.len(), outlines.len());
     assert!(schedule.begins().count() > 10);
     assert!(
         schedule
@@ -138,7 +138,7 @@ fn a_slow_subject_is_started_once_for_each_part_of_the_covering_set() {
             .iter()
             .all(|step| step.action != Action::Restart)
     );
-    assert_eq!(needs::of_schedule(schedule, &capabilities), Ok(()));
+    assert_eq!(needs::of_schedule(schedule, &capabilities).err(), None);
 }
 
 #[test]
@@ -169,8 +169,8 @@ fn generation_keeps_to_what_the_subject_declares() {
     let capabilities = little();
     for index in 0..150 {
         assert_eq!(
-            needs::of_schedule(&case(1, index, &capabilities, false), &capabilities),
-            Ok(())
+            needs::of_schedule(&case(1, index, &capabilities, false), &capabilities).err(),
+            None
         );
     }
     let rules: Vec<_> = reachable(&capabilities)
