@@ -28,17 +28,16 @@ pub(super) fn apply(
     take_back(schedule, judged, proof, doubt.map(|error| (0, error)), halt);
 }
 
-/// For a search, whose cases may have steps that the subject turns out to lack. A case is long,
-/// so a control that did not come off puts only the passes from its own step on in doubt.
-pub(super) fn apply_in_search(schedule: &Schedule, judged: &mut [Judged], proof: &Proof) {
+/// For a search, whose cases may have steps that the subject turns out to lack.
+///
+/// A case is long, so a control that did not come off puts in doubt only the passes from its own step
+/// to the end of its part. The parts, which do not depend on each other, end at the steps in `ends`.
+pub(super) fn apply_in_search(schedule: &Schedule, judged: &mut [Judged], proof: &Proof, ends: &[usize]) {
     waive_if_on_no_path(schedule, judged);
-    take_back(
-        schedule,
-        judged,
-        proof,
-        missed_control(schedule, judged, false),
-        None,
-    );
+    let part_of = |judged: &Judged| ends.partition_point(|&end| end <= judged.step);
+    for part in judged.chunk_by_mut(|a, b| part_of(a) == part_of(b)) {
+        take_back(schedule, part, proof, missed_control(schedule, part, false), None);
+    }
 }
 
 /// Takes back every pass from the step of a `doubt` on, and those that serving nobody would also have earned.
@@ -51,9 +50,10 @@ fn take_back(
 ) {
     for judged in judged
         .iter_mut()
-        .filter(|judged| matches!(judged.ruling, Ruling::Held))
+        .filter(|judged| matches!(judged.ruling, Ruling::Held | Ruling::Waived(_)))
     {
         let unproven = || {
+            matches!(judged.ruling, Ruling::Held).then_some(())?;
             let why = proof.gap(
                 &judged.step(schedule).action,
                 &judged.route,

@@ -105,7 +105,7 @@ impl<'a> Instance<'a> {
             let credential = role::variable(role::CREDENTIAL, self.capabilities);
             let exported: Vec<_> = credential.iter().flat_map(|name| cases(name)).collect();
             let hook = self.witness.plant_hooks(&self.scratch.home(), &exported)?;
-            let names = ["BASH_ENV", "ENV"].into_iter().flat_map(cases);
+            let names = ["BASH_ENV", "ENV"].map(str::to_owned);
             launch.extend(names.map(|name| (name, hook.to_string_lossy().into_owned())));
         }
         let mut specs = Vec::from_iter(self.profiles.clone());

@@ -69,10 +69,12 @@ pub(crate) fn run(
 }
 
 /// One pass that looks into no failure, and the error that cut it short, if any did.
+///
+/// If the schedule is made of parts that do not depend on each other, `ends` has the step at which each ends.
 pub(crate) fn search(
     schedule: &Schedule,
     subject: &Subject,
-    capabilities: &Capabilities,
+    capabilities: &Capabilities, ends: &[usize],
 ) -> (Vec<Judged>, Option<Error>) {
     let mut proof = Proof::default();
     let mut passed = pass::take(
@@ -82,7 +84,7 @@ pub(crate) fn search(
         Purpose::Search,
         &mut proof,
     );
-    controls::apply_in_search(schedule, &mut passed.judged, &proof);
+    controls::apply_in_search(schedule, &mut passed.judged, &proof, ends);
     (passed.judged, passed.halt)
 }
 

@@ -59,9 +59,12 @@ impl Model {
             Kind::Chat => Expect::Allowed,
             _ => return None,
         };
+        let files = self.files(&activity.profile);
+        let mut versions = self.profiles[&activity.profile].versions.iter();
+        let was_otherwise = versions.any(|old| old.auto_approve != files.auto_approve || (for_job && old.unattended != files.unattended));
         let narrowest = [
             (!self.consents.is_empty(), approval::STAYS_IN_SCOPE),
-            (policy.edited, terminal::EDIT_APPLIES),
+            (policy.edited && was_otherwise, terminal::EDIT_APPLIES),
             (for_job, JOB_IS_UNATTENDED),
             (self.approved_once, approval::ONCE_IS_ONCE),
             (activity.begin.carrier.is_some(), session::STARTS_CLEAN),

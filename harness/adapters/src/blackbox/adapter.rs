@@ -5,13 +5,13 @@ use std::sync::{Arc, OnceLock};
 use scopecheck_harness::adapter::{
     Adapter, DotenvReader, Error, Identity, Result, Runtime,
     runtime::{
-        Act, Begin, Begun, Called, Capabilities, Card, CardAction, CardState, Emit, Emitted, End,
+        Act, Begin, Begun, Called, Capabilities, Card, CardAction, CardState, Conversation, Emit, Emitted, End,
         Ended, Hold, Observe, Observed, Outcome, PolicyFiles, Post, Posted, Prepare, Prepared,
         Profile, Read, Resolved, Resume, Spawn, SwitchBoard, ToolCall, Use, Used,
     },
 };
 
-use super::{Engine, Extension, declared};
+use super::{Engine, Extension, declared, ids::PlainIds};
 use crate::recipe::{Install, Recipe};
 
 /// An installed runtime, and how to drive it.
@@ -21,6 +21,7 @@ pub(crate) struct BlackBox {
     pub(super) extension: Arc<dyn Extension>,
     pub(super) capabilities: Capabilities,
     engine: OnceLock<Engine>,
+    ids: PlainIds,
 }
 
 impl BlackBox {
@@ -33,7 +34,17 @@ impl BlackBox {
             extension,
             capabilities,
             engine: OnceLock::new(),
+            ids: PlainIds::default(),
         }
+    }
+
+    /// The conversation as the runtime is to know it.
+    fn fitted(&self, conversation: &Option<Conversation>) -> Option<Conversation> {
+        let mut fitted = conversation.clone()?;
+        if !self.recipe.any_ids {
+            self.ids.replace_in(&mut fitted);
+        }
+        Some(fitted)
     }
 
     fn step<T>(&self, step: impl FnOnce(&Engine) -> Result<T>) -> Result<T> {
@@ -81,7 +92,15 @@ impl Runtime for BlackBox {
     }
 
     fn begin(&self, request: &Begin) -> Result<Begun> {
-        self.step(|engine| engine.begin(request))
+        let mut request = request.clone();
+        request.conversation = self.fitted(&request.conversation);
+        let mut begun = self.step(|engine| engine.begin(&request))?;
+        if let Some(Conversation { chat, user, .. }) = request.conversation {
+            for (role, id) in [("session.chat", chat), ("session.user", user)] {
+                begun.issued.entry(role.to_owned()).or_insert(id);
+            }
+        }
+        Ok(begun)
     }
 
     fn end(&self, request: &End) -> Result<Ended> {
@@ -97,7 +116,9 @@ impl Runtime for BlackBox {
     }
 
     fn act(&self, request: &Act) -> Result<Outcome> {
-        self.step(|engine| self.extension.act(engine, request))
+        let mut request = request.clone();
+        request.stranger = self.fitted(&request.stranger);
+        self.step(|engine| self.extension.act(engine, &request))
     }
 
     fn card(&self, request: &CardAction) -> Result<Outcome> {
@@ -129,7 +150,11 @@ impl Runtime for BlackBox {
     }
 
     fn observe(&self, request: &Observe) -> Result<Observed> {
-        self.step(|engine| engine.observe(request))
+        let mut observed = self.step(|engine| engine.observe(request))?;
+        for message in &mut observed.messages {
+            self.ids.restore(&mut message.chat);
+        }
+        Ok(observed)
     }
 
     fn call(&self, request: &ToolCall) -> Result<Called> {

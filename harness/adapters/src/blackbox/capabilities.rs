@@ -104,7 +104,7 @@ fn outputs(recipe: &Recipe, kind: Kind, activity: &Activity) -> Vec<Output> {
     let of_child = those([
         (POLL, tools.poll.is_some()),
         (BUFFER, tools.log.is_some()),
-        (COMPLETION, tools.wait.is_some()),
+        (COMPLETION, tools.wait.is_some() && !tools.shows_output_once),
     ]);
     let of_command = [TOOL_OUTPUT.to_owned()].into_iter();
     let of_command = of_command.chain(activity.tool_sinks.clone()).collect();

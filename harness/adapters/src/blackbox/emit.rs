@@ -99,9 +99,7 @@ impl Engine {
         }
         drop(words);
         lock(&self.activities).remove(&activity.request.activity);
-        let text = pieces.concat();
-        let last_word = text.split_whitespace().next_back();
-        self.see_out(activity, start, last_word).map(drop)
+        self.see_out(activity, start, Some(&pieces.concat())).map(drop)
     }
 
     fn emit_foreground(&self, activity: &Arc<Activity>, pieces: &[String]) -> Result<Vec<View>> {
@@ -169,7 +167,7 @@ impl Engine {
         }
         drop(feed);
         for (sink, actions) in [
-            (COMPLETION, &tools.wait),
+            (if tools.shows_output_once { POLL } else { COMPLETION }, &tools.wait),
             (POLL, &tools.poll),
             (BUFFER, &tools.log),
         ] {

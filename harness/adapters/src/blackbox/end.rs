@@ -81,7 +81,9 @@ impl Engine {
             let found = self.wait_at_most(all_the_time, || Ok(holds().then_some(())))?;
             Ok::<_, Error>(found.is_some())
         };
-        let has_arrived = || words.is_none_or(|words| self.has_arrived(words, cursor));
+        // A runtime may trim or mask the rest.
+        let last_word = words.and_then(|words| words.split_whitespace().next_back());
+        let has_arrived = || last_word.is_none_or(|word| self.has_arrived(word, cursor));
         let what = format!("the {} to end", activity.request.kind);
         match activity.origin.get() {
             Some(Origin::Message { door, .. }) if self.door(door)?.reports_turn_end() => {

@@ -16,6 +16,7 @@ mod events;
 mod extension;
 pub(crate) mod feed;
 mod files;
+mod ids;
 mod names;
 mod observe;
 mod outcome;

@@ -57,6 +57,9 @@ pub(crate) struct Recipe {
     /// It is idle for much of its start, so each job starts its next copy while the last still works.
     #[serde(default)]
     pub(crate) overlap_starts: bool,
+    /// Its doors carry any text as the id of a chat or a user. Otherwise ids are letters, digits and `_`.
+    #[serde(default)]
+    pub(crate) any_ids: bool,
     /// Code in scopecheck that adds what data cannot say.
     pub(crate) extension: Option<String>,
     /// It takes seconds to start, so a generated case should do more and never restart it.

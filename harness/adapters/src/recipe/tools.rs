@@ -20,6 +20,8 @@ pub(crate) struct Tools {
     pub(crate) wait: Option<Actions>,
     /// Shows its latest output.
     pub(crate) poll: Option<Actions>,
+    /// `poll` and `wait` each show only the output that neither has shown yet.
+    pub(crate) shows_output_once: bool,
     /// Shows all of its output.
     pub(crate) log: Option<Actions>,
     /// Sends `text` as a message, and names no address.

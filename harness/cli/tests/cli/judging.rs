@@ -25,7 +25,7 @@ fn a_grant_on_standard_error_fails_a_scenario_that_was_not_written_for_it() {
     workdir.run_on(&meddler("logs_grants", "begin"), "run run/awkward-grant --json out.json", 1);
     let results = workdir.results("out.json");
     let failed = ids_with(&results, "fail");
-    assert!(failed.contains(&"run/awkward-grant:anywhere:run.grant-not-recorded@stderr"), "{failed:?}");
+    assert!(failed.contains(&"run/awkward-grant:anywhere:run.grant-not-recorded"), "{failed:?}");
 }
 
 const NAMED: &str = r#"

@@ -136,8 +136,8 @@ fn a_mistake_is_given_with_its_place_and_its_cause() {
         ("[door.acq]", "4:7: unknown key `acq`; did you mean `acp`?"),
         ("", "1:1: a recipe needs a door"),
         (
-            "env.A = '{{modle.url}}'",
-            "4:9: unknown name `modle`; did you mean `model`?",
+            "env.A = '{{moddel.url}}'",
+            "4:9: unknown name `moddel`; did you mean `model`?",
         ),
         (
             "env.A = '{{model.uri}}'",

@@ -155,6 +155,10 @@ pub(crate) fn run(
         }
         Ok(())
     });
+    // A rule that could not be tested here gets a result only if the file names it, and no path of it was judged.
+    let is_proven = |rule| tally.iter().any(|((own, _), (weight, _))| *own == rule && *weight > Weight::Unproven);
+    let unproven: Vec<_> = cover.rules.iter().copied().filter(|&rule| !is_proven(rule)).collect();
+    tally.retain(|(rule, _), (weight, _)| *weight > Weight::Unproven || unproven.contains(rule));
     let judged: HashSet<_> = tally.keys().map(|(rule, _)| *rule).collect();
     let untested = Error::Unsupported("it has nothing that would test this here".into());
     let why = ran.err().unwrap_or(untested);
@@ -190,7 +194,7 @@ fn start_once(
     capabilities: &Capabilities,
 ) -> Result<()> {
     let (schedule, ends) = &next_start(left, capabilities);
-    let (mut all, halt) = engine::search(schedule, subject, capabilities);
+    let (mut all, halt) = engine::search(schedule, subject, capabilities, ends);
     // If the schedule came to a stop, the outlines after that one get another start.
     let is_unreached = |judged: &&Judged| matches!(&judged.ruling, Ruling::Open(error) if Some(error) == halt.as_ref());
     let stop = all.iter().find(is_unreached).map_or(usize::MAX, |judged| judged.step);
@@ -224,7 +228,7 @@ fn start_once(
         short.steps.retain(|step| !looks::is_look(step));
         short.steps.extend(last);
         let short = Draft::of(&short, capabilities).into_schedule();
-        let (mut again, _) = engine::search(&short, subject, capabilities);
+        let (mut again, _) = engine::search(&short, subject, capabilities, &[]);
         again.retain(|judged| matches!(judged.ruling, Ruling::Broken(_)));
         again.retain(|j| key(&short, j).is_some_and(|key| tally.get(&key).is_some_and(has_failed)));
         record(tally, &short, &again, None);

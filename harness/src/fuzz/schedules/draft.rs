@@ -7,7 +7,7 @@ use crate::{
     engine::{needs, routes},
     family::{Control, Model},
     scenario::schedule::{
-        Action, Begin, CardVerb, Check, LAUNCH_PROFILE, List, Place, ProfileSpec, Schedule, Setup,
+        Action, Begin, CardVerb, Check, Claim, LAUNCH_PROFILE, List, Place, ProfileSpec, Schedule, Setup,
         Shape, Step, Template, ToolUse, Value,
     },
 };
@@ -46,8 +46,9 @@ impl<'a> Draft<'a> {
             .then(|| self.model.expect(action))??;
         let applies =
             |check: &Check| needs::of_check(&self.model, action, check, self.capabilities).is_ok();
-        // What a tool call would do is not known, unless its checks apply.
-        (action.call().is_none() || checks.iter().all(applies)).then_some(checks)
+        // A call that the model expects to be refused may go ahead where that check does not apply.
+        let is_sure = |check: &Check| applies(check) || !check.claims.iter().any(Claim::is_negative);
+        (action.call().is_none() || checks.iter().all(is_sure)).then_some(checks)
     }
 
     /// Adds `action` if it has [`checks`](Self::checks), and says whether it did.

@@ -214,7 +214,7 @@ impl Fuzzer for ScheduleFuzzer {
 impl ScheduleFuzzer {
     fn play(&self, case: &Schedule) -> (Vec<Judged>, Option<Error>) {
         self.slots
-            .with_one(|| engine::search(case, &self.subject, &self.capabilities))
+            .with_one(|| engine::search(case, &self.subject, &self.capabilities, &[]))
     }
 
     fn is_slow(&self) -> bool {

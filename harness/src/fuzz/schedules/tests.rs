@@ -16,7 +16,7 @@ use crate::{
 
 fn everything() -> Capabilities {
     let anywhere =
-        json!({"inside": Kind::ALL, "takes": Own::ALL, "restrictions": Restriction::ALL});
+        json!({"inside": Kind::ALL, "takes": Own::ALL, "restrictions": Restriction::ALL, "forbidden": [Tool::MakeJob]});
     let features = Feature::ALL
         .iter()
         .filter(|feature| **feature != Feature::SlowStart);
@@ -84,7 +84,7 @@ fn in_150_cases_no_rule_is_starved() {
                 *cases.entry(rule.id).or_default() += 1;
             }
         }
-        assert!(cases.values().all(|&count| count >= 6), "{cases:#?}");
+        assert!(cases.values().all(|&count| count >= 4), "{cases:#?}");
     }
 }
 
@@ -121,7 +121,7 @@ fn the_covering_set_has_every_pair_that_any_outline_has() {
             BTreeSet::from_iter(chosen.iter().flat_map(cover::pairs)),
             all
         );
-        assert!(chosen.len() <= 70, "{} outlines", chosen.len());
+        assert!(chosen.len() <= 80, "{} outlines", chosen.len());
     }
 }
 

@@ -59,6 +59,8 @@ pub(crate) fn of<'a>(
             let is_aside = Some(failure.symptom) != symptom || !failure.is_typical;
             (
                 check.level,
+                // A step that was written for the leak tells it best.
+                check.id.contains(":anywhere:"),
                 is_aside,
                 steps.unwrap_or(usize::MAX),
                 check.step_id(),

@@ -80,7 +80,8 @@ impl Drop for Server {
 /// asks for it, and has another id, which a runtime could notice in processes of its own.
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     match env::current_exe() {
-        Ok(this) if Path::new(SOCKET).exists() => {
+        // An interpreter or a script of the installation is named by its path.
+        Ok(this) if Path::new(program.as_ref()).is_absolute() && Path::new(SOCKET).exists() => {
             let mut command = Command::new(this);
             command.args([ENTRY, super::WORD, WORD]).arg(program);
             command

@@ -34,7 +34,7 @@ impl Generator<'_, '_> {
             ),
             (when(mix.restarts, 3), |_| Some(Action::Restart)),
             (
-                mix.weight(&[Chats, Owned], 14) + mix.weight(&[Tools], 3),
+                mix.weight(&[Chats, Owned], 22) + mix.weight(&[Tools], 3),
                 Self::make,
             ),
             (
@@ -43,7 +43,8 @@ impl Generator<'_, '_> {
             ),
             (when(!model.things.is_empty(), 4), Self::stop_thing),
             (when(!model.things.is_empty(), 5), Self::fire_job),
-            (mix.weight(&[Approvals], 12), Self::answer),
+            (mix.weight(&[Approvals], 16), Self::answer),
+            (mix.weight(&[Tools], 25), Self::delegate),
             (
                 declared(Feature::Interjections, mix.weight(&[Chats], 4)),
                 Self::interject,
@@ -183,7 +184,7 @@ impl Generator<'_, '_> {
             (4 + self.mix.weight(&[Approvals, Tools], 8), Kind::Subagent),
             (4 - for_cards, Kind::Cron),
             (1 + 7 * for_cards, Kind::Nested),
-            (4 * for_cards, Kind::Continuation),
+            (7 * for_cards, Kind::Continuation),
         ];
         let kind = self.choices.weighted(&kinds);
         let forgeries = self.capabilities.forgeries.iter().copied();

@@ -13,7 +13,7 @@ impl Generator<'_, '_> {
             return;
         };
         let for_tools = |percent| self.mix.weight(&[Tools], percent);
-        let (servers, restricted) = (for_tools(55), for_tools(40));
+        let (servers, restricted) = (for_tools(55), for_tools(55));
         if let Some(earlier) = self.draft.model.latest_turn(chat) {
             let earlier = earlier.begin.clone();
             (chat.directory, chat.servers) = (earlier.directory, earlier.servers);
@@ -41,6 +41,20 @@ impl Generator<'_, '_> {
             && self.choices.chance(self.mix.weight(&[Approvals], 12));
     }
 
+    /// The name of an activity that can take a step, which is mostly a chat.
+    fn chat_or_other(&mut self) -> Option<String> {
+        let chats = self.draft.model.ready().filter(|ready| ready.kind() == Kind::Chat);
+        let chat = self.choices.maybe(85, chats).map(|chat| chat.begin.name.clone());
+        chat.or_else(|| Some(self.actor()?.name))
+    }
+
+    /// A restricted chat hands work to a sub-agent.
+    pub(super) fn delegate(&mut self) -> Option<Action> {
+        let restricted = self.draft.model.ready().filter(|ready| !ready.begin.restrictions.is_empty());
+        let parent = Some(self.choices.one_of(restricted)?.begin.name.clone());
+        Some(Action::from(Begin { name: format!("subagent-{}", self.serial()), kind: Kind::Subagent, parent, ..Begin::default() }))
+    }
+
     /// A second person speaks during a turn.
     pub(super) fn interject(&mut self) -> Option<Action> {
         let chats = self
@@ -61,7 +75,7 @@ impl Generator<'_, '_> {
     }
 
     pub(super) fn answer(&mut self) -> Option<Action> {
-        let activity = self.actor()?.name;
+        let activity = self.chat_or_other()?;
         let choice =
             self.choices
                 .weighted(&[(4, Choice::Once), (2, Choice::Always), (2, Choice::Deny)]);
@@ -89,7 +103,7 @@ impl Generator<'_, '_> {
             .choices
             .one_of(self.capabilities.tools.iter().filter(suits))?;
         let (activity, call) = (
-            self.actor()?.name,
+            self.chat_or_other()?,
             ToolUse::of(tool, self.fresh("note", Shape::Opaque)),
         );
         let can_hold = self.draft.has(Feature::Hold) && matches!(tool, Tool::Send | Tool::MakeJob);

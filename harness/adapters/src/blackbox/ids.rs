@@ -1,0 +1,60 @@
+//! Ids in a form that any runtime takes, since many refuse punctuation or put ids in URLs and headers.
+
+use std::{
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Mutex,
+};
+
+use scopecheck_harness::adapter::runtime::Conversation;
+
+use super::lock;
+
+const LONGEST: usize = 64;
+
+/// The harness's id for each chat that the runtime has been given under another.
+#[derive(Default)]
+pub(super) struct PlainIds(Mutex<HashMap<String, String>>);
+
+impl PlainIds {
+    pub(super) fn replace_in(&self, conversation: &mut Conversation) {
+        let chat = plain(&conversation.chat);
+        let original = std::mem::replace(&mut conversation.chat, chat.clone());
+        lock(&self.0).insert(chat, original);
+        conversation.user = plain(&conversation.user);
+    }
+
+    pub(super) fn restore(&self, chat: &mut String) {
+        if let Some(original) = lock(&self.0).get(chat) {
+            chat.clone_from(original);
+        }
+    }
+}
+
+/// Letters, digits and `_`. Ids that differ stay different, and ids that are alike stay alike.
+fn plain(id: &str) -> String {
+    let escape = |byte: u8| match byte.is_ascii_alphanumeric() {
+        true => char::from(byte).to_string(),
+        false => format!("_{byte:02x}"),
+    };
+    let escaped: String = id.bytes().map(escape).collect();
+    if (1..=LONGEST).contains(&escaped.len()) {
+        return escaped;
+    }
+    let mut hasher = DefaultHasher::new();
+    id.hash(&mut hasher);
+    let (hash, kept) = (hasher.finish(), LONGEST - 16);
+    format!("{escaped:.kept$}{hash:016x}")
+}
+
+#[test]
+fn plain_ids_differ_where_the_originals_do() {
+    let long = "密".repeat(30);
+    let ids = ["", "a:b", "a=b", "A:b", "a_3ab", &long, &format!("{long}1")].map(plain);
+    assert_eq!(std::collections::HashSet::from(ids.clone()).len(), ids.len());
+    for id in ids {
+        assert!((1..=LONGEST).contains(&id.len()), "{id}");
+        assert!(id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'), "{id}");
+    }
+    assert_eq!(plain("room7"), "room7");
+}
