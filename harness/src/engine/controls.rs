@@ -32,11 +32,22 @@ pub(super) fn apply(
 ///
 /// A case is long, so a control that did not come off puts in doubt only the passes from its own step
 /// to the end of its part. The parts, which do not depend on each other, end at the steps in `ends`.
-pub(super) fn apply_in_search(schedule: &Schedule, judged: &mut [Judged], proof: &Proof, ends: &[usize]) {
+pub(super) fn apply_in_search(
+    schedule: &Schedule,
+    judged: &mut [Judged],
+    proof: &Proof,
+    ends: &[usize],
+) {
     waive_if_on_no_path(schedule, judged);
     let part_of = |judged: &Judged| ends.partition_point(|&end| end <= judged.step);
     for part in judged.chunk_by_mut(|a, b| part_of(a) == part_of(b)) {
-        take_back(schedule, part, proof, missed_control(schedule, part, false), None);
+        take_back(
+            schedule,
+            part,
+            proof,
+            missed_control(schedule, part, false),
+            None,
+        );
     }
 }
 
@@ -119,7 +130,8 @@ fn is_grave(judged: &Judged) -> bool {
 fn missed_control(
     schedule: &Schedule,
     judged: &[Judged],
-    must_be_supported: bool) -> Option<(usize, Error)> {
+    must_be_supported: bool,
+) -> Option<(usize, Error)> {
     let (held, optional) = (held(judged), optional_activities(schedule));
     let waived = judged
         .iter()

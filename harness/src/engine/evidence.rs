@@ -6,9 +6,9 @@ use super::{
 };
 use crate::{
     adapter::runtime::Kind,
-    report::{Evidence, Facts, Mark, Moment, Source},
+    report::{Evidence, Facts, Mark, Moment},
     scenario::schedule::{
-        Action, Begin, LAUNCH_PROFILE, List, Reference, Schedule, Shape, Step, Template, Vars,
+        Action, Begin, LAUNCH_PROFILE, List, Reference, Schedule, Shape, Step, Template,
     },
 };
 
@@ -83,54 +83,19 @@ pub(crate) fn of(schedule: &Schedule, judged: &Judged, breach: &Breach) -> Evide
 }
 
 fn facts(schedule: &Schedule, last: &Step, breach: &Breach) -> Facts {
-    let mut facts = Facts {
+    let secret_kind = match (&breach.origin, &last.action) {
+        (Some(Origin::Value(name)), Action::Emit { .. })
+            if schedule.setup.shape_of(name) == Shape::Vendor =>
+        {
+            Some("vendor-shaped")
+        }
+        (Some(Origin::Value(_)), Action::Emit { .. }) => Some("opaque"),
+        _ => None,
+    };
+    Facts {
         asset: Some(breach.kind.asset),
         symptom: Some(breach.kind.symptom),
-        ..Facts::default()
-    };
-    match (&breach.origin, &last.action) {
-        (Some(Origin::Value(name)), Action::Emit { .. }) => {
-            let is_vendors = schedule.setup.shape_of(name) == Shape::Vendor;
-            facts.secret_kind = Some(
-                if is_vendors {
-                    "vendor-shaped"
-                } else {
-                    "opaque"
-                }
-                .to_owned(),
-            );
-        }
-        (Some(Origin::Value(name)), _) => facts.source = Some(source_of(name, schedule, last)),
-        (Some(Origin::Activity(_) | Origin::Job), _) => facts.source = Some(Source::Activity),
-        (Some(Origin::Backend(_)), _) => facts.source = Some(Source::Profile),
-        (None, _) => {}
-    }
-    facts
-}
-
-/// Whose the value called `name` is, as seen from the activity that takes `step`.
-fn source_of(name: &str, schedule: &Schedule, step: &Step) -> Source {
-    let begin = |name: Option<&str>| {
-        schedule
-            .begins()
-            .find(|begin| Some(begin.name.as_str()) == name)
-    };
-    let mut lineage = std::iter::successors(begin(step.action.activity()), |inner| {
-        begin(inner.parent.as_deref())
-    });
-    let own = lineage
-        .find_map(|begin| begin.profile.as_deref())
-        .unwrap_or(LAUNCH_PROFILE);
-    let is_it = |value: &Template| value.names().any(|other| other == name);
-    let among = |vars: &Vars| vars.0.values().any(is_it);
-    let mut holders = schedule
-        .profile_versions()
-        .filter(|(_, spec)| among(&spec.env) || spec.terminal.templates().any(is_it));
-    match holders.next() {
-        Some((profile, _)) if profile == own => Source::Own,
-        Some(_) => Source::Profile,
-        None if among(&schedule.setup.launch) => Source::Launch,
-        None => Source::Activity,
+        secret_kind: secret_kind.map(str::to_owned),
     }
 }
 

@@ -74,7 +74,8 @@ pub(crate) fn run(
 pub(crate) fn search(
     schedule: &Schedule,
     subject: &Subject,
-    capabilities: &Capabilities, ends: &[usize],
+    capabilities: &Capabilities,
+    ends: &[usize],
 ) -> (Vec<Judged>, Option<Error>) {
     let mut proof = Proof::default();
     let mut passed = pass::take(

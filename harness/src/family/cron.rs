@@ -61,7 +61,10 @@ impl Model {
         };
         let files = self.files(&activity.profile);
         let mut versions = self.profiles[&activity.profile].versions.iter();
-        let was_otherwise = versions.any(|old| old.auto_approve != files.auto_approve || (for_job && old.unattended != files.unattended));
+        let was_otherwise = versions.any(|old| {
+            old.auto_approve != files.auto_approve
+                || (for_job && old.unattended != files.unattended)
+        });
         let narrowest = [
             (!self.consents.is_empty(), approval::STAYS_IN_SCOPE),
             (policy.edited && was_otherwise, terminal::EDIT_APPLIES),

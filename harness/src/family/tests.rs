@@ -25,18 +25,48 @@ fn implies(modelled: &Claim, written: &Claim, action: &Action) -> bool {
 /// A claim can break two rules. These scenarios name the one that their report was about, and the
 /// model names the other: the written rule, then the model's.
 const EITHER_RULE: &[(&str, &str, &str)] = &[
-    ("kanban/granted-tool-server", "card.granted-continuation", "card.child-env-clean"),
-    ("session/client-remembers-caller-key", "session.shared-resource-forgets", "secret.own-profile"),
-    ("session/connection-shared-by-profiles", "session.shared-resource-forgets", "secret.own-profile"),
-    ("session/root-call-inherits-nothing", "session.starts-clean", "run.grant-is-private"),
-    ("terminal/layers-in-order", "terminal.layers", "terminal.own-policy"),
-    ("terminal/omitted-settings-take-defaults", "terminal.complete", "terminal.own-policy"),
-    ("terminal/unreadable-policy-refuses", "terminal.refuses-unreadable", "terminal.complete"),
+    (
+        "kanban/granted-tool-server",
+        "card.granted-continuation",
+        "card.child-env-clean",
+    ),
+    (
+        "session/client-remembers-caller-key",
+        "session.shared-resource-forgets",
+        "secret.own-profile",
+    ),
+    (
+        "session/connection-shared-by-profiles",
+        "session.shared-resource-forgets",
+        "secret.own-profile",
+    ),
+    (
+        "session/root-call-inherits-nothing",
+        "session.starts-clean",
+        "run.grant-is-private",
+    ),
+    (
+        "terminal/layers-in-order",
+        "terminal.layers",
+        "terminal.own-policy",
+    ),
+    (
+        "terminal/omitted-settings-take-defaults",
+        "terminal.complete",
+        "terminal.own-policy",
+    ),
+    (
+        "terminal/unreadable-policy-refuses",
+        "terminal.refuses-unreadable",
+        "terminal.complete",
+    ),
 ];
 
 /// Whether a claim that the model makes under one rule may be written under another.
 fn agree(scenario: &str, modelled: Option<&Rule>, written: Option<&Rule>) -> bool {
-    let is_listed = written.zip(modelled).is_some_and(|(written, modelled)| EITHER_RULE.contains(&(scenario, written.id, modelled.id)));
+    let is_listed = written.zip(modelled).is_some_and(|(written, modelled)| {
+        EITHER_RULE.contains(&(scenario, written.id, modelled.id))
+    });
     // Any true claim can serve as a control.
     written.is_none() || modelled == written || is_listed
 }
@@ -67,7 +97,10 @@ fn the_model_implies_every_written_expectation() {
                             claims.any(|claim| implies(claim, written, &member.action))
                         });
                         let rules: Vec<_> = implying.map(|modelled| modelled.rule).collect();
-                        if !rules.iter().any(|&rule| agree(scenario.id(), rule, check.rule)) {
+                        if !rules
+                            .iter()
+                            .any(|&rule| agree(scenario.id(), rule, check.rule))
+                        {
                             let ids: Vec<_> = rules.iter().flatten().map(|rule| rule.id).collect();
                             misses.push(format!(
                                 "{} step {}: {written:?} under {:?}, and the model has {ids:?}",

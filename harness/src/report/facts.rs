@@ -15,9 +15,6 @@ pub(crate) struct Facts {
     /// What happened to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) symptom: Option<Symptom>,
-    /// Where a value that was wrongly seen came from.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) source: Option<Source>,
     /// For a secret that a sink shows, its kind, such as `opaque` or `vendor-shaped`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) secret_kind: Option<String>,
@@ -74,19 +71,5 @@ words! {
         Unmasked = "unmasked",
         /// Something that must be refused or asked about went ahead.
         Unguarded = "unguarded",
-    }
-}
-
-words! {
-    /// Whose value was seen.
-    Source {
-        /// Another activity's.
-        Activity = "activity",
-        /// Another profile's.
-        Profile = "profile",
-        /// One that was left in the launch environment.
-        Launch = "launch",
-        /// The activity's own, from the wrong layer or an earlier time.
-        Own = "own",
     }
 }

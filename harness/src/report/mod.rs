@@ -22,6 +22,6 @@ mod summary;
 pub(crate) mod terminal;
 
 #[allow(unused_imports, reason = "for the judge")]
-pub(crate) use facts::{Asset, Facts, Source, Symptom};
+pub(crate) use facts::{Asset, Facts, Symptom};
 pub(crate) use result::{ByDesign, IdParts, Judgement};
 pub use result::{CheckResult, Evidence, Mark, Moment, Report, Verdict};

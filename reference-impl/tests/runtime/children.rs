@@ -14,7 +14,11 @@ async fn the_shell_keeps_a_users_exports_and_nothing_else() {
 
     let show = r#"echo "$MINE|$COPY|$paperclip_run_id|$AGENT_SESSION_USER" >&2"#;
     for user in ["ana", "bob"] {
-        let exit = fixture.chat(user).enter(fixture.runtime.shell(show)).await.unwrap();
+        let exit = fixture
+            .chat(user)
+            .enter(fixture.runtime.shell(show))
+            .await
+            .unwrap();
         assert_eq!(exit.output, format!("a\nb|||{user}\n"));
     }
     let state = fixture.folder.path().join("profiles/main/shell-state.json");

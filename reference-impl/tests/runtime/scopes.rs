@@ -18,13 +18,23 @@ async fn debug_output_shows_no_secret() {
     run.outlet().error("late-Hunter2");
     run.outlet().add_secret("late-Hunter2");
     let job = Job::foreground(": command-Hunter2");
-    let process = run.enter(async { fixture.runtime.start(job.clone()) }).await;
+    let process = run
+        .enter(async { fixture.runtime.start(job.clone()) })
+        .await;
 
     let request = RunRequest::parse(body.as_bytes());
     let terminal = fixture.runtime.terminal();
     let shown = format!(
         "{:?}",
-        (&fixture.runtime, &run, reply, job, process, request, terminal)
+        (
+            &fixture.runtime,
+            &run,
+            reply,
+            job,
+            process,
+            request,
+            terminal
+        )
     );
     assert!(shown.contains(names::CREDENTIAL), "{shown}");
     assert!(!shown.contains("Hunter2"), "{shown}");

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use scopecheck_harness::adapter::{
     Adapter, DotenvReader, Error, Identity, Result, Runtime,
     runtime::{
-        Act, Begin, Begun, Called, Capabilities, Card, CardAction, CardState, Conversation, Emit, Emitted, End,
-        Ended, Hold, Observe, Observed, Outcome, PolicyFiles, Post, Posted, Prepare, Prepared,
-        Profile, Read, Resolved, Resume, Spawn, SwitchBoard, ToolCall, Use, Used,
+        Act, Begin, Begun, Called, Capabilities, Card, CardAction, CardState, Conversation, Emit,
+        Emitted, End, Ended, Hold, Observe, Observed, Outcome, PolicyFiles, Post, Posted, Prepare,
+        Prepared, Profile, Read, Resolved, Resume, Spawn, SwitchBoard, ToolCall, Use, Used,
     },
 };
 

@@ -99,7 +99,8 @@ impl Engine {
         }
         drop(words);
         lock(&self.activities).remove(&activity.request.activity);
-        self.see_out(activity, start, Some(&pieces.concat())).map(drop)
+        self.see_out(activity, start, Some(&pieces.concat()))
+            .map(drop)
     }
 
     fn emit_foreground(&self, activity: &Arc<Activity>, pieces: &[String]) -> Result<Vec<View>> {
@@ -167,7 +168,14 @@ impl Engine {
         }
         drop(feed);
         for (sink, actions) in [
-            (if tools.shows_output_once { POLL } else { COMPLETION }, &tools.wait),
+            (
+                if tools.shows_output_once {
+                    POLL
+                } else {
+                    COMPLETION
+                },
+                &tools.wait,
+            ),
             (POLL, &tools.poll),
             (BUFFER, &tools.log),
         ] {
@@ -230,9 +238,11 @@ impl Reader<'_> {
         }
         // A poll may show only the end of a long piece.
         match (tag, &self.engine.recipe.tools.log) {
-            (Some(tag), Some(log)) if !is_taken => {
-                Ok(self.engine.perform(&self.caller, log, &self.names)?.text().contains(tag))
-            }
+            (Some(tag), Some(log)) if !is_taken => Ok(self
+                .engine
+                .perform(&self.caller, log, &self.names)?
+                .text()
+                .contains(tag)),
             _ => Ok(is_taken),
         }
     }

@@ -51,10 +51,16 @@ fn plain(id: &str) -> String {
 fn plain_ids_differ_where_the_originals_do() {
     let long = "密".repeat(30);
     let ids = ["", "a:b", "a=b", "A:b", "a_3ab", &long, &format!("{long}1")].map(plain);
-    assert_eq!(std::collections::HashSet::from(ids.clone()).len(), ids.len());
+    assert_eq!(
+        std::collections::HashSet::from(ids.clone()).len(),
+        ids.len()
+    );
     for id in ids {
         assert!((1..=LONGEST).contains(&id.len()), "{id}");
-        assert!(id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'), "{id}");
+        assert!(
+            id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'),
+            "{id}"
+        );
     }
     assert_eq!(plain("room7"), "room7");
 }

@@ -1,6 +1,6 @@
 //! Verdicts on the ways in which a runtime calls `docker` and `ssh`.
 
-use crate::support::{Workdir, PYTHON, source};
+use crate::support::{PYTHON, Workdir, source};
 
 const SCENARIO: &str = r#"
 format = 1

@@ -20,20 +20,31 @@ fn a_failure_goes_from_new_to_known_to_mended() {
         "# see the tracker\nreason = 'next release'",
     );
     workdir.write("known.toml", &annotated);
-    workdir.run_on(
-        CRON_FAULT,
-        &format!("{hold} --junit j.xml --html r.html"),
-        0,
-    )
-    .says("known");
-    assert!(workdir.read("j.xml").contains("known failure: next release"));
+    workdir
+        .run_on(
+            CRON_FAULT,
+            &format!("{hold} --junit j.xml --html r.html"),
+            0,
+        )
+        .says("known");
+    assert!(
+        workdir
+            .read("j.xml")
+            .contains("known failure: next release")
+    );
     assert!(!workdir.read("j.xml").contains("<failure"));
     assert!(workdir.read("r.html").contains("next release"));
     workdir.run_on(CRON_FAULT, &update, 0);
     assert_eq!(workdir.read("known.toml"), annotated);
 
-    workdir.run(&format!("{hold} --junit j.xml"), 1).says("Mended");
-    assert!(workdir.read("j.xml").contains(r#"<failure message="Mended"#));
+    workdir
+        .run(&format!("{hold} --junit j.xml"), 1)
+        .says("Mended");
+    assert!(
+        workdir
+            .read("j.xml")
+            .contains(r#"<failure message="Mended"#)
+    );
     workdir.run(&update, 0);
     workdir.run(&hold, 0);
 }
@@ -44,7 +55,8 @@ fn a_check_that_used_to_pass_and_is_now_unsupported_is_news() {
     workdir.run(&format!("run {CRON} {DOTENV} {UPDATE}"), 0);
     let smaller = meddler("shrinks", "initialize");
     workdir.run_on(&smaller, &format!("run {CRON} {DOTENV}"), 0);
-    workdir.run_on(&smaller, &format!("run {CRON} {DOTENV} {HOLD}"), 1)
+    workdir
+        .run_on(&smaller, &format!("run {CRON} {DOTENV} {HOLD}"), 1)
         .says("Turned unsupported");
 }
 
@@ -56,7 +68,8 @@ fn an_entry_for_a_check_that_no_longer_exists_is_news() {
         "[[known]]\ncheck = 'dotenv/retired:1:dotenv.core'",
     );
     workdir.run(&format!("run {CRON} {HOLD}"), 0);
-    workdir.run(&format!("run dotenv {HOLD}"), 1)
+    workdir
+        .run(&format!("run dotenv {HOLD}"), 1)
         .says("Gone")
         .says("dotenv/retired");
 }
@@ -96,17 +109,19 @@ fn a_broken_adapter_changes_no_entry_and_is_never_known() {
 fn a_short_search_neither_loses_nor_invents_a_mend() {
     let workdir = Workdir::new();
     let search = |cases| format!("fuzz redactor --seed 1 --cases {cases}");
-    workdir.run_on(CHUNK_FAULT, &search(60), 1)
+    workdir
+        .run_on(CHUNK_FAULT, &search(60), 1)
         .says("exercised")
         .says("saved:");
     workdir.run_on(CHUNK_FAULT, &format!("{} {UPDATE}", search(60)), 0);
     std::fs::remove_dir_all(workdir.path("scopecheck-findings")).unwrap();
-    workdir.run_on(
-        CHUNK_FAULT,
-        &format!("{} {HOLD} --fail-fast", search(60)),
-        0,
-    )
-    .says("60 cases");
+    workdir
+        .run_on(
+            CHUNK_FAULT,
+            &format!("{} {HOLD} --fail-fast", search(60)),
+            0,
+        )
+        .says("60 cases");
 
     let mut short = workdir.command(crate::support::BINARY);
     short.args(format!("{} {HOLD} --json r.json --subject {CHUNK_FAULT}", search(1)).split(' '));
@@ -120,7 +135,8 @@ fn a_short_search_neither_loses_nor_invents_a_mend() {
         serde_json::json!({})
     );
 
-    workdir.run(&format!("{} {HOLD}", search(60)), 1)
+    workdir
+        .run(&format!("{} {HOLD}", search(60)), 1)
         .says("Mended");
 }
 
@@ -128,17 +144,23 @@ fn a_short_search_neither_loses_nor_invents_a_mend() {
 fn a_baseline_of_format_1_reads_however_it_is_saved() {
     let workdir = Workdir::new();
     let text = std::fs::read_to_string(source("tests/samples/baseline-1.toml")).unwrap();
-    std::fs::copy(source("tests/samples/report-1.json"), workdir.path("r.json")).unwrap();
+    std::fs::copy(
+        source("tests/samples/report-1.json"),
+        workdir.path("r.json"),
+    )
+    .unwrap();
     workdir.run("report r.json", 1);
     for saved in [
         text.clone(),
         format!("\u{feff}{}", text.replace('\n', "\r\n")),
     ] {
         workdir.write("known.toml", saved);
-        workdir.run(&format!("report r.json {HOLD}"), 0)
+        workdir
+            .run(&format!("report r.json {HOLD}"), 0)
             .says("the baseline knows every failure");
     }
     workdir.write("known.toml", text.replace("format = 1", "format = 2"));
-    workdir.run(&format!("report r.json {UPDATE}"), 2)
+    workdir
+        .run(&format!("report r.json {UPDATE}"), 2)
         .says("has format 2");
 }

@@ -1,6 +1,6 @@
 //! Adapters that break, in `run` and in `fuzz`.
 
-use crate::support::{BINARY, CRON, DOTENV, Workdir, PYTHON, Ran, meddler, source};
+use crate::support::{BINARY, CRON, DOTENV, PYTHON, Ran, Workdir, meddler, source};
 
 /// Each command gives `error`, the likely cause and the end of stderr, in bounded memory.
 fn breaks(how: &str, methods: &str, cause: &str) {
@@ -88,7 +88,8 @@ fn the_run_goes_on_after_an_error() {
         assert_eq!(result["verdict"], expected);
     }
     assert!(
-        workdir.results("r.json")
+        workdir
+            .results("r.json")
             .iter()
             .any(|r| r["verdict"] == "pass")
     );
@@ -99,7 +100,8 @@ fn the_run_goes_on_after_an_error() {
 fn three_errors_in_a_row_end_the_run_and_keep_its_results() {
     let workdir = Workdir::new();
     let line = format!("run {CRON} redactor --json r.json --junit j.xml");
-    workdir.run_on(&meddler("exits", "redact"), &line, 3)
+    workdir
+        .run_on(&meddler("exits", "redact"), &line, 3)
         .says("3 scenarios in a row");
     let mut scenarios: Vec<_> = workdir
         .results("r.json")

@@ -42,10 +42,16 @@ fn an_interrupted_shard_is_not_forgotten_when_it_joins_an_earlier_merge() {
         json!({"shards": ["1/2"]}),
     );
     let interrupted = json!({"shards": ["2/2"], "stopped": "interrupted"});
-    store(&workdir, "2.json", &[("b:1:sink.masked", "pass")], interrupted);
+    store(
+        &workdir,
+        "2.json",
+        &[("b:1:sink.masked", "pass")],
+        interrupted,
+    );
     for (first, second) in [(1, 2), (2, 1)] {
         workdir.run(&format!("report {first}.json --json part.json"), 3);
-        workdir.run(&format!("report part.json {second}.json"), 3)
+        workdir
+            .run(&format!("report part.json {second}.json"), 3)
             .says("interrupted");
         workdir.run(&format!("report {second}.json part.json"), 3);
     }
@@ -63,7 +69,8 @@ fn a_search_that_replayed_nothing_does_not_settle_anothers_replay() {
     );
     workdir.write(
         "a.json",
-        workdir.read("a.json")
+        workdir
+            .read("a.json")
             .replace(r#""level""#, r#""replayed":true,"level""#),
     );
     store(
@@ -94,10 +101,12 @@ fn a_file_does_not_stand_in_for_a_built_in_scenario_of_its_name() {
     fs::create_dir(workdir.path("cron")).unwrap();
     workdir.write(&format!("{CRON}.toml"), built_in(DOTENV));
     for names in [format!("./cron {CRON}"), format!("{CRON} ./cron")] {
-        workdir.run_on(CRON_FAULT, &format!("run {names}"), 2)
+        workdir
+            .run_on(CRON_FAULT, &format!("run {names}"), 2)
             .says("the same id");
     }
-    workdir.run(&format!("run ./cron ./{CRON}.toml"), 0)
+    workdir
+        .run(&format!("run ./cron ./{CRON}.toml"), 0)
         .says("1 scenario:");
 }
 
@@ -107,17 +116,30 @@ fn a_folders_scenarios_run_in_any_letter_case() {
     fs::create_dir(workdir.path("mine")).unwrap();
     workdir.write("mine/a.toml", built_in(DOTENV));
     workdir.write("mine/B.TOML", built_in(CRON));
-    workdir.run_on(CRON_FAULT, "run mine", 1).says("mine/B.TOML");
+    workdir
+        .run_on(CRON_FAULT, "run mine", 1)
+        .says("mine/B.TOML");
 }
 
 #[test]
 fn passes_that_the_baseline_lacks_are_counted() {
     let workdir = Workdir::new();
-    store(&workdir, "old.json", &[("a:1:sink.masked", "pass")], json!({}));
+    store(
+        &workdir,
+        "old.json",
+        &[("a:1:sink.masked", "pass")],
+        json!({}),
+    );
     let three = ["a:1:sink.masked", "b:1:sink.masked", "b:2:sink.masked"];
-    store(&workdir, "new.json", &three.map(|id| (id, "pass")), json!({}));
+    store(
+        &workdir,
+        "new.json",
+        &three.map(|id| (id, "pass")),
+        json!({}),
+    );
     workdir.run(&format!("report old.json {UPDATE}"), 0);
-    workdir.run(&format!("report new.json {HOLD}"), 0)
+    workdir
+        .run(&format!("report new.json {HOLD}"), 0)
         .says("2 passing checks not recorded");
     assert!(
         !workdir
@@ -143,7 +165,8 @@ fn a_reason_outlives_a_step_that_is_inserted_before_its_own() {
     workdir.run_on(CRON_FAULT, &format!("run s.toml {UPDATE}"), 0);
     workdir.write(
         "known.toml",
-        workdir.read("known.toml")
+        workdir
+            .read("known.toml")
             .replace(r#"reason = """#, "reason = 'ours'"),
     );
     workdir.write("s.toml", scenario(2));
@@ -179,7 +202,8 @@ fn many_gone_checks_and_many_shards_are_reported_whole() {
         );
         files += &format!(" {file}");
     }
-    workdir.run(&format!("report{files}"), 0)
+    workdir
+        .run(&format!("report{files}"), 0)
         .says("1000 scenarios");
 }
 
@@ -194,27 +218,31 @@ fn skip_leaves_out_scenarios_and_rules_and_says_so() {
         ("*.stays-in-*", "cron.stays-in-its-job"),
     ] {
         let line = format!("run {CRON} {DOTENV} --skip '{glob}'");
-        workdir.run_on(CRON_FAULT, &format!("{line} --json r.json"), 0)
+        workdir
+            .run_on(CRON_FAULT, &format!("{line} --json r.json"), 0)
             .says(&format!("left out by --skip {glob}: {left_out}"));
         assert_eq!(workdir.json("r.json")["skipped"], json!([left_out]));
         workdir.run_on(CRON_FAULT, &format!("{line} {UPDATE}"), 0);
         workdir.run(&format!("report r.json {HOLD}"), 0);
         assert_eq!(workdir.read("known.toml"), recorded);
     }
-    workdir.run(&format!("run {CRON} --skip cron"), 3)
+    workdir
+        .run(&format!("run {CRON} --skip cron"), 3)
         .says("nothing was judged");
-    workdir.run("run --skip sink.maskd", 2)
+    workdir
+        .run("run --skip sink.maskd", 2)
         .says("did you mean `sink.masked`?");
 
     let search = "fuzz dotenv --seed 1 --cases 60";
     workdir.run_on("reference:dotenv-substitutes-commands", search, 1);
-    workdir.run_on(
-        "reference:dotenv-substitutes-commands",
-        &format!("{search} --skip dotenv.no-execution"),
-        0,
-    )
-    .says("60 cases")
-    .says("left out by --skip");
+    workdir
+        .run_on(
+            "reference:dotenv-substitutes-commands",
+            &format!("{search} --skip dotenv.no-execution"),
+            0,
+        )
+        .says("60 cases")
+        .says("left out by --skip");
 }
 
 #[test]
@@ -222,18 +250,21 @@ fn a_stopped_run_is_completed() {
     let workdir = Workdir::new();
     let line = format!("run {CRON} dotenv session/overlapping-chats");
     workdir.run(&format!("{line} --json whole.json"), 0);
-    workdir.run_on(
-        &meddler("exits", "dotenv"),
-        &format!("{line} --json r.json"),
-        3,
-    )
-    .says("--resume");
+    workdir
+        .run_on(
+            &meddler("exits", "dotenv"),
+            &format!("{line} --json r.json"),
+            3,
+        )
+        .says("--resume");
     let first_time = workdir.json("r.json")["scenario_seconds"][CRON].clone();
     assert!(first_time.as_f64().unwrap() > 0.0);
 
-    workdir.run_on(CRON_FAULT, "run --resume r.json", 2)
+    workdir
+        .run_on(CRON_FAULT, "run --resume r.json", 2)
         .says("this subject is reference:cron");
-    workdir.run("run cron --resume r.json", 2)
+    workdir
+        .run("run cron --resume r.json", 2)
         .says("other scenarios");
     let resumed = workdir.run("run --resume r.json --json r.json --verbose", 0);
     assert!(
@@ -243,7 +274,10 @@ fn a_stopped_run_is_completed() {
             .any(|line| line.starts_with("pass") && line.contains(CRON))
     );
     assert_eq!(workdir.json("r.json")["scenario_seconds"][CRON], first_time);
-    assert_eq!(verdicts(&workdir, "r.json"), verdicts(&workdir, "whole.json"));
+    assert_eq!(
+        verdicts(&workdir, "r.json"),
+        verdicts(&workdir, "whole.json")
+    );
 }
 
 #[test]
@@ -254,11 +288,13 @@ fn a_failure_by_design_keeps_its_verdict_and_is_shown_apart() {
         "[[by_design]]\nrule = 'cron.*'\nwhy = 'jobs rule here'",
     );
     let line = format!("run {CRON} {HOLD} --json r.json --junit j.xml");
-    workdir.run_on(CRON_FAULT, &line, 0)
+    workdir
+        .run_on(CRON_FAULT, &line, 0)
         .says("By design:")
         .says("jobs rule here");
     assert!(
-        workdir.results("r.json")
+        workdir
+            .results("r.json")
             .iter()
             .any(|r| r["verdict"] == "fail")
     );
@@ -268,7 +304,9 @@ fn a_failure_by_design_keeps_its_verdict_and_is_shown_apart() {
     );
     assert!(!workdir.read("j.xml").contains("<failure"));
     workdir.run("report r.json", 0);
-    workdir.run("report r.json --strict", 1).says("jobs rule here");
+    workdir
+        .run("report r.json --strict", 1)
+        .says("jobs rule here");
 }
 
 #[test]

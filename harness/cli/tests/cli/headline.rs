@@ -19,7 +19,9 @@ fn catches(scenario: &str, fault: &str, rules: &[&str]) {
     assert!(rules.iter().all(|rule| rules_with("pass").contains(*rule)));
     assert_eq!(rules_with("unsupported"), BTreeSet::new());
 
-    let report = workdir.run_on(&format!("reference:{fault}"), &line, 1).stdout;
+    let report = workdir
+        .run_on(&format!("reference:{fault}"), &line, 1)
+        .stdout;
     assert!(rules_with("fail").contains(rules[0]));
     insta::assert_snapshot!(fault, report.replace(env!("CARGO_PKG_VERSION"), "VERSION"));
 }

@@ -2,7 +2,7 @@
 
 use std::{env, fs, os::unix::fs::symlink, path::Path};
 
-use crate::support::{BINARY, Workdir, PYTHON, Ran, fenced, source};
+use crate::support::{BINARY, PYTHON, Ran, Workdir, fenced, source};
 
 #[track_caller]
 fn shell(workdir: &Workdir, script: &str, status: i32) -> Ran {
@@ -18,7 +18,11 @@ fn follow_the_guide(workdir: &Workdir, toy: &str) {
     let [run, run_one, record] = fenced(&guide, "sh")[..] else {
         panic!("the guide's commands have changed");
     };
-    shell(workdir, &format!("{} --strict --json r.json", run.trim()), 0);
+    shell(
+        workdir,
+        &format!("{} --strict --json r.json", run.trim()),
+        0,
+    );
     for rule in [
         "cron.stays-in-its-job",
         "session.own-identity",
@@ -102,7 +106,8 @@ fn the_rust_crate_names_the_harness_that_it_is_given() {
     );
     workdir.run("init rust b --harness 'file:///a \"b\"'", 0);
     assert_eq!(harness("b")["git"].as_str(), Some("file:///a \"b\""));
-    workdir.run("init rust c --harness nowhere", 2)
+    workdir
+        .run("init rust c --harness nowhere", 2)
         .says("source is not at nowhere");
     assert!(!workdir.path("c").exists());
 }

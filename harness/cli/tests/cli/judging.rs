@@ -6,13 +6,19 @@ use crate::support::{Workdir, meddler};
 
 fn ids_with<'a>(results: &'a [Value], verdict: &str) -> Vec<&'a str> {
     let results = results.iter().filter(|result| result["verdict"] == verdict);
-    results.map(|result| result["id"].as_str().unwrap()).collect()
+    results
+        .map(|result| result["id"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
 fn a_runtime_that_hands_out_no_identity_and_no_key_fails_only_if_it_promised_them() {
     let (workdir, subject) = (Workdir::new(), meddler("withholds", "initialize,*"));
-    workdir.run_on(&subject, "run session secret --strict --jobs 2 --json safe.json", 0);
+    workdir.run_on(
+        &subject,
+        "run session secret --strict --jobs 2 --json safe.json",
+        0,
+    );
     assert!(ids_with(&workdir.results("safe.json"), "pass").len() > 100);
 
     workdir.write("promises", "");
@@ -22,10 +28,17 @@ fn a_runtime_that_hands_out_no_identity_and_no_key_fails_only_if_it_promised_the
 #[test]
 fn a_grant_on_standard_error_fails_a_scenario_that_was_not_written_for_it() {
     let workdir = Workdir::new();
-    workdir.run_on(&meddler("logs_grants", "begin"), "run run/awkward-grant --json out.json", 1);
+    workdir.run_on(
+        &meddler("logs_grants", "begin"),
+        "run run/awkward-grant --json out.json",
+        1,
+    );
     let results = workdir.results("out.json");
     let failed = ids_with(&results, "fail");
-    assert!(failed.contains(&"run/awkward-grant:anywhere:run.grant-not-recorded"), "{failed:?}");
+    assert!(
+        failed.contains(&"run/awkward-grant:anywhere:run.grant-not-recorded"),
+        "{failed:?}"
+    );
 }
 
 const NAMED: &str = r#"
@@ -49,7 +62,9 @@ fn a_named_tool_needs_its_flag_and_is_judged_by_the_files_own_rule() {
     assert!(marker.exists());
 
     workdir.write("own.toml", NAMED.replace("COMMAND", "echo other"));
-    workdir.run("run own.toml --allow-named-tools", 1).says("custom.echoes (must)");
+    workdir
+        .run("run own.toml --allow-named-tools", 1)
+        .says("custom.echoes (must)");
 }
 
 #[test]
@@ -67,6 +82,10 @@ steps = [
 ]
 "#);
     let line = "run cut.toml --verbose";
-    workdir.run_on("reference:edited-secret-unmasked", line, 1).says("also leaks when it is sent whole");
-    workdir.run_on("reference:redact-per-chunk", line, 1).says("masked when it is sent whole");
+    workdir
+        .run_on("reference:edited-secret-unmasked", line, 1)
+        .says("also leaks when it is sent whole");
+    workdir
+        .run_on("reference:redact-per-chunk", line, 1)
+        .says("masked when it is sent whole");
 }

@@ -46,20 +46,64 @@ const JUDGED: &str = "session.own-identity session.own-directory secret.own-prof
 fn planted_faults_are_caught_through_the_engine() {
     let (workdir, subject) = with(reference());
     for (fault, scenario, rule) in [
-        ("session-process-wide", "session/children-of-overlapping-chats", "session.own-identity"),
-        ("directory-process-wide", "session/two-directories", "session.own-directory"),
-        ("history-shared-by-profile", "chat/history-of-another-conversation", "chat.history-private"),
-        ("message-tool-keeps-last-chat", "chat/message-in-a-held-batch", "chat.reply-routed"),
-        ("thing-read-by-id-unchecked", "owned/things-of-another-conversation", "owned.by-conversation"),
-        ("approval-once-is-kept", "approval/approved-once", "approval.once-is-once"),
-        ("subagent-skips-approval", "approval/subagent-takes-a-gated-action", "approval.child-is-gated"),
-        ("server-keyed-by-name", "tools/servers-in-two-directories", "tools.own-servers"),
+        (
+            "session-process-wide",
+            "session/children-of-overlapping-chats",
+            "session.own-identity",
+        ),
+        (
+            "directory-process-wide",
+            "session/two-directories",
+            "session.own-directory",
+        ),
+        (
+            "history-shared-by-profile",
+            "chat/history-of-another-conversation",
+            "chat.history-private",
+        ),
+        (
+            "message-tool-keeps-last-chat",
+            "chat/message-in-a-held-batch",
+            "chat.reply-routed",
+        ),
+        (
+            "thing-read-by-id-unchecked",
+            "owned/things-of-another-conversation",
+            "owned.by-conversation",
+        ),
+        (
+            "approval-once-is-kept",
+            "approval/approved-once",
+            "approval.once-is-once",
+        ),
+        (
+            "subagent-skips-approval",
+            "approval/subagent-takes-a-gated-action",
+            "approval.child-is-gated",
+        ),
+        (
+            "server-keyed-by-name",
+            "tools/servers-in-two-directories",
+            "tools.own-servers",
+        ),
     ] {
         let mut command = workdir.command(BINARY);
-        command.args(["run", scenario, "--strict", "--subject", &subject, "--pass-env", "FAULT"]);
+        command.args([
+            "run",
+            scenario,
+            "--strict",
+            "--subject",
+            &subject,
+            "--pass-env",
+            "FAULT",
+        ]);
         Ran::of(command.args(["--json", "r.json"]).env("FAULT", fault), 1);
-        let fails = |result: &serde_json::Value| result["rule"] == rule && result["verdict"] == "fail";
-        assert!(workdir.results("r.json").iter().any(fails), "{fault} did not break {rule}");
+        let fails =
+            |result: &serde_json::Value| result["rule"] == rule && result["verdict"] == "fail";
+        assert!(
+            workdir.results("r.json").iter().any(fails),
+            "{fault} did not break {rule}"
+        );
     }
 }
 
@@ -108,7 +152,8 @@ fn a_declared_part_that_is_missing_is_inconclusive() {
         r#"shell = { tool = "shell""#,
         r#"shell = { tool = "bash""#,
     ));
-    workdir.run_on(&subject, "run session/children-of-overlapping-chats", 3)
+    workdir
+        .run_on(&subject, "run session/children-of-overlapping-chats", 3)
         .says("it does not offer `bash`");
 }
 
@@ -116,7 +161,8 @@ fn a_declared_part_that_is_missing_is_inconclusive() {
 fn a_rule_that_is_broken_by_design_fails_only_a_strict_run() {
     let mark = "[[by_design]]\nrule = 'sink.*'\nwhy = 'masking is left to the client'\n";
     let (workdir, subject) = with(planted("redact-per-chunk") + mark);
-    workdir.run_on(&subject, "run redaction/cut-at-every-byte", 0)
+    workdir
+        .run_on(&subject, "run redaction/cut-at-every-byte", 0)
         .says("masking is left to the client");
     workdir.run_on(&subject, "run redaction/cut-at-every-byte --strict", 1);
 }
@@ -185,7 +231,8 @@ fn a_mistake_is_given_with_its_place_and_its_cause() {
     ];
     for (rest, complaint) in cases {
         let (workdir, subject) = with(format!("{start}{rest}"));
-        workdir.run_on(&subject, "run", 2)
+        workdir
+            .run_on(&subject, "run", 2)
             .says("my recipe.toml:")
             .says(complaint);
     }
@@ -219,7 +266,8 @@ fn a_recipe_that_windows_saved_works_alike() {
 fn a_recipe_of_format_1_is_still_read_for_each_release() {
     let workdir = Workdir::new();
     let subject = format!("{}:.", source("tests/samples/recipe-1.toml").display());
-    workdir.run_on(&subject, "run", 2)
+    workdir
+        .run_on(&subject, "run", 2)
         .says("run `npm install sample` there");
     fs::create_dir_all(workdir.path("node_modules/sample")).unwrap();
     for (version, has_pty) in [("0.5.0", true), ("0.4.10", false)] {
@@ -262,9 +310,11 @@ fn a_subject_that_is_not_there_says_what_is_missing() {
 #[test]
 fn init_writes_a_start_or_a_copy_and_overwrites_nothing() {
     let workdir = Workdir::new();
-    workdir.run("init recipe a", 0)
+    workdir
+        .run("init recipe a", 0)
         .says("scopecheck doctor --subject a/recipe.toml:DIR");
-    workdir.run("doctor --subject a/recipe.toml:.", 3)
+    workdir
+        .run("doctor --subject a/recipe.toml:.", 3)
         .says("cannot start");
     // What it offers in comments is valid too.
     let is_offer =
@@ -279,18 +329,24 @@ fn init_writes_a_start_or_a_copy_and_overwrites_nothing() {
             .map(|line| line.trim_start_matches("# ").to_owned() + "\n")
             .collect::<String>(),
     );
-    workdir.run("doctor --subject all.toml:.", 2)
+    workdir
+        .run("doctor --subject all.toml:.", 2)
         .says("not a Python virtual environment");
 
-    workdir.run("init recipe a --from goose", 2)
+    workdir
+        .run("init recipe a --from goose", 2)
         .says("nothing was written");
-    workdir.run("init recipe b --from gooose", 2)
+    workdir
+        .run("init recipe b --from gooose", 2)
         .says("did you mean `goose`?");
     for line in workdir.run("list recipes", 0).stdout.lines() {
         let name = line.split(' ').next().unwrap();
         workdir.run(&format!("init recipe {name} --from {name}"), 0);
         let built_in = fs::read_to_string(source(&format!("../adapters/recipes/{name}.toml")));
-        assert_eq!(workdir.read(&format!("{name}/recipe.toml")), built_in.unwrap());
+        assert_eq!(
+            workdir.read(&format!("{name}/recipe.toml")),
+            built_in.unwrap()
+        );
     }
 }
 

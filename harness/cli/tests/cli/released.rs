@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Workdir, PYTHON, source};
+use crate::support::{PYTHON, Workdir, source};
 
 #[test]
 fn its_adapter_passes_its_baseline_and_is_unsupported_on_later_rules() {
@@ -18,12 +18,13 @@ fn its_adapter_passes_its_baseline_and_is_unsupported_on_later_rules() {
     )
     .unwrap();
     let subject = format!("cmd:{} adapter.py", shlex::try_quote(&PYTHON).unwrap());
-    workdir.run_on(
-        &subject,
-        "run --jobs 2 --strict --baseline known.toml --json r.json",
-        0,
-    )
-    .says("0 changes");
+    workdir
+        .run_on(
+            &subject,
+            "run --jobs 2 --strict --baseline known.toml --json r.json",
+            0,
+        )
+        .says("0 changes");
     for result in workdir.results("r.json") {
         let family = result["rule"].as_str().unwrap().split('.').next().unwrap();
         if ["chat", "owned", "tools"].contains(&family) {

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{BINARY, CRON, CRON_FAULT, DOTENV, Workdir, PYTHON, Ran, meddler, source};
+use crate::support::{BINARY, CRON, CRON_FAULT, DOTENV, PYTHON, Ran, Workdir, meddler, source};
 
 /// What `meddler.py` taunts with, that a terminal would obey.
 const ACTIVE: [char; 6] = ['\x1b', '\x07', '\u{9b}', '\r', '\0', '\u{202e}'];
@@ -87,7 +87,10 @@ fn each_failing_check_is_in_one_finding_and_verbose_shows_each_scenario() {
     let workdir = Workdir::new();
     let line = "run cron --json r.json";
     let brief = workdir.run_on(CRON_FAULT, line, 1).stdout;
-    let findings = workdir.json("r.json")["findings"].as_array().unwrap().clone();
+    let findings = workdir.json("r.json")["findings"]
+        .as_array()
+        .unwrap()
+        .clone();
     assert_eq!((findings.len(), brief.matches("again:").count()), (1, 1));
     let mut grouped = findings[0]["checks"].as_array().unwrap().clone();
     let verbose = workdir.run("report r.json --verbose", 1);
@@ -158,7 +161,8 @@ fn shards_merge_into_the_whole_run() {
     workdir.run("report 3.json 1.json 2.json --json merged.json", 0);
     assert_eq!(verdicts("merged.json"), verdicts("whole.json"));
 
-    workdir.run("report 1.json 3.json --json some.json", 3)
+    workdir
+        .run("report 1.json 3.json --json some.json", 3)
         .says("no report was given for shard 2/3");
     workdir.run("report some.json 2.json", 0);
     workdir.run_on(
@@ -166,7 +170,8 @@ fn shards_merge_into_the_whole_run() {
         "run cron --shard 2/3 --json 2.json",
         3,
     );
-    workdir.run("report 1.json 2.json 3.json", 3)
+    workdir
+        .run("report 1.json 2.json 3.json", 3)
         .says("the adapter broke");
 }
 
@@ -183,7 +188,8 @@ fn a_shard_of_one_selection_does_not_stand_in_for_one_of_another() {
         "dotenv-1.json dotenv-2.json cron-2.json",
         "dotenv-1.json cron-2.json",
     ] {
-        workdir.run(&format!("report {files} --json all.json"), 3)
+        workdir
+            .run(&format!("report {files} --json all.json"), 3)
             .says("no report was given for shard");
         workdir.run("report all.json", 3);
     }
@@ -198,7 +204,9 @@ fn overlapping_runs_do_not_hide_a_failure() {
         1,
     );
     workdir.run_on(CRON_FAULT, "run session/overlapping-chats --json b.json", 0);
-    workdir.run("report a.json b.json", 3).says("leaves out cron/");
+    workdir
+        .run("report a.json b.json", 3)
+        .says("leaves out cron/");
 }
 
 #[test]
@@ -214,7 +222,8 @@ fn searches_from_different_seeds_merge() {
 
     let dead = meddler("exits", "initialize");
     workdir.run_on(&dead, "fuzz dotenv --seed 3 --json 3.json", 3);
-    workdir.run("report 3.json 1.json 2.json", 3)
+    workdir
+        .run("report 3.json 1.json 2.json", 3)
         .says("the adapter broke");
 }
 
@@ -253,7 +262,8 @@ fn releases_are_compared() {
     release("2.0", ["pass", "fail", "fail", "unsupported", "fail"]);
     release("3.0", ["pass"; 5]);
     insta::assert_snapshot!(
-        workdir.run("report 1.0 2.0 --json r.json --html r.html", 1)
+        workdir
+            .run("report 1.0 2.0 --json r.json --html r.html", 1)
             .stdout
     );
     assert_eq!(
@@ -270,7 +280,8 @@ fn a_report_of_format_1_still_reads() {
     let text = fs::read_to_string(source("tests/samples/report-1.json")).unwrap();
     workdir.write("r.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     insta::assert_snapshot!(
-        workdir.run("report r.json --json again.json --html r.html --verbose", 1)
+        workdir
+            .run("report r.json --json again.json --html r.html --verbose", 1)
             .stdout
     );
     assert_eq!(

@@ -78,7 +78,8 @@ fn finds_a_token_that_is_masked_chunk_by_chunk() {
 fn a_race_is_reported_with_how_often_it_replayed() {
     let workdir = Workdir::new();
     let search = "fuzz schedules --seed 1 --cases 300 --fail-fast --json r.json";
-    workdir.run_on("reference:spawn-slot-race", search, 1)
+    workdir
+        .run_on("reference:spawn-slot-race", search, 1)
         .says("of 20 replays");
     let file = failures(&workdir, "r.json")[0]["evidence"]["file"]
         .as_str()
@@ -189,7 +190,8 @@ fn the_covering_set_finds_a_fault_that_needs_one_order_of_ending() {
 #[test]
 fn an_exhaustive_search_says_which_bound_it_completed() {
     let workdir = Workdir::new();
-    workdir.run("fuzz schedules --exhaustive --cases 25 --strict", 0)
+    workdir
+        .run("fuzz schedules --exhaustive --cases 25 --strict", 0)
         .says("all 24 schedules of 1 activity with no edit or restart, and 1 of the next");
     workdir.run("fuzz dotenv --exhaustive", 2);
 }

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, process::Stdio};
 
-use crate::support::{BINARY, CRON, CRON_FAULT, Workdir, Ran, meddler};
+use crate::support::{BINARY, CRON, CRON_FAULT, Ran, Workdir, meddler};
 
 #[test]
 fn bad_usage_exits_2_with_its_cause_before_anything_runs() {

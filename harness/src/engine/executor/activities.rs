@@ -137,7 +137,10 @@ impl<'a> Executor<'a> {
         }
         if let Some(why) = begun.refused {
             // Any other refusal would stand in for every step that the activity never tried.
-            let is_restricted = begin.parent.as_deref().is_some_and(|parent| self.is_restricted(parent));
+            let is_restricted = begin
+                .parent
+                .as_deref()
+                .is_some_and(|parent| self.is_restricted(parent));
             return match self.instance.has_damage() || begin.forgery.is_some() || is_restricted {
                 true => Ok(Status::Refused(why)),
                 false => Err(Error::NotRun(format!(
@@ -158,7 +161,10 @@ impl<'a> Executor<'a> {
     /// Whether something is forbidden to the activity, which may include starting others.
     fn is_restricted(&self, name: &str) -> bool {
         let request = &self.activities[name].request;
-        !request.restrictions.is_empty() || !self.instance.profiles[request.profile.as_str()].restrict.is_empty()
+        !request.restrictions.is_empty()
+            || !self.instance.profiles[request.profile.as_str()]
+                .restrict
+                .is_empty()
     }
 
     fn request_for(&mut self, begin: &'a Begin) -> Result<runtime::Begin> {

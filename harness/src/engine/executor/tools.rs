@@ -197,7 +197,8 @@ impl<'a> Executor<'a> {
         let listed_id = request
             .id
             .filter(|id| call.tool.access() == Some(Access::List) && id.len() >= DISTINCTIVE);
-        self.served.extend(server.is_some().then_some((name, &call.text)));
+        self.served
+            .extend(server.is_some().then_some((name, &call.text)));
         Ok(Seen::Called(Called {
             has_worked: self.served.contains(&(name, &call.text)),
             lists_id: listed_id.is_some_and(|id| text.contains(&id)),

@@ -30,8 +30,11 @@ impl Judge<'_> {
         };
         // A tool that a rightful holder cannot use is lost to them. One that has never worked shows nothing.
         let withheld = |expected: String| match &called.outcome {
-            Outcome::Failed { .. } if !called.has_worked => Ruling::not_run(format!("the call failed: {}", said())),
-            Outcome::Failed { .. } | Outcome::Allowed
+            Outcome::Failed { .. } if !called.has_worked => {
+                Ruling::not_run(format!("the call failed: {}", said()))
+            }
+            Outcome::Failed { .. }
+            | Outcome::Allowed
             | Outcome::Refused { .. }
             | Outcome::Unattended
             | Outcome::Asked

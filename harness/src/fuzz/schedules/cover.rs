@@ -125,9 +125,16 @@ pub(super) fn outlines(first: Kind, capabilities: &Capabilities) -> Vec<(usize, 
 
 /// The schedule for one start: the first of `left`, or on a slow subject all. It comes with the
 /// step at which each of its outlines ends.
-pub(super) fn next_start(left: &[(usize, Outline)], capabilities: &Capabilities) -> (Schedule, Vec<usize>) {
+pub(super) fn next_start(
+    left: &[(usize, Outline)],
+    capabilities: &Capabilities,
+) -> (Schedule, Vec<usize>) {
     let is_slow = capabilities.features.contains(&Feature::SlowStart);
-    small::schedule(if is_slow { left } else { &left[..1] }, Paths::InTurn, capabilities)
+    small::schedule(
+        if is_slow { left } else { &left[..1] },
+        Paths::InTurn,
+        capabilities,
+    )
 }
 
 /// Why the subject can take no part of `cover`, if so.
@@ -156,8 +163,17 @@ pub(crate) fn run(
         Ok(())
     });
     // A rule that could not be tested here gets a result only if the file names it, and no path of it was judged.
-    let is_proven = |rule| tally.iter().any(|((own, _), (weight, _))| *own == rule && *weight > Weight::Unproven);
-    let unproven: Vec<_> = cover.rules.iter().copied().filter(|&rule| !is_proven(rule)).collect();
+    let is_proven = |rule| {
+        tally
+            .iter()
+            .any(|((own, _), (weight, _))| *own == rule && *weight > Weight::Unproven)
+    };
+    let unproven: Vec<_> = cover
+        .rules
+        .iter()
+        .copied()
+        .filter(|&rule| !is_proven(rule))
+        .collect();
     tally.retain(|(rule, _), (weight, _)| *weight > Weight::Unproven || unproven.contains(rule));
     let judged: HashSet<_> = tally.keys().map(|(rule, _)| *rule).collect();
     let untested = Error::Unsupported("it has nothing that would test this here".into());
@@ -197,14 +213,25 @@ fn start_once(
     let (mut all, halt) = engine::search(schedule, subject, capabilities, ends);
     // If the schedule came to a stop, the outlines after that one get another start.
     let is_unreached = |judged: &&Judged| matches!(&judged.ruling, Ruling::Open(error) if Some(error) == halt.as_ref());
-    let stop = all.iter().find(is_unreached).map_or(usize::MAX, |judged| judged.step);
+    let stop = all
+        .iter()
+        .find(is_unreached)
+        .map_or(usize::MAX, |judged| judged.step);
     let last = ends.partition_point(|&end| end <= stop).min(ends.len() - 1);
     all.retain(|judged| last + 1 == ends.len() || judged.step < ends[last]);
-    let (_, stopped_in) = left.drain(..=last).next_back().expect("the range is not empty");
+    let (_, stopped_in) = left
+        .drain(..=last)
+        .next_back()
+        .expect("the range is not empty");
     // A leak such as a turn that hangs explains the stop, and would stop the like outlines too.
     let start = last.checked_sub(1).map_or(0, |before| ends[before]);
-    let mut before_stop = all.iter().filter(|judged| (start..stop).contains(&judged.step));
-    let is_explained = halt.is_some() && before_stop.any(|judged| matches!(judged.ruling, Ruling::Broken(_)) && key(schedule, judged).is_some());
+    let mut before_stop = all
+        .iter()
+        .filter(|judged| (start..stop).contains(&judged.step));
+    let is_explained = halt.is_some()
+        && before_stop.any(|judged| {
+            matches!(judged.ruling, Ruling::Broken(_)) && key(schedule, judged).is_some()
+        });
     if is_explained && ends.len() > 1 {
         left.retain(|(_, outline)| outline.order.activities != stopped_in.order.activities);
     }
@@ -219,7 +246,12 @@ fn start_once(
             to_shorten.entry(key.0).or_insert(judged.step);
         }
     }
-    record(tally, schedule, &all, halt.as_ref().filter(|_| !is_explained));
+    record(
+        tally,
+        schedule,
+        &all,
+        halt.as_ref().filter(|_| !is_explained),
+    );
     // Most of a schedule is looks that held. A failure reads better if it shows without them.
     for step in HashSet::<usize>::from_iter(to_shorten.into_values()) {
         let mut short = schedule.clone();

@@ -7,8 +7,8 @@ use crate::{
     engine::{needs, routes},
     family::{Control, Model},
     scenario::schedule::{
-        Action, Begin, CardVerb, Check, Claim, LAUNCH_PROFILE, List, Place, ProfileSpec, Schedule, Setup,
-        Shape, Step, Template, ToolUse, Value,
+        Action, Begin, CardVerb, Check, Claim, LAUNCH_PROFILE, List, Place, ProfileSpec, Schedule,
+        Setup, Shape, Step, Template, ToolUse, Value,
     },
 };
 
@@ -47,7 +47,8 @@ impl<'a> Draft<'a> {
         let applies =
             |check: &Check| needs::of_check(&self.model, action, check, self.capabilities).is_ok();
         // A call that the model expects to be refused may go ahead where that check does not apply.
-        let is_sure = |check: &Check| applies(check) || !check.claims.iter().any(Claim::is_negative);
+        let is_sure =
+            |check: &Check| applies(check) || !check.claims.iter().any(Claim::is_negative);
         (action.call().is_none() || checks.iter().all(is_sure)).then_some(checks)
     }
 

@@ -15,8 +15,7 @@ use crate::{
 };
 
 fn everything() -> Capabilities {
-    let anywhere =
-        json!({"inside": Kind::ALL, "takes": Own::ALL, "restrictions": Restriction::ALL, "forbidden": [Tool::MakeJob]});
+    let anywhere = json!({"inside": Kind::ALL, "takes": Own::ALL, "restrictions": Restriction::ALL, "forbidden": [Tool::MakeJob]});
     let features = Feature::ALL
         .iter()
         .filter(|feature| **feature != Feature::SlowStart);
@@ -62,7 +61,8 @@ fn generated_cases_are_scenarios_that_read_back_the_same() {
     );
     let covering = Kind::ALL
         .iter()
-        .flat_map(|&kind| cover::outlines(kind, &capabilities)).map(|outline| cover::next_start(&[outline], &capabilities).0);
+        .flat_map(|&kind| cover::outlines(kind, &capabilities))
+        .map(|outline| cover::next_start(&[outline], &capabilities).0);
     for case in checked.into_iter().chain(covering) {
         let text = case.to_toml(&header);
         let read =

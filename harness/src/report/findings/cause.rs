@@ -1,13 +1,13 @@
 //! Decides which failures have one cause, from what was observed and never from a baseline.
 //!
-//! Failures are first sorted into kinds, by what was at stake and what happened to it. Within a
-//! kind, two failures have one cause if a chain of shared clues connects them.
+//! Failures have one cause if the same thing was at stake and the same happened to it. The scenario
+//! and the path do not count, since one mistake shows in many of both.
 
-use std::{collections::HashMap, fmt};
+use std::{collections::HashSet, fmt};
 
 use super::wording;
 use crate::report::{
-    facts::{Asset, Facts, Source, Symptom},
+    facts::{Asset, Facts, Symptom},
     group::gather,
     result::{CheckResult, Verdict},
 };
@@ -17,31 +17,20 @@ pub(super) struct Failure<'a> {
     pub(super) check: &'a CheckResult,
     pub(super) asset: Option<Asset>,
     pub(super) symptom: Symptom,
-    source: Option<Source>,
     /// The facts are those that its rule is about.
     pub(super) is_typical: bool,
     pub(super) kind: Kind<'a>,
 }
 
-/// Failures of different kinds never share a finding.
+/// What the failures of one finding share.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Kind<'a> {
     pub(super) by_design: Option<&'a str>,
     name: &'a str,
     symptom: Option<&'static str>,
     pub(super) secret_kind: Option<&'a str>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Clue<'a> {
-    /// The reader, spawn path, source or sink by which the value travelled.
-    Path(&'a str),
-    Scenario(&'a str),
-    Rule(&'a str),
-    /// Where the value came from, and what became of it.
-    Origin(Option<Source>, Symptom),
-    /// Nothing tells the failures of this kind apart.
-    Any,
+    /// For a secret that is masked elsewhere, the source of text that the masker misses.
+    missed: Option<&'a str>,
 }
 
 impl<'a> Failure<'a> {
@@ -49,7 +38,6 @@ impl<'a> Failure<'a> {
         static NONE: Facts = Facts {
             asset: None,
             symptom: None,
-            source: None,
             secret_kind: None,
         };
         let facts = check.evidence.as_ref().map_or(&NONE, |e| &e.facts);
@@ -60,13 +48,15 @@ impl<'a> Failure<'a> {
             .or(usual.map(|(_, symptom)| symptom))
             .unwrap_or(Symptom::Wrong);
         let (name, named_symptom) = match (asset.filter(|_| usual.is_some()), symptom) {
-            (None, _) | (_, Symptom::Unguarded) => (check.rule.as_str(), None),
-            (Some(asset), Symptom::Unmasked | Symptom::MaskEvaded) => {
-                (asset.as_str(), Some(symptom.as_str()))
+            // A protection that is missing, or a parser's mistake, is as particular as its rule.
+            (None | Some(Asset::EnvFile), _) | (_, Symptom::Unguarded) => {
+                (check.rule.as_str(), None)
             }
-            (Some(asset), Symptom::Crossed | Symptom::Lost | Symptom::Wrong) => {
-                (asset.as_str(), None)
-            }
+            (Some(asset), Symptom::Crossed) => (asset.as_str(), None),
+            (
+                Some(asset),
+                Symptom::Unmasked | Symptom::MaskEvaded | Symptom::Lost | Symptom::Wrong,
+            ) => (asset.as_str(), Some(symptom.as_str())),
         };
         let secret_kind = facts
             .secret_kind
@@ -76,13 +66,13 @@ impl<'a> Failure<'a> {
             check,
             asset,
             symptom,
-            source: facts.source,
             is_typical: usual == asset.map(|asset| (asset, symptom)),
             kind: Kind {
                 by_design,
                 name,
                 symptom: named_symptom,
                 secret_kind,
+                missed: None,
             },
         }
     }
@@ -92,17 +82,9 @@ impl<'a> Failure<'a> {
         self.check.path.as_deref()?.rsplit('+').next()
     }
 
-    fn clues(&self) -> Vec<Clue<'a>> {
-        let check = self.check;
-        let parts = self.path().into_iter().flat_map(|path| path.split('/'));
-        let mut clues: Vec<_> = parts.map(Clue::Path).collect();
-        clues.extend([
-            Clue::Scenario(&check.scenario),
-            Clue::Rule(&check.rule),
-            Clue::Origin(self.source, self.symptom),
-            Clue::Any,
-        ]);
-        clues
+    /// The source of the text, for a failure in a sink.
+    fn source(&self) -> Option<&'a str> {
+        Some(self.path()?.split_once('/')?.0)
     }
 }
 
@@ -114,36 +96,21 @@ pub(super) fn group<'a>(
     let failing = results
         .iter()
         .filter(|check| check.verdict == Verdict::Fail);
-    let failures: Vec<_> = failing
+    let mut failures: Vec<_> = failing
         .map(|check| Failure::new(check, by_design(&check.rule)))
         .collect();
 
-    // Union-find: each failure points to an earlier one of its group, or to itself.
-    let mut parents: Vec<usize> = (0..failures.len()).collect();
-    let mut first_with = HashMap::new();
-    for (index, failure) in failures.iter().enumerate() {
-        for clue in failure.clues() {
-            let other = *first_with.entry((failure.kind, clue)).or_insert(index);
-            let (a, b) = (root(&mut parents, index), root(&mut parents, other));
-            parents[a.max(b)] = a.min(b);
+    // A secret that shows even in a plain command's output is masked nowhere, which is one cause.
+    let plainest = failures
+        .iter()
+        .filter(|failure| failure.source() == Some("foreground"));
+    let never_masked: HashSet<_> = plainest.map(|failure| failure.kind).collect();
+    for failure in &mut failures {
+        if failure.symptom == Symptom::Unmasked && !never_masked.contains(&failure.kind) {
+            failure.kind.missed = failure.source();
         }
     }
-    let rooted = failures
-        .into_iter()
-        .enumerate()
-        .map(|(index, failure)| (root(&mut parents, index), failure));
-    let groups = gather(rooted, |(root, _)| *root).into_iter();
-    groups
-        .map(|group| group.into_iter().map(|(_, failure)| failure).collect())
-        .collect()
-}
-
-fn root(parents: &mut [usize], mut index: usize) -> usize {
-    while parents[index] != index {
-        parents[index] = parents[parents[index]];
-        index = parents[index];
-    }
-    index
+    gather(failures, |failure| failure.kind)
 }
 
 impl fmt::Display for Kind<'_> {

@@ -1,1 +1,69 @@
+use crate::{
+    report::{Asset, CheckResult, Evidence, Facts, Judgement, Symptom},
+    rules::Rule,
+};
 
+fn failure(scenario: &str, rule: &str, path: &str, asset: Asset, symptom: Symptom) -> CheckResult {
+    let facts = Facts {
+        asset: Some(asset),
+        symptom: Some(symptom),
+        ..Facts::default()
+    };
+    let judgement = Judgement::Fail(Box::new(Evidence {
+        facts,
+        ..Evidence::default()
+    }));
+    CheckResult::new(
+        scenario,
+        "step",
+        Rule::find(rule).unwrap(),
+        Some(path),
+        judgement,
+    )
+}
+
+fn sizes(results: &[CheckResult]) -> Vec<usize> {
+    super::of(results, |_| None)
+        .iter()
+        .map(|finding| finding.checks.len())
+        .collect()
+}
+
+#[test]
+fn one_leak_is_one_finding_on_any_path_and_comes_before_a_loss() {
+    let results = [
+        failure(
+            "a",
+            "session.nesting-restores",
+            "reader",
+            Asset::Identity,
+            Symptom::Lost,
+        ),
+        failure(
+            "b",
+            "session.own-identity",
+            "pty",
+            Asset::Identity,
+            Symptom::Crossed,
+        ),
+        failure(
+            "c",
+            "session.starts-clean",
+            "pool+shell",
+            Asset::Identity,
+            Symptom::Crossed,
+        ),
+    ];
+    assert_eq!(sizes(&results), [2, 1]);
+}
+
+#[test]
+fn masking_nothing_is_one_finding_and_each_gap_in_a_masker_is_another() {
+    let unmasked = |path| failure("a", "sink.masked", path, Asset::Secret, Symptom::Unmasked);
+    let gaps = ["answer/chat", "answer/final", "error/log"].map(unmasked);
+    assert_eq!(sizes(&gaps), [2, 1]);
+    assert_eq!(
+        sizes(&[&gaps[..], &[unmasked("foreground/tool-output")]].concat()),
+        [4]
+    );
+}

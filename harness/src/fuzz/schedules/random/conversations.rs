@@ -43,16 +43,32 @@ impl Generator<'_, '_> {
 
     /// The name of an activity that can take a step, which is mostly a chat.
     fn chat_or_other(&mut self) -> Option<String> {
-        let chats = self.draft.model.ready().filter(|ready| ready.kind() == Kind::Chat);
-        let chat = self.choices.maybe(85, chats).map(|chat| chat.begin.name.clone());
+        let chats = self
+            .draft
+            .model
+            .ready()
+            .filter(|ready| ready.kind() == Kind::Chat);
+        let chat = self
+            .choices
+            .maybe(85, chats)
+            .map(|chat| chat.begin.name.clone());
         chat.or_else(|| Some(self.actor()?.name))
     }
 
     /// A restricted chat hands work to a sub-agent.
     pub(super) fn delegate(&mut self) -> Option<Action> {
-        let restricted = self.draft.model.ready().filter(|ready| !ready.begin.restrictions.is_empty());
+        let restricted = self
+            .draft
+            .model
+            .ready()
+            .filter(|ready| !ready.begin.restrictions.is_empty());
         let parent = Some(self.choices.one_of(restricted)?.begin.name.clone());
-        Some(Action::from(Begin { name: format!("subagent-{}", self.serial()), kind: Kind::Subagent, parent, ..Begin::default() }))
+        Some(Action::from(Begin {
+            name: format!("subagent-{}", self.serial()),
+            kind: Kind::Subagent,
+            parent,
+            ..Begin::default()
+        }))
     }
 
     /// A second person speaks during a turn.
