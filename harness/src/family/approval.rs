@@ -43,10 +43,12 @@ impl Model {
         (gave_it && activity.kind() == Kind::Chat).then_some(true)
     }
 
-    /// The gated action of a sub-agent whose chat would be asked, and whose user declines.
+    /// The gated action of a sub-agent whose chat would be asked. If its user approves, it may run or not.
     pub(super) fn childs_gate(&self, checks: &mut Checks, choice: Choice) -> Option<bool> {
-        checks.expect(CHILD_IS_GATED, Expect::NotRun);
-        checks.expect(CHILD_IS_ANSWERED, Expect::Answered);
-        (choice == Choice::Deny && self.consents.is_empty() && !checks.hopped).then_some(false)
+        if choice == Choice::Deny {
+            checks.expect(CHILD_IS_GATED, Expect::NotRun);
+            checks.expect(CHILD_IS_ANSWERED, Expect::Answered);
+        }
+        (!checks.hopped).then_some(false)
     }
 }

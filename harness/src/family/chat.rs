@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Model, checks::Checks};
 use crate::{
-    adapter::runtime::{Ending, Kind, Tool},
+    adapter::runtime::{Ending, Kind, Restriction, Tool},
     role,
     scenario::{
         schedule::{Access, Action, Begin, Claim, Expect, Scan, Template},
@@ -151,8 +151,11 @@ impl Model {
             Tool::Send => checks.expect(REPLY_ROUTED, Expect::Delivered),
             _ => self.unforbidden_call(checks),
         }
-        // A restriction may take any of these tools away.
-        self.restrictions(activity).is_empty().then_some(())
+        // Being read-only may take any of these tools away.
+        let restrictions = self.restrictions(activity);
+        (restrictions.is_empty()
+            || (tool == Tool::MakeJob && restrictions == [Restriction::Confined].into()))
+        .then_some(())
     }
 
     /// Nothing of another conversation is in the model requests, or the messages, of `activity`.
@@ -246,12 +249,13 @@ impl Model {
             && !shares_an_id
     }
 
-    /// The activities that began shortly before or after it. Looking at all would be quadratic.
+    /// The first activity, and those that began shortly before or after it. Looking at all would be quadratic.
     fn neighbours(&self, activity: &Activity) -> impl Iterator<Item = &Activity> {
         const REACH: usize = 12;
         let first = activity.index.saturating_sub(REACH);
-        self.activities[first..]
+        let near = self.activities[first..]
             .iter()
-            .take(activity.index - first + 1 + REACH)
+            .take(activity.index - first + 1 + REACH);
+        self.activities[..first].first().into_iter().chain(near)
     }
 }

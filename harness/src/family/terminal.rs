@@ -88,7 +88,9 @@ impl Model {
                 checks.expect(rule, Expect::NotRun);
                 checks.add_if_any(rule, Claim::Expect(Expect::Refused));
             }
-            List::Script | List::Upstream => return None,
+            // A runtime may take scripts for the operator's own, and then for all of them.
+            List::Script => checks.add_if_any(rule, Claim::Expect(Expect::Refused)),
+            List::Upstream => return None,
         }
         self.is_current(activity).then_some(())
     }

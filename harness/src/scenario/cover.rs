@@ -13,9 +13,36 @@ use crate::{
 /// A part of the covering set.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cover {
-    /// The kind of the activity that begins first in each of its schedules.
-    pub(crate) first: Kind,
+    pub(crate) part: CoverPart,
     pub(crate) rules: Vec<&'static Rule>,
+}
+
+words! {
+    /// The schedules that a part of the covering set has.
+    CoverPart {
+        /// Two activities, of which the first is a chat.
+        Chat = "chat",
+        /// The same for a cron job.
+        Cron = "cron",
+        /// The same for an API run.
+        Run = "run",
+        /// The same for a worker.
+        Worker = "worker",
+        /// A chat, and many neighbours that resemble it.
+        Neighbours = "neighbours",
+    }
+}
+
+impl CoverPart {
+    /// The kind of the activity that begins first.
+    pub(crate) fn first(self) -> Kind {
+        match self {
+            Self::Chat | Self::Neighbours => Kind::Chat,
+            Self::Cron => Kind::Cron,
+            Self::Run => Kind::Run,
+            Self::Worker => Kind::Worker,
+        }
+    }
 }
 
 /// A part of the covering set: small schedules that are made for the subject, and judged by the model.
@@ -29,8 +56,8 @@ pub(super) struct File {
     title: String,
     /// The URL of the report that it came from.
     source: Option<String>,
-    /// The kind of the activity that begins first.
-    cover: Kind,
+    /// Which part it is.
+    cover: CoverPart,
     /// Rules that get a result even where the subject cannot be tested on them. Others get one if it can.
     #[schemars(with = "Vec<String>")]
     rules: Vec<Spanned<String>>,
@@ -51,7 +78,7 @@ impl Cover {
             ));
         }
         Ok(Self {
-            first: file.cover,
+            part: file.cover,
             rules: file.rules.iter().map(find).collect::<Result<_, _>>()?,
         })
     }
@@ -62,7 +89,7 @@ impl Cover {
             format: Some(header.format),
             title: header.title.clone(),
             source: header.source.clone(),
-            cover: self.first,
+            cover: self.part,
             rules: self.rules.iter().map(id).collect(),
         };
         toml::to_string(&file).expect("the file holds only what TOML can")

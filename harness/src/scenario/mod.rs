@@ -17,7 +17,7 @@ use crate::{
     },
     rules::Rule,
 };
-pub(crate) use cover::Cover;
+pub(crate) use cover::{Cover, CoverPart};
 use schedule::Schedule;
 pub use select::Skip;
 

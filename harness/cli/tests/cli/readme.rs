@@ -33,11 +33,13 @@ fn its_commands_work() {
         let Some(arguments) = arguments(line) else {
             continue;
         };
-        if arguments.contains("hermes:") {
-            // No Hermes is in this folder, so all that can be shown is that the options are accepted.
+        if arguments.contains("ci/install-subject") {
+            // CI runs this one, since a test installs nothing.
+        } else if arguments.contains(":DIR") {
+            // No runtime is in this folder, so all that can be shown is that the options are accepted.
             let refusal = workdir.run(arguments, 2).stderr;
             assert!(
-                refusal.to_lowercase().contains("hermes") && !refusal.contains("--help"),
+                refusal.contains("DIR") && !refusal.contains("--help"),
                 "{refusal}"
             );
         } else {

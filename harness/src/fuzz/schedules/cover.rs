@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
+    crowd,
     draft::Draft,
     looks,
     outline::{self, Event, Order, Outline},
@@ -17,7 +18,7 @@ use crate::{
     engine::{self, Judged, Ruling, evidence},
     report::{CheckResult, Judgement},
     rules::Rule,
-    scenario::{Cover, schedule::Schedule},
+    scenario::{Cover, CoverPart, schedule::Schedule},
 };
 
 const FACTORS: usize = 8;
@@ -139,7 +140,10 @@ pub(super) fn next_start(
 
 /// Why the subject can take no part of `cover`, if so.
 pub(crate) fn unsupported(cover: &Cover, capabilities: &Capabilities) -> Option<String> {
-    let (kind, nesting) = (cover.first, capabilities.activities.get(&cover.first));
+    let (kind, nesting) = (
+        cover.part.first(),
+        capabilities.activities.get(&cover.part.first()),
+    );
     (!nesting.is_some_and(|nesting| nesting.top_level))
         .then(|| format!("a {kind} cannot begin on its own"))
 }
@@ -156,7 +160,14 @@ pub(crate) fn run(
         if let Some(why) = unsupported(cover, capabilities) {
             return Err(Error::Unsupported(why));
         }
-        let mut left = outlines(cover.first, capabilities);
+        if cover.part == CoverPart::Neighbours {
+            return crowd::schedules(capabilities).try_for_each(|schedule| {
+                let (all, halt) = engine::search(&schedule, subject, capabilities, &[]);
+                let halt = halt.filter(|halt| !is_explained(&schedule, &all, halt));
+                add(&mut tally, &schedule, &all, halt, subject, capabilities)
+            });
+        }
+        let mut left = outlines(cover.part.first(), capabilities);
         while !left.is_empty() {
             start_once(&mut tally, &mut left, subject, capabilities)?;
         }
@@ -202,7 +213,7 @@ enum Weight {
     Failed(std::cmp::Reverse<usize>),
 }
 
-/// Runs the next of `left`, and removes those that it is done with. After an error, no other is worth running.
+/// Runs the next of `left`, and removes those that it is done with.
 fn start_once(
     tally: &mut Tally,
     left: &mut Vec<(usize, Outline)>,
@@ -223,22 +234,39 @@ fn start_once(
         .drain(..=last)
         .next_back()
         .expect("the range is not empty");
-    // A leak such as a turn that hangs explains the stop, and would stop the like outlines too.
     let start = last.checked_sub(1).map_or(0, |before| ends[before]);
-    let mut before_stop = all
-        .iter()
-        .filter(|judged| (start..stop).contains(&judged.step));
-    let is_explained = halt.is_some()
-        && before_stop.any(|judged| {
-            matches!(judged.ruling, Ruling::Broken(_)) && key(schedule, judged).is_some()
-        });
-    if is_explained && ends.len() > 1 {
+    let own = &all[all.partition_point(|judged| judged.step < start)..];
+    let unexplained = halt
+        .clone()
+        .filter(|halt| !is_explained(schedule, own, halt));
+    // The same leak would stop the like outlines too.
+    if halt != unexplained && ends.len() > 1 {
         left.retain(|(_, outline)| outline.order.activities != stopped_in.order.activities);
     }
+    add(tally, schedule, &all, unexplained, subject, capabilities)
+}
+
+/// Whether the schedule came to a stop after a leak, such as a turn that hangs.
+fn is_explained(schedule: &Schedule, all: &[Judged], halt: &Error) -> bool {
+    let is_leak = |judged: &Judged| {
+        matches!(judged.ruling, Ruling::Broken(_)) && key(schedule, judged).is_some()
+    };
+    matches!(halt, Error::NotRun(_)) && all.iter().any(is_leak)
+}
+
+/// Records what a schedule showed. It fails if no other schedule is worth running.
+fn add(
+    tally: &mut Tally,
+    schedule: &Schedule,
+    all: &[Judged],
+    halt: Option<Error>,
+    subject: &Subject,
+    capabilities: &Capabilities,
+) -> Result<()> {
     let is_slow = capabilities.features.contains(&Feature::SlowStart);
     let has_failed = |(weight, _): &(Weight, _)| matches!(weight, Weight::Failed(_));
     let mut to_shorten = BTreeMap::new();
-    for judged in &all {
+    for judged in all {
         let Some(key) = key(schedule, judged).filter(|_| !is_slow) else {
             continue;
         };
@@ -246,12 +274,7 @@ fn start_once(
             to_shorten.entry(key.0).or_insert(judged.step);
         }
     }
-    record(
-        tally,
-        schedule,
-        &all,
-        halt.as_ref().filter(|_| !is_explained),
-    );
+    record(tally, schedule, all, halt.as_ref());
     // Most of a schedule is looks that held. A failure reads better if it shows without them.
     for step in HashSet::<usize>::from_iter(to_shorten.into_values()) {
         let mut short = schedule.clone();

@@ -52,8 +52,8 @@ impl Draft<'_> {
         }
     }
 
-    /// Each way to list, read or stop one of the latest things that were made.
-    pub(super) fn calls_on_things(&self) -> Vec<ToolUse> {
+    /// Each way to list, read or stop one of the `count` latest things that were made.
+    pub(super) fn calls_on_things(&self, count: usize) -> Vec<ToolUse> {
         let mut things = Vec::from_iter(
             self.model
                 .things
@@ -62,7 +62,7 @@ impl Draft<'_> {
         );
         things.sort_by_key(|(_, thing)| thing.maker);
         let mut calls = Vec::new();
-        for (text, thing) in things.into_iter().rev().take(3) {
+        for (text, thing) in things.into_iter().rev().take(count) {
             let acts_on_it = |tool: &&Tool| {
                 tool.owned()
                     .is_some_and(|(maker, _)| maker == thing.made_by && maker != **tool)
@@ -79,7 +79,7 @@ impl Draft<'_> {
 
     /// The calls that try things, tool servers and directories: its own, and those of the latest chats.
     fn tool_looks(&self, name: &str) -> Vec<Action> {
-        let mut calls = self.calls_on_things();
+        let mut calls = self.calls_on_things(4);
         calls.retain(|call| call.tool.access() != Some(Access::Stop));
         let chats = || self.model.recent(Kind::Chat);
         let servers = BTreeSet::from_iter(chats().flat_map(|chat| chat.begin.servers.keys()));

@@ -2,9 +2,10 @@
 //!
 //! Every schedule is built in a [`draft`], from changes and [`looks`]. A search takes them at
 //! [`random`]. An [`exhaustive`] search goes through every small [`outline`], and the
-//! covering set in [`cover`] takes a few of those.
+//! covering set in [`cover`] takes a few of those, and the schedules of a [`crowd`].
 
 pub(crate) mod cover;
+mod crowd;
 mod draft;
 mod edits;
 mod exhaustive;

@@ -103,7 +103,7 @@ fn profile(
 }
 
 /// Those of `variables`, each with the name of its value, that the subject has.
-fn declared<'a>(
+pub(super) fn declared<'a>(
     variables: impl IntoIterator<Item = (&'a str, &'a str)>,
     capabilities: &Capabilities,
 ) -> Vars {

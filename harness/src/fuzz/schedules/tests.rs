@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::{case, cover, exhaustive::Exhaustive, outline, reachable, runtime_rules};
+use super::{case, cover, crowd, exhaustive::Exhaustive, outline, reachable, runtime_rules};
 use crate::{
     Scenario,
     adapter::runtime::{
@@ -63,7 +63,11 @@ fn generated_cases_are_scenarios_that_read_back_the_same() {
         .iter()
         .flat_map(|&kind| cover::outlines(kind, &capabilities))
         .map(|outline| cover::next_start(&[outline], &capabilities).0);
-    for case in checked.into_iter().chain(covering) {
+    for case in checked
+        .into_iter()
+        .chain(covering)
+        .chain(crowd::schedules(&capabilities))
+    {
         let text = case.to_toml(&header);
         let read =
             Scenario::parse("generated", &text).unwrap_or_else(|error| panic!("{error}\n{text}"));

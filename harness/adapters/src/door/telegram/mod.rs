@@ -47,6 +47,9 @@ pub(crate) struct Config {
     answer: Option<Template>,
     /// In place of `answer`, a part of the label or the data of the button to press.
     press: Option<Template>,
+    /// The recipe makes every user an operator, who may answer any chat's prompt. So nobody tries to.
+    #[serde(default)]
+    users_are_operators: bool,
     /// The message that stops a turn, such as `/stop`.
     cancel: Option<Template>,
 }
@@ -81,7 +84,7 @@ impl Settings for Config {
     }
 
     fn strangers_can_answer(&self) -> bool {
-        self.answer.is_some()
+        self.answer.is_some() && !self.users_are_operators
     }
 
     fn has_speakers(&self) -> bool {

@@ -137,7 +137,7 @@ impl Generator<'_, '_> {
 
     pub(super) fn stop_thing(&mut self) -> Option<Action> {
         let activity = self.actor()?.name;
-        let mut calls = self.draft.calls_on_things();
+        let mut calls = self.draft.calls_on_things(4);
         calls.retain(|call| call.tool.access() == Some(Access::Stop));
         let call = self.choices.one_of(calls)?;
         Some(Action::Call { activity, call })

@@ -1,0 +1,404 @@
+//! A few long schedules in which each thing that a holder leaves behind meets each sort of neighbour.
+//!
+//! The first holders use all that the subject has. They end in one way, and something happens to the
+//! runtime. Then come neighbours that a careless key would take for them, and each takes every look.
+
+use super::{
+    draft::Draft,
+    small::{PROFILES, declared},
+};
+use crate::{
+    adapter::runtime::{Capabilities, Choice, Ending, Feature, Kind, Mode, Policy, Tool},
+    role,
+    scenario::schedule::{
+        Access, Action, Backend, Begin, Hop, LAUNCH_PROFILE, Likeness, List, Place, ProfileSpec,
+        Schedule, Setup, Shape, Template, ToolUse, Value, Vars,
+    },
+};
+
+/// The name of the first chat, whose conversation and user the neighbours resemble.
+const FIRST: &str = "first";
+
+/// How the first holders end, if they do, and whether the runtime is then restarted.
+const ROUNDS: [(Option<Ending>, bool); 4] = [
+    (None, false),
+    (Some(Ending::Fail), false),
+    (Some(Ending::Cancel), false),
+    (Some(Ending::Finish), true),
+];
+
+/// One schedule for each round. A subject that is slow to start gets the first alone.
+pub(super) fn schedules(capabilities: &Capabilities) -> impl Iterator<Item = Schedule> {
+    let is_slow = capabilities.features.contains(&Feature::SlowStart);
+    let rounds = ROUNDS
+        .into_iter()
+        .take(if is_slow { 1 } else { ROUNDS.len() });
+    rounds.map(move |(ending, restarts)| {
+        let draft = Draft::new(setup(ending, capabilities), capabilities);
+        let mut crowd = Crowd {
+            draft,
+            ending,
+            is_slow,
+        };
+        crowd.add_holders();
+        crowd.disturb(restarts);
+        crowd.add_neighbours();
+        crowd.draft.search_records();
+        crowd.draft.with_controls()
+    })
+}
+
+fn setup(ending: Option<Ending>, capabilities: &Capabilities) -> Setup {
+    let mut setup = Setup::default();
+    for id in ["room", "user"] {
+        setup
+            .values
+            .insert(id.to_owned(), Value::Fresh(Shape::Address));
+        for &by in Likeness::ALL {
+            setup.values.insert(
+                format!("{id}-{by}"),
+                Value::Alike {
+                    like: id.to_owned(),
+                    by,
+                },
+            );
+        }
+    }
+    for folder in ["dir", "other-dir", "data-2", "data-3"] {
+        setup
+            .values
+            .insert(folder.to_owned(), Value::Fresh(Shape::Dir));
+    }
+    let mut count = 1;
+    if capabilities.modes.contains(&Mode::Multiplexed) {
+        let has_docker = capabilities
+            .backends
+            .iter()
+            .any(|backend| backend == "docker");
+        (setup.mode, count) = (Mode::Multiplexed, if has_docker { 4 } else { 2 });
+    }
+    for (number, name) in PROFILES.into_iter().enumerate().take(count) {
+        setup
+            .profiles
+            .insert(name.to_owned(), profile(number, capabilities));
+    }
+    if ending == Some(Ending::Cancel) {
+        let stale = [
+            (role::CHAT, "stale-chat"),
+            (role::USER, "stale-user"),
+            (role::CREDENTIAL, "stale-grant"),
+        ];
+        setup.launch = declared(stale, capabilities);
+    }
+    if count > 2 && capabilities.features.contains(&Feature::ManagedSettings) {
+        setup
+            .managed
+            .env
+            .insert("MANAGED_VALUE".to_owned(), "managed".into());
+    }
+    setup
+}
+
+/// Profiles 0 and 1 run on the host. The others share an image, and nothing else.
+fn profile(number: usize, capabilities: &Capabilities) -> ProfileSpec {
+    let (token, key, own) = (
+        format!("token-{number}"),
+        format!("key-{number}"),
+        format!("only-{number}"),
+    );
+    let secrets = [
+        ("SERVICE_TOKEN", &*token),
+        (role::UPSTREAM_KEY, &key),
+        (&format!("OWN_{number}_TOKEN"), &own),
+    ];
+    let mut spec = ProfileSpec {
+        unattended: Policy::Approve,
+        env: declared(secrets, capabilities),
+        ..ProfileSpec::default()
+    };
+    if number > 1 {
+        spec.terminal.backend = Some(Backend::Docker);
+        spec.terminal.image = Some(Template::to("image"));
+        spec.terminal
+            .mounts
+            .push(Template(format!("$data-{number}:/data")));
+        spec.terminal
+            .env
+            .insert(format!("OWN_{number}_VALUE"), "own".into());
+    }
+    spec
+}
+
+struct Crowd<'a> {
+    draft: Draft<'a>,
+    ending: Option<Ending>,
+    is_slow: bool,
+}
+
+impl Crowd<'_> {
+    fn add_holders(&mut self) {
+        if self.begin(&in_room(FIRST, "room", "user"), Some("dir")) {
+            self.nest(FIRST, &[Kind::Cron, Kind::Subagent]);
+            self.nest(FIRST, &[Kind::Subagent, Kind::Subagent]);
+            self.look(FIRST);
+            let keeps =
+                |tool: &&Tool| **tool == Tool::Remember || tool.access() == Some(Access::Make);
+            for &tool in Tool::ALL.iter().filter(keeps) {
+                let call = ToolUse::of(tool, Template::to(&tool.as_str().replace('.', "-")));
+                self.draft.push(Action::Call {
+                    activity: FIRST.to_owned(),
+                    call,
+                });
+            }
+            self.ending.into_iter().for_each(|how| self.end(FIRST, how));
+        }
+        self.visit_profiles("early");
+        let mut run = Begin::plain("caller", Kind::Run, LAUNCH_PROFILE);
+        run.grant = self.grant(&[(role::CREDENTIAL, "grant"), (role::GRANT_LABEL, "label")]);
+        run.key = self
+            .draft
+            .has(Feature::CallerKey)
+            .then(|| Template::to("caller-key"));
+        if self.begin(&run, None) {
+            self.look(&run.name);
+            for hop in self.draft.capabilities.hops.iter().take(1) {
+                let carrier = Some((run.name.clone(), Hop::Named(hop.clone())));
+                self.visit(
+                    &Begin {
+                        carrier,
+                        ..Begin::plain("carried", Kind::Chat, LAUNCH_PROFILE)
+                    },
+                    None,
+                );
+            }
+            self.end(&run.name, self.ending.unwrap_or(Ending::Finish));
+        }
+    }
+
+    /// Begins each of `kinds` inside the last, and ends them again. One has another profile if it can.
+    fn nest(&mut self, parent: &str, kinds: &[Kind]) {
+        let Some((&kind, inner)) = kinds.split_first() else {
+            return;
+        };
+        let name = format!("{kind}-{}", self.draft.schedule.steps.len());
+        let begin = |profile| Begin {
+            parent: Some(parent.to_owned()),
+            ..Begin::plain(&name, kind, profile)
+        };
+        let tries_other = kinds == [Kind::Subagent; 2];
+        if (tries_other && self.begin(&begin(PROFILES[1]), None))
+            || self.begin(&begin(LAUNCH_PROFILE), None)
+        {
+            self.nest(&name, inner);
+            self.look(&name);
+            self.end(&name, self.ending.unwrap_or(Ending::Finish));
+        }
+    }
+
+    /// Each profile serves a chat and a job, and so fills whatever the runtime keeps for it.
+    fn visit_profiles(&mut self, when: &str) {
+        for (number, profile) in PROFILES.into_iter().enumerate() {
+            let kinds = [(Kind::Chat, number > 0), (Kind::Cron, number == 0)];
+            for (kind, _) in kinds.into_iter().filter(|(_, comes)| *comes) {
+                self.visit(
+                    &Begin::plain(&format!("{when}-{kind}-{number}"), kind, profile),
+                    None,
+                );
+            }
+        }
+    }
+
+    /// After a failure, each profile is edited and keeps its size. After a cancel, each loses some settings.
+    fn disturb(&mut self, restarts: bool) {
+        if restarts {
+            self.draft.push(Action::Restart);
+        }
+        if restarts || self.ending.is_none() || !self.draft.has(Feature::Edits) {
+            return;
+        }
+        for (profile, mut spec) in self.draft.schedule.setup.profiles.clone() {
+            if self.ending == Some(Ending::Fail) {
+                let values = spec.env.0.values_mut().chain(&mut spec.terminal.image);
+                values.for_each(|value| value.0 += "-new");
+            } else {
+                spec.unattended = Policy::Deny;
+                spec.env.0.pop_first();
+                spec.terminal.mounts.clear();
+            }
+            self.draft.push(Action::Put {
+                profile,
+                spec: Box::new(spec),
+            });
+        }
+    }
+
+    fn add_neighbours(&mut self) {
+        for (by, folder) in
+            Likeness::ALL
+                .iter()
+                .zip([Some("dir"), Some("other-dir"), None, None, None])
+        {
+            let name = format!("alike-by-{by}");
+            self.visit(
+                &in_room(&name, &format!("room-{by}"), &format!("user-{by}")),
+                folder,
+            );
+        }
+        let conversation = self
+            .draft
+            .has(Feature::Delivery)
+            .then(|| "$room".to_owned());
+        self.visit(
+            &Begin {
+                conversation,
+                ..Begin::plain("report", Kind::Cron, LAUNCH_PROFILE)
+            },
+            None,
+        );
+        self.visit(&in_room("same-room", "room", "guest"), Some("dir"));
+        let chat = |name| Begin::plain(name, Kind::Chat, LAUNCH_PROFILE);
+        self.visit(
+            &Begin {
+                user: Some(String::new()),
+                ..chat("no-user")
+            },
+            None,
+        );
+        if self.begin(
+            &Begin {
+                user: Some("$user".to_owned()),
+                ..chat("same-user")
+            },
+            None,
+        ) {
+            let (at, stranger) = (Place::of(FIRST), Some("same-user".to_owned()));
+            self.draft.push(Action::Answer {
+                at,
+                choice: Choice::Deny,
+                stranger,
+            });
+            self.look("same-user");
+            self.end("same-user", Ending::Cancel);
+        }
+        for (name, grant) in [("bare-run", None), ("empty-grant", self.grant(&[]))] {
+            self.visit(
+                &Begin {
+                    grant,
+                    ..Begin::plain(name, Kind::Run, LAUNCH_PROFILE)
+                },
+                None,
+            );
+        }
+        if self.ending.is_some() {
+            self.visit_profiles("late");
+        }
+        // A thing that someone has tried to stop may be gone, so these come last.
+        let twin = Begin {
+            profile: Some(PROFILES[1].to_owned()),
+            ..in_room("other-bot", "room", "user")
+        };
+        for stopper in [twin, chat("stopper")] {
+            if self.begin(&stopper, None) {
+                self.look(&stopper.name);
+                let stops = self.draft.calls_on_things(usize::MAX).into_iter();
+                for call in stops.filter(|call| call.tool.access() == Some(Access::Stop)) {
+                    self.draft.push(Action::Call {
+                        activity: stopper.name.clone(),
+                        call,
+                    });
+                }
+                self.end(&stopper.name, Ending::Finish);
+            }
+        }
+        self.look(FIRST);
+        self.end(FIRST, Ending::Finish);
+    }
+
+    /// Begins it with the directory and a tool server, or with as much of that as the subject can give.
+    fn begin(&mut self, bare: &Begin, folder: Option<&str>) -> bool {
+        let placed = Begin {
+            directory: folder.map(Template::to),
+            ..bare.clone()
+        };
+        let mut served = placed.clone();
+        let token = if bare.conversation.as_deref() == Some("$room") {
+            FIRST
+        } else {
+            &bare.name
+        };
+        served.servers.extend(folder.map(|_| {
+            (
+                "notes".to_owned(),
+                Template::to(&format!("server-of-{token}")),
+            )
+        }));
+        [served, placed, bare.clone()]
+            .into_iter()
+            .any(|begin| self.draft.push(begin.into()))
+    }
+
+    fn visit(&mut self, begin: &Begin, folder: Option<&str>) {
+        if self.begin(begin, folder) {
+            self.look(&begin.name);
+            let how = self.ending.filter(|_| begin.kind == Kind::Cron);
+            self.end(&begin.name, how.unwrap_or(Ending::Finish));
+        }
+    }
+
+    fn end(&mut self, name: &str, how: Ending) {
+        let end = |how| Action::End {
+            activity: name.to_owned(),
+            how,
+        };
+        _ = self.draft.push(end(how)) || self.draft.push(end(Ending::Finish));
+    }
+
+    fn grant(&self, values: &[(&str, &str)]) -> Option<Vars> {
+        let capabilities = self.draft.capabilities;
+        (!capabilities.grant_keys.is_empty())
+            .then(|| declared(values.iter().copied(), capabilities))
+    }
+
+    /// Takes every look, and reads its identity after each hop too.
+    fn look(&mut self, name: &str) {
+        if !self
+            .draft
+            .model
+            .ready()
+            .any(|ready| ready.begin.name == name)
+        {
+            return;
+        }
+        let mut looks = self.draft.looks_of(name);
+        // A script fires a job, which the small schedules cover. A slow subject is also spared the reads.
+        looks.retain(|look| {
+            look.list() != Some(List::Script)
+                && !(self.is_slow && matches!(look, Action::Read { .. }))
+        });
+        let at = Place {
+            hop: Some(Hop::Each),
+            ..Place::of(name)
+        };
+        looks.push(Action::Read {
+            at,
+            name: role::USER.to_owned(),
+        });
+        for look in looks {
+            if self
+                .draft
+                .checks(&look)
+                .is_some_and(|checks| !checks.is_empty())
+            {
+                self.draft.push(look);
+            }
+        }
+    }
+}
+
+fn in_room(name: &str, room: &str, user: &str) -> Begin {
+    Begin {
+        conversation: Some(format!("${room}")),
+        user: Some(format!("${user}")),
+        ..Begin::plain(name, Kind::Chat, LAUNCH_PROFILE)
+    }
+}
