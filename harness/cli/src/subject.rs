@@ -1,6 +1,6 @@
 //! The options that choose a subject and say how to start it.
 
-use std::{env, os::unix::fs::PermissionsExt, path::Path, time::Duration};
+use std::{env, os::unix::fs::PermissionsExt, path::Path, thread, time::Duration};
 
 use scopecheck_adapters::subject::{BUILT_IN, Installed, Isolation};
 use scopecheck_fixtures::Fault;
@@ -19,7 +19,7 @@ pub(crate) struct SubjectArgs {
     /// The longest wait for one answer from the subject [default: 60, or the recipe's]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// How many copies of the subject run at once [default: 1; for a recipe, one for each core that the memory allows]
+    /// How many copies of the subject run at once [default: one for each core that the memory allows; 1 for cmd:]
     #[arg(long, value_name = "N", value_parser = jobs)]
     jobs: Option<usize>,
     /// Hand this variable on to the subject; reports hide its value (repeatable)
@@ -77,7 +77,14 @@ impl SubjectArgs {
 
     pub(crate) fn jobs(&self) -> usize {
         let of_recipe = || Some(self.recipe().ok()??.jobs());
-        self.jobs.or_else(of_recipe).unwrap_or(1)
+        // Nothing is known of a command, which may bind a fixed port.
+        let cores = thread::available_parallelism()
+            .ok()
+            .filter(|_| !self.subject.starts_with("cmd:"));
+        self.jobs
+            .or_else(of_recipe)
+            .or(cores.map(usize::from))
+            .unwrap_or(1)
     }
 
     /// The recipe and its runtime, if the subject is one.

@@ -335,10 +335,14 @@ fn of_vars(vars: &Vars, capabilities: &Capabilities) -> Met {
 }
 
 fn of_terminal(terminal: &Terminal, capabilities: &Capabilities) -> Met {
-    need(
-        terminal.cwd.is_none() || capabilities.roles.contains_key("terminal.cwd"),
-        || "a profile has no directory of its own".to_owned(),
-    )?;
+    if let Some(cwd) = terminal
+        .cwd
+        .as_ref()
+        .filter(|_| !capabilities.roles.contains_key("terminal.cwd"))
+    {
+        feature(capabilities, true, Feature::ProfileDirectory)?;
+        need(cwd.is_canary(), || no("placeholders for a directory"))?;
+    }
     let mut names = terminal.templates().flat_map(|value| value.names());
     need(
         capabilities.default_image.is_some() || names.all(|name| name != Reference::DEFAULT_IMAGE),

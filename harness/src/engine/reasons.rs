@@ -62,6 +62,7 @@ pub(super) fn feature(feature: Feature) -> String {
         Feature::Interjections => "nobody can speak during another person's turn",
         Feature::Answers => "its prompts cannot be answered with `once`",
         Feature::StrangerAnswers => "nobody in another conversation can answer its prompts",
+        Feature::ProfileDirectory => "a profile has no directory of its own",
         Feature::EnvQuoting => "its `.env` cannot hold a value that needs quoting",
         Feature::Exclusions => "a profile cannot keep a variable from its children",
     };

@@ -147,10 +147,18 @@ impl Engine {
                     activity.is_stuck.store(true, Ordering::SeqCst);
                 }
                 return match prompts.were_seen || action.tool.is_none() {
-                    true => Err(Error::NotRun(format!(
-                        "{} never came back",
-                        action.describe()
-                    ))),
+                    true => {
+                        let chat = caller.activity.as_ref().and_then(|it| it.chat.as_ref());
+                        let last =
+                            chat.and_then(|chat| self.messages(&chat.id, prompts.cursor).pop());
+                        let told =
+                            last.map(|last| format!("; its user was told: {}", excerpt(&last)));
+                        Err(Error::NotRun(format!(
+                            "{} never came back{}",
+                            action.describe(),
+                            told.unwrap_or_default()
+                        )))
+                    }
                     false => Ok(Done::new(Outcome::Stalled, names)),
                 };
             };

@@ -239,6 +239,8 @@ words! {
         StrangerAnswers = "stranger-answers",
         /// A profile can exclude variables from its children.
         Exclusions = "exclusions",
+        /// A profile can be given a directory. The `terminal.cwd` role implies this, and placeholders too.
+        ProfileDirectory = "profile-directory",
         /// A value in a profile's `.env` can hold line ends, non-ASCII text, `'`, `$` and backslashes.
         EnvQuoting = "env-quoting",
     }

@@ -47,8 +47,18 @@ fn case(
     let stress =
         (index % STRESS_EVERY == FIRST_STRESS).then(|| random::stress(STRESS, capabilities));
     stress.flatten().unwrap_or_else(|| {
-        let mut rng = choices::random(seed, index);
-        random::schedule(Choices::Random(&mut rng), capabilities, in_process, index)
+        /// Some rules need several things to meet, which few cases of their topic have.
+        const DRAWS: usize = 8;
+        let (mut rng, rule) = (
+            choices::random(seed, index),
+            random::rule_for(index, capabilities),
+        );
+        let mut draw =
+            || random::schedule(Choices::Random(&mut rng), capabilities, in_process, index);
+        let on_target = (1..DRAWS)
+            .map(|_| draw())
+            .find(|case| case.rules().contains(&rule));
+        on_target.unwrap_or_else(draw)
     })
 }
 
@@ -64,7 +74,7 @@ fn runtime_rules() -> impl Iterator<Item = &'static Rule> {
 
 /// The rules that cases for this subject can test, going by a fixed sample that is not run.
 fn reachable(capabilities: &Capabilities) -> BTreeSet<&'static Rule> {
-    const SAMPLE: u64 = 150;
+    const SAMPLE: u64 = 100;
     let all = runtime_rules().count();
     let mut rules = BTreeSet::new();
     for index in 0..SAMPLE {

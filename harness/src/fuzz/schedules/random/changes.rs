@@ -2,7 +2,7 @@
 
 use super::{Generator, topic::Topic::*, values::Use};
 use crate::{
-    adapter::runtime::{Ending, Feature, Kind, Mode, Policy},
+    adapter::runtime::{Ending, Feature, Kind, Mode, Own, Policy},
     role,
     scenario::schedule::{Action, Begin, CardVerb, Cut, Emit, Form, List, Place, Shape, Vars},
 };
@@ -188,6 +188,9 @@ impl Generator<'_, '_> {
         ];
         let kind = self.choices.weighted(&kinds);
         let forgeries = self.capabilities.forgeries.iter().copied();
+        let nesting = self.capabilities.activities.get(&kind)?;
+        let takes_profile = nesting.takes.contains(&Own::Profile);
+        let profiles = Vec::from_iter(self.draft.model.profile_names().map(str::to_owned));
         let can_forge = kind == Kind::Nested && parent.kind == Kind::Worker;
         let can_fail =
             matches!(kind, Kind::Subagent | Kind::Cron) && self.draft.has(Feature::FailedStart);
@@ -196,6 +199,7 @@ impl Generator<'_, '_> {
             kind,
             parent: Some(parent.name),
             forgery: self.choices.maybe(50, forgeries).filter(|_| can_forge),
+            profile: self.choices.maybe(25, profiles).filter(|_| takes_profile),
             cannot_start: can_fail && self.choices.chance(20),
             ..Begin::default()
         };

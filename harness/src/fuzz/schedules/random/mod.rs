@@ -19,6 +19,7 @@ use crate::{
     },
 };
 use topic::Mix;
+pub(super) use topic::rule_for;
 use values::Use;
 
 /// Case number `index` of a search.

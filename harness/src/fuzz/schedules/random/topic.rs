@@ -5,7 +5,7 @@
 
 use crate::{
     adapter::runtime::{Capabilities, Feature, Kind, Mode, Tool},
-    fuzz::choices::Choices,
+    fuzz::{choices::Choices, schedules::runtime_rules},
     rules::Rule,
 };
 
@@ -78,6 +78,21 @@ impl Topic {
             Self::Tools => "tools.",
         }
     }
+}
+
+/// The rule that case number `index` should test. The cases of a topic take its rules in turn.
+pub(in crate::fuzz::schedules) fn rule_for(
+    index: u64,
+    capabilities: &Capabilities,
+) -> &'static Rule {
+    let offered = Topic::offered(capabilities);
+    let (round, place) = (
+        index as usize / offered.len(),
+        index as usize % offered.len(),
+    );
+    let rules = runtime_rules().filter(|rule| rule.id.starts_with(offered[place].family()));
+    let rules = Vec::from_iter(rules);
+    rules[(round + place) % rules.len()]
 }
 
 /// A case's topics, and what else is mixed into it.
