@@ -8,7 +8,7 @@
 use std::collections::VecDeque;
 
 use super::{
-    filter::{Filter, WORD},
+    filter::{Filter, Skipper, WORD},
     table::{Row, Table},
 };
 
@@ -22,9 +22,6 @@ const ROOT: State = State(0);
 const LEAF: u16 = 0x100;
 /// In `Automaton::chain`: do not just compare, since the state has a row or a pattern ends in the next.
 const DETOUR: u16 = 0x200;
-
-/// When the filter skips next to nothing, it rests for this many bytes.
-const FILTER_REST: usize = 64;
 
 pub(super) struct Automaton {
     /// For each state, the byte that leads to the state numbered next, or `LEAF`.
@@ -64,6 +61,10 @@ impl Automaton {
             automaton.insert(pattern);
         }
         automaton.link_states();
+        automaton.table.link(|state| {
+            let node = &automaton.nodes[state.0 as usize];
+            node.row.filter(|_| node.matched == 0)
+        });
         automaton
     }
 
@@ -83,8 +84,8 @@ impl Automaton {
         &self.text[(node.end - node.depth) as usize..node.end as usize]
     }
 
-    /// Reads `text`, going on from `state`. Wherever a pattern ends, calls
-    /// `found` with that place and the length of the longest that ends there.
+    /// Reads `text`, going on from `state`. Calls `found` with the end and the length of
+    /// stretches that together cover every match, in the order of their ends.
     ///
     /// Returns the longest suffix of all that was read which could still grow into a pattern.
     #[inline]
@@ -94,35 +95,60 @@ impl Automaton {
         text: &[u8],
         mut found: impl FnMut(usize, usize),
     ) -> State {
-        let mut at = 0;
-        let mut filter_from = 0;
-        while let Some(&byte) = text.get(at) {
-            at += 1;
-            if self.chain[state.0 as usize] == u16::from(byte) {
-                state.0 += 1;
-                continue;
-            }
+        // A stream that comes byte by byte would spend its time entering the loop.
+        if let [byte] = *text {
             state = self.step(state, byte);
-            let node = self.node(state);
-            let depth = node.depth as usize;
-            if node.matched > 0 {
-                found(at, node.matched as usize);
-            } else if at >= filter_from
-                && at + WORD < text.len()
-                && depth < self.filter.gram()
-                && depth <= at
-            {
-                let start = self.filter.next_start(text, at - depth);
-                if start < at + WORD {
-                    filter_from = at + FILTER_REST;
-                }
-                if start >= at {
-                    (state, at) = (ROOT, start);
-                }
+            if let matched @ 1.. = self.node(state).matched {
+                found(1, matched as usize);
             }
+        } else {
+            state = self.read(state, text, found);
         }
         while self.chain[state.0 as usize] == LEAF && state != ROOT {
             state = self.node(state).suffix;
+        }
+        state
+    }
+
+    #[inline(never)]
+    fn read(&self, mut state: State, text: &[u8], mut found: impl FnMut(usize, usize)) -> State {
+        let mut at = 0;
+        let mut skipper = Skipper::new(&self.filter, text);
+        // The state and place after the last step that was not along a chain.
+        let mut last = (state, 0);
+        while let Some(&byte) = text.get(at) {
+            if self.chain[state.0 as usize] == u16::from(byte) {
+                (state.0, at) = (state.0 + 1, at + 1);
+                continue;
+            }
+            let read;
+            (state, read) = match self.node(state).row {
+                Some(row) => self
+                    .table
+                    .walk(row, &text[at..skipper.resumes_at().max(at + 1)]),
+                None => (self.step(state, byte), 1),
+            };
+            at += read;
+            let node = self.node(state);
+            let (depth, matched) = (node.depth as usize, node.matched as usize);
+
+            // Text that repeats itself, such as padding, comes back to one state after each period.
+            let period = at - last.1;
+            let is_cycle = depth >= WORD && state == last.0 && period <= depth;
+            let repeated = match is_cycle && (matched == 0 || matched >= period) {
+                true => repeats(text, at, period),
+                false => 0,
+            };
+            at += repeated;
+            last = (state, at);
+
+            if matched > 0 {
+                found(at, matched + repeated);
+            } else if depth < WORD
+                && let Some(start) = skipper.skip(at, depth)
+            {
+                (state, at) = (ROOT, start);
+            }
         }
         state
     }
@@ -236,6 +262,13 @@ impl Automaton {
         node.suffix = suffix;
         node.matched = node.matched.max(inherited);
     }
+}
+
+/// How many bytes from `at` on are whole copies of the `period` bytes before it.
+#[cold]
+fn repeats(text: &[u8], at: usize, period: usize) -> usize {
+    let pairs = text[at..].iter().zip(&text[at - period..]);
+    pairs.take_while(|(now, before)| now == before).count() / period * period
 }
 
 #[derive(Default)]

@@ -1,8 +1,11 @@
 //! Skips text in which no secret can start.
 //!
-//! A *gram* is a few bytes in a row. Every pattern is at least `stride + gram - 1`
-//! bytes long, so wherever one starts, one of its first `stride` grams falls on
-//! a multiple of `stride`. Looking up one gram in each stride is then enough.
+//! A *gram* is a few bytes in a row. If every pattern is at least `stride + gram - 1` bytes long,
+//! then wherever one starts, one of its first `stride` grams falls on a multiple of `stride`.
+//! Looking up one gram in each stride is then enough. One short pattern would cut the stride for
+//! all, so the few shortest get a vectorised search of their own.
+
+use aho_corasick::{Span, packed};
 
 /// Grams are cut from one load of this many bytes.
 pub(super) const WORD: usize = size_of::<u64>();
@@ -13,8 +16,120 @@ const SHORTEST_USEFUL_GRAM: usize = 4;
 /// One look-up to a cache line is already as fast as memory, and longer strides need larger tables.
 const LONGEST_STRIDE: usize = 64;
 
+/// A pattern of this length allows a stride that is as fast as the vectorised search.
+const LONG: usize = 24;
+
+/// The vectorised search finds too many false starts with more patterns than this.
+const MOST_SHORT_PATTERNS: usize = 32;
+
+/// The automaton reads less text than this faster by itself.
+const SHORTEST_TEXT: usize = 24;
+
+/// After a shorter skip the filter rests, for twice as many bytes each time in a row.
+const WORTHWHILE_SKIP: usize = 24;
+const SHORTEST_REST: usize = 32;
+const LONGEST_REST: usize = 1024;
+
 pub(super) struct Filter {
-    gram: usize,
+    /// Finds the first [`WORD`] bytes of the short patterns, or all of one that has no more.
+    short: Option<packed::Searcher>,
+    long: Option<Strided>,
+}
+
+impl Filter {
+    /// No pattern may be empty.
+    pub(super) fn new(patterns: &[&[u8]]) -> Self {
+        let mut patterns = patterns.to_vec();
+        patterns.sort_by_key(|pattern| pattern.len());
+        // The second search must pay for itself with a longer stride.
+        let limit =
+            (patterns.get(MOST_SHORT_PATTERNS)).map_or(LONG, |next| LONG.min(next.len() * 3 / 4));
+        let (short, long) = patterns.split_at(patterns.partition_point(|p| p.len() < limit));
+        let starts = short
+            .iter()
+            .map(|pattern| &pattern[..pattern.len().min(WORD)]);
+        // There is none if there are no short patterns, or the processor lacks the instructions.
+        let short = packed::Searcher::new(starts);
+        let long = if short.is_some() { long } else { &patterns };
+        Self {
+            short,
+            long: (!long.is_empty()).then(|| Strided::new(long)),
+        }
+    }
+}
+
+/// A filter at work on one text.
+pub(super) struct Skipper<'a> {
+    filter: &'a Filter,
+    text: &'a [u8],
+    /// For the short and the long patterns, the place just after the next possible start. Each
+    /// search goes on from there, however often the other stops.
+    searched: [usize; 2],
+    resumes_at: usize,
+    /// How long the next rest is.
+    rest: usize,
+}
+
+impl<'a> Skipper<'a> {
+    #[inline]
+    pub(super) fn new(filter: &'a Filter, text: &'a [u8]) -> Self {
+        Self {
+            filter,
+            text,
+            searched: [0; 2],
+            resumes_at: if text.len() < SHORTEST_TEXT {
+                text.len()
+            } else {
+                0
+            },
+            rest: SHORTEST_REST,
+        }
+    }
+
+    /// It skips nothing before this place, which is in the text or at its end.
+    #[inline]
+    pub(super) fn resumes_at(&self) -> usize {
+        self.resumes_at
+    }
+
+    /// A later place from which a search can start afresh, if it is at `at` and has matched the
+    /// last `depth` bytes. Neither `at` nor `at - depth` may go back between calls.
+    #[inline]
+    pub(super) fn skip(&mut self, at: usize, depth: usize) -> Option<usize> {
+        if at < self.resumes_at || at == self.text.len() {
+            return None;
+        }
+        let start = self.next_start(at.checked_sub(depth)?);
+        if start + SHORTEST_TEXT > self.text.len() {
+            self.resumes_at = self.text.len();
+        } else if start < at + WORTHWHILE_SKIP {
+            self.resumes_at = self.text.len().min(at + self.rest);
+            self.rest = LONGEST_REST.min(2 * self.rest);
+        } else {
+            self.rest = SHORTEST_REST;
+        }
+        (start >= at).then_some(start)
+    }
+
+    /// The first place, at or after `from`, where a pattern may start. The last few bytes of the
+    /// text are too few to judge, and count as such places.
+    fn next_start(&mut self, from: usize) -> usize {
+        let (text, [short, long]) = (self.text, &mut self.searched);
+        let unjudged = text.len().saturating_sub(WORD - 1).max(from);
+        if *short <= from {
+            let find = |short: &packed::Searcher| short.find_in(text, Span::from(from..text.len()));
+            let found = self.filter.short.as_ref().and_then(find);
+            *short = 1 + found.map_or(unjudged, |found| found.start().min(unjudged));
+        }
+        if *long <= from {
+            let find = |long: &Strided| long.next_start(text, from);
+            *long = 1 + self.filter.long.as_ref().map_or(unjudged, find);
+        }
+        (*short).min(*long) - 1
+    }
+}
+
+struct Strided {
     stride: usize,
     /// The first `stride` grams of each pattern.
     leading: GramSet,
@@ -22,9 +137,8 @@ pub(super) struct Filter {
     first: GramSet,
 }
 
-impl Filter {
-    /// No pattern may be empty.
-    pub(super) fn new(patterns: &[&[u8]]) -> Self {
+impl Strided {
+    fn new(patterns: &[&[u8]]) -> Self {
         let lengths = patterns.iter().map(|pattern| pattern.len());
         let shortest = lengths.min().unwrap_or(WORD);
         let gram = (shortest / 2)
@@ -41,27 +155,18 @@ impl Filter {
             }
         }
         Self {
-            gram,
             stride,
             leading,
             first,
         }
     }
 
-    /// The filter never rules out a place where this many bytes of a pattern match.
-    pub(super) fn gram(&self) -> usize {
-        self.gram
-    }
-
-    /// The first place, at or after `from`, where a pattern may start. The
-    /// last few bytes of `text` are too few to judge, and count as such places.
-    pub(super) fn next_start(&self, text: &[u8], mut from: usize) -> usize {
+    fn next_start(&self, text: &[u8], mut from: usize) -> usize {
         let unjudged = text.len().saturating_sub(WORD - 1);
         while from < unjudged {
-            let mut probe = from + self.stride - 1;
-            while probe < unjudged && !self.leading.may_hold(text, probe) {
-                probe += self.stride;
-            }
+            let probe = self
+                .leading
+                .next_hit(text, from + self.stride - 1, self.stride);
             from = probe + 1 - self.stride;
             let until = unjudged.min(probe + 1);
             while from < until {
@@ -105,6 +210,18 @@ impl GramSet {
         word[..gram.len()].copy_from_slice(gram);
         let (index, bits) = self.locate(word);
         self.words[index] |= bits;
+    }
+
+    /// The first of `at`, `at + stride` and so on whose gram may be in the set, or lacks a whole word.
+    #[inline(never)]
+    fn next_hit(&self, text: &[u8], mut at: usize, stride: usize) -> usize {
+        let Some(last) = text.len().checked_sub(WORD) else {
+            return at;
+        };
+        while at <= last && !self.may_hold(text, at) {
+            at += stride;
+        }
+        at
     }
 
     /// `text` must have a whole word at `at`.

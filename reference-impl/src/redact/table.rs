@@ -21,6 +21,8 @@ pub(super) struct Table<T> {
     width: usize,
     deepest: u32,
     entries: Vec<T>,
+    /// For each entry, the row at which a [walk](Self::walk) goes on.
+    next_rows: Vec<Option<Row>>,
 }
 
 impl<T: Copy + Default> Table<T> {
@@ -40,6 +42,7 @@ impl<T: Copy + Default> Table<T> {
             deepest: (RAREST_VISIT * patterns.len().max(1)).ilog(letters.max(2)),
             // No row starts at 0, which makes an `Option<Row>` no larger than a row.
             entries: vec![T::default()],
+            next_rows: Vec::new(),
         }
     }
 
@@ -65,8 +68,34 @@ impl<T: Copy + Default> Table<T> {
         Row(NonZeroU32::new(start as u32).expect("the first entry is in no row"))
     }
 
+    /// Says, once all rows are added, where a walk goes on after each entry.
+    pub(super) fn link(&mut self, next_row: impl Fn(T) -> Option<Row>) {
+        self.next_rows = self.entries.iter().copied().map(next_row).collect();
+    }
+
     #[inline]
     pub(super) fn get(&self, row: Row, byte: u8) -> T {
-        self.entries[row.0.get() as usize + usize::from(self.columns[usize::from(byte)])]
+        self.entries[self.index(row, byte)]
+    }
+
+    /// Goes from row to row until an entry has no next row, or `text` ends. It must not be empty.
+    ///
+    /// Returns the last entry, and how many bytes were read.
+    #[inline]
+    pub(super) fn walk(&self, mut row: Row, text: &[u8]) -> (T, usize) {
+        let (mut index, mut read) = (0, 0);
+        for &byte in text {
+            (index, read) = (self.index(row, byte), read + 1);
+            match self.next_rows[index] {
+                Some(next) => row = next,
+                None => break,
+            }
+        }
+        (self.entries[index], read)
+    }
+
+    #[inline]
+    fn index(&self, row: Row, byte: u8) -> usize {
+        row.0.get() as usize + usize::from(self.columns[usize::from(byte)])
     }
 }

@@ -7,6 +7,8 @@
 
 use std::{collections::VecDeque, ops::Range};
 
+use wide::i8x16;
+
 use super::{Secrets, cursor::Cursor};
 
 /// Ruby wraps at 60 columns, OpenSSL at 64, and MIME and coreutils at 76.
@@ -162,18 +164,27 @@ fn in_stream(shifts: &VecDeque<(u64, u64)>, offset: u64) -> u64 {
 
 /// Skips text in which no run of base64 starts that is a full line or reaches the end.
 fn skip_short_lines(block: &[u8], mut from: usize) -> usize {
-    /// The compiler tests this many bytes at once.
-    const WINDOW: usize = 32;
+    const WINDOW: usize = 16;
     /// A full line that starts up to this far before a window takes in all of it.
     const LEAD: usize = FULL_LINE - WINDOW;
-    // Quicker than `is_base64`, and true wherever that is.
-    let may_be_base64 = |byte: u8| (byte as i8 >= b'+' as i8) & (byte != b'.');
-    while let Some(window) = block.get(from + LEAD..from + FULL_LINE)
-        && !window.iter().fold(true, |all, &b| all & may_be_base64(b))
-    {
+    /// It also takes in the window that lies this far before that one, or this far after it.
+    const SIDE: usize = LEAD / 2;
+    while let Some(text) = block.get(from + SIDE..from + FULL_LINE + SIDE) {
+        let is_full = |at: usize| text[at..].first_chunk().is_some_and(may_be_base64);
+        if is_full(SIDE) && (is_full(0) || is_full(2 * SIDE)) {
+            break;
+        }
         from += LEAD + 1;
     }
     from
+}
+
+/// False if `window` has one of the blanks and marks that are common in logs.
+#[inline]
+fn may_be_base64(window: &[u8; 16]) -> bool {
+    let bytes = i8x16::from(window.map(u8::cast_signed));
+    let is = |mark: u8| bytes.simd_eq(i8x16::splat(mark.cast_signed()));
+    (bytes.simd_lt(i8x16::splat(b'+'.cast_signed())) | is(b'.') | is(b'=') | is(b':')).none()
 }
 
 fn is_base64(byte: u8) -> bool {
