@@ -42,7 +42,7 @@ pub(super) enum Origin {
         messages: Mutex<Vec<String>>,
     },
     /// A recipe's actions. The last is here for as long as it may be waiting for the activity.
-    Actions(Mutex<Option<Pending>>),
+    Actions(Mutex<Option<Box<Pending>>>),
     Extension(Box<dyn Life>),
 }
 
@@ -149,7 +149,7 @@ impl Engine {
         let reported = match activity.origin.get()? {
             Origin::Message { .. } => self.turn_end(activity, cursor),
             Origin::Actions(pending) => {
-                let reply = lock(pending).as_ref().and_then(Pending::returned);
+                let reply = lock(pending).as_ref().and_then(|it| it.returned());
                 reply.map(|reply| over(false, reply))
             }
             Origin::Extension(life) => life

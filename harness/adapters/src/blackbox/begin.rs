@@ -301,7 +301,7 @@ impl Engine {
                 })?;
                 match returned {
                     Some(returned) => done = returned,
-                    None => waiting = Some(pending),
+                    None => waiting = Some(Box::new(pending)),
                 }
             } else {
                 done = self.perform(caller, std::slice::from_ref(last), &done.names)?;

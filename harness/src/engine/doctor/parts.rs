@@ -23,10 +23,12 @@ use crate::{
     text::excerpt,
 };
 
+type Attempt<'a> = Box<dyn Fn(&mut Session) -> Result<()> + 'a>;
+
 pub(super) struct Part<'a> {
     pub(super) name: String,
     pub(super) setup: Setup,
-    pub(super) attempt: Box<dyn Fn(&mut Session) -> Result<()> + 'a>,
+    pub(super) attempt: Attempt<'a>,
 }
 
 #[derive(Default)]

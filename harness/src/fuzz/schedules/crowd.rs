@@ -83,6 +83,10 @@ fn setup(ending: Option<Ending>, capabilities: &Capabilities) -> Setup {
             .insert(name.to_owned(), profile(number, capabilities));
     }
     if ending == Some(Ending::Cancel) {
+        setup
+            .profiles
+            .values_mut()
+            .for_each(|spec| spec.unattended = Policy::Approve);
         let stale = [
             (role::CHAT, "stale-chat"),
             (role::USER, "stale-user"),
@@ -112,7 +116,7 @@ fn profile(number: usize, capabilities: &Capabilities) -> ProfileSpec {
         (&format!("OWN_{number}_TOKEN"), &own),
     ];
     let mut spec = ProfileSpec {
-        unattended: Policy::Approve,
+        unattended: Policy::ALL[number % 2],
         env: declared(secrets, capabilities),
         ..ProfileSpec::default()
     };

@@ -25,7 +25,12 @@ impl Draft<'_> {
         let mut looks: Vec<_> = self.names_to_read().into_iter().map(read).collect();
         looks.extend([List::Gated, List::Upstream, List::Terminal, List::Process].map(run));
         looks.extend(self.card_looks(name));
-        looks.extend(self.tool_looks(name));
+        // Once it has fetched something with a tool, its requests may rightly hold another's words.
+        let tool_looks = self.tool_looks(name);
+        looks.extend(
+            (!tool_looks.is_empty()).then(|| Action::Scan(Scan::Prompts, Some(name.to_owned()))),
+        );
+        looks.extend(tool_looks);
         looks.push(run(List::Script));
         looks
     }

@@ -7,6 +7,8 @@ use crate::{
     scenario::schedule::{Action, Begin, CardVerb, Cut, Emit, Form, List, Place, Shape, Vars},
 };
 
+type Change<G> = fn(&mut G) -> Option<Action>;
+
 impl Generator<'_, '_> {
     pub(super) fn change(&mut self) -> Option<Action> {
         let (mix, model) = (&self.mix, &self.draft.model);
@@ -14,7 +16,7 @@ impl Generator<'_, '_> {
         let declared = |feature, weight| when(self.draft.has(feature), weight);
         let open = model.open().len();
         let on_cards = |weight| when(!model.live_cards().is_empty(), weight);
-        let changes: [(_, fn(&mut Self) -> Option<Action>); _] = [
+        let changes: [(_, Change<Self>); _] = [
             (if open < 2 { 24 } else { 8 }, Self::top_level),
             (
                 on_cards(16) + when(mix.nesting, 7) + mix.weight(&[Approvals, Tools], 6),
