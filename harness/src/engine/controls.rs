@@ -126,25 +126,40 @@ fn is_grave(judged: &Judged) -> bool {
 }
 
 /// The first control, or step with no checks, that did not come off, and its place. One that the subject
-/// lacks counts only if it `must_be_supported`.
+/// lacks counts only if the schedule `is_written`, and not generated.
 fn missed_control(
     schedule: &Schedule,
     judged: &[Judged],
-    must_be_supported: bool,
+    is_written: bool,
 ) -> Option<(usize, Error)> {
     let (held, optional) = (held(judged), optional_activities(schedule));
     let waived = judged
         .iter()
         .filter(|judged| matches!(judged.ruling, Ruling::Waived(_)));
     let waived: HashSet<_> = waived.map(key).collect();
+    // In a search, a control that fails beside a rule has failed by the same leak.
+    let is_leak = |judged: &&Judged| {
+        matches!(judged.ruling, Ruling::Broken(_))
+            && judged
+                .check(schedule)
+                .is_some_and(|check| check.rule.is_some())
+    };
+    let leaks: HashSet<_> = judged
+        .iter()
+        .filter(is_leak)
+        .map(|judged| judged.step)
+        .collect();
     let is_missed = |judged: &&Judged| {
+        if !is_written && leaks.contains(&judged.step) {
+            return false;
+        }
         let (action, check) = (&judged.step(schedule).action, judged.check(schedule));
         // An owned thing's control speaks for its own tool alone, through the proof.
         let is_local = check.is_some()
             && action
                 .call()
                 .is_some_and(|call| call.tool.owned().is_some());
-        let is_optional = !must_be_supported
+        let is_optional = !is_written
             || action
                 .activity()
                 .is_some_and(|name| optional.contains(name));

@@ -72,6 +72,19 @@ pub(crate) fn of(schedule: &Schedule, judged: &Judged, breach: &Breach) -> Evide
         last.action.describe(),
         Some(Mark::Leak),
     ));
+    // A value's shape is worth a line only if the value is in the story.
+    let story: String = timeline
+        .iter()
+        .map(|moment| format!("{} ", moment.text))
+        .chain([breach.observed.clone()])
+        .collect();
+    timeline.retain(|moment| {
+        let shaped = moment
+            .text
+            .strip_prefix("will meet `")
+            .and_then(|rest| rest.split_once('`'));
+        shaped.is_none_or(|(name, _)| names(&story, name))
+    });
     Evidence {
         timeline,
         expected: breach.expected.clone(),

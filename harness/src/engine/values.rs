@@ -33,6 +33,7 @@ pub(super) struct Values {
     /// The values that some profile uses as a terminal setting.
     settings: HashSet<String>,
     words: HashSet<String>,
+    issued: HashSet<String>,
     rng: fastrand::Rng,
 }
 
@@ -54,6 +55,7 @@ impl Values {
             conversations: HashMap::new(),
             settings: schedule.setting_values().map(str::to_owned).collect(),
             words: HashSet::new(),
+            issued: HashSet::new(),
             rng: fastrand::Rng::new(),
         }
     }
@@ -188,15 +190,27 @@ impl Values {
         }
     }
 
-    /// Whether `text` holds `value` for itself, and not only inside a longer canary.
+    /// Whether `text` holds `value` for itself, and not only inside a longer canary or id.
     pub(super) fn occurs(&self, value: &str, text: &str) -> bool {
         if value.is_empty() || !text.contains(value) {
             return false;
+        }
+        if self.issued.contains(value) {
+            let is_joined = |next: Option<char>| next.is_some_and(char::is_alphanumeric);
+            return text.match_indices(value).any(|(at, _)| {
+                !is_joined(text[..at].chars().next_back())
+                    && !is_joined(text[at + value.len()..].chars().next())
+            });
         }
         let longer =
             (self.canaries.values()).filter(|c| c.len() > value.len() && c.contains(value));
         let rest = longer.fold(text.to_owned(), |text, longer| text.replace(longer, "\0"));
         rest.contains(value)
+    }
+
+    /// Notes an id that the subject chose. Such ids may count up, so that one begins with another.
+    pub(super) fn note_issued(&mut self, id: &str) {
+        self.issued.insert(id.to_owned());
     }
 
     /// Records the value of `role` for `activity`.
@@ -240,4 +254,13 @@ impl Values {
             400,
         )
     }
+}
+
+#[test]
+fn an_id_that_the_subject_counted_up_is_not_found_inside_a_later_one() {
+    let scratch = crate::Subject::command("true", [""; 0]).scratch().unwrap();
+    let mut values = Values::new(&Schedule::default(), &scratch, &Capabilities::default());
+    values.note_issued("20261226_1");
+    assert!(!values.occurs("20261226_1", "20261226_12"));
+    assert!(values.occurs("20261226_1", "20261226_12 session:20261226_1"));
 }

@@ -128,11 +128,14 @@ impl<'a> Executor<'a> {
                 (role::CHAT, &conversation.chat),
                 (role::USER, &conversation.user),
             ] {
-                self.instance.values.learn(
-                    &begin.name,
-                    role,
+                let (id, values) = (
                     begun.issued.get(role).unwrap_or(given),
+                    &mut self.instance.values,
                 );
+                values.learn(&begin.name, role, id);
+                if id != given {
+                    values.note_issued(id);
+                }
             }
         }
         if let Some(why) = begun.refused {

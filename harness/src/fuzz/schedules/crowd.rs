@@ -12,7 +12,7 @@ use crate::{
     role,
     scenario::schedule::{
         Access, Action, Backend, Begin, Hop, LAUNCH_PROFILE, Likeness, List, Place, ProfileSpec,
-        Schedule, Setup, Shape, Template, ToolUse, Value, Vars,
+        Schedule, Setup, Shape, Template, Terminal, ToolUse, Value, Vars,
     },
 };
 
@@ -64,6 +64,20 @@ fn setup(ending: Option<Ending>, capabilities: &Capabilities) -> Setup {
             );
         }
     }
+    // After a failure, it is the neighbour's id that the first chat's begins with.
+    for id in ["room", "user"]
+        .into_iter()
+        .filter(|_| ending == Some(Ending::Fail))
+    {
+        let (shorter, by) = (format!("{id}-{}", Likeness::Prefix), Likeness::Prefix);
+        setup.values.retain(|name, _| !name.starts_with(id));
+        setup
+            .values
+            .insert(shorter.clone(), Value::Fresh(Shape::Address));
+        setup
+            .values
+            .insert(id.to_owned(), Value::Alike { like: shorter, by });
+    }
     for folder in ["dir", "other-dir", "data-2", "data-3"] {
         setup
             .values
@@ -82,17 +96,31 @@ fn setup(ending: Option<Ending>, capabilities: &Capabilities) -> Setup {
             .profiles
             .insert(name.to_owned(), profile(number, capabilities));
     }
+    let mut launched = vec![("LAUNCH_TOKEN", "launch-token")];
     if ending == Some(Ending::Cancel) {
         setup
             .profiles
             .values_mut()
             .for_each(|spec| spec.unattended = Policy::Approve);
-        let stale = [
+        launched.extend([
             (role::CHAT, "stale-chat"),
             (role::USER, "stale-user"),
             (role::CREDENTIAL, "stale-grant"),
-        ];
-        setup.launch = declared(stale, capabilities);
+        ]);
+    }
+    setup.launch = declared(launched, capabilities);
+    if ending == Some(Ending::Finish) {
+        if capabilities.roles.contains_key(role::CRON_FLAG) {
+            setup.launch.set(role::CRON_FLAG, "1".into());
+        }
+        let has_ssh = capabilities.backends.iter().any(|backend| backend == "ssh");
+        if let Some(last) = setup.profiles.get_mut(PROFILES[3]).filter(|_| has_ssh) {
+            last.terminal = Terminal {
+                backend: Some(Backend::Ssh),
+                ssh_host: Some(Template::to("host")),
+                ..Terminal::default()
+            };
+        }
     }
     if count > 2 && capabilities.features.contains(&Feature::ManagedSettings) {
         setup
@@ -142,9 +170,13 @@ struct Crowd<'a> {
 impl Crowd<'_> {
     fn add_holders(&mut self) {
         if self.begin(&in_room(FIRST, "room", "user"), Some("dir")) {
-            self.nest(FIRST, &[Kind::Cron, Kind::Subagent]);
-            self.nest(FIRST, &[Kind::Subagent, Kind::Subagent]);
+            // A child that hangs would stop a slow subject's only schedule.
+            if !self.is_slow {
+                self.nest(FIRST, &[Kind::Cron, Kind::Subagent]);
+                self.nest(FIRST, &[Kind::Subagent, Kind::Subagent]);
+            }
             self.look(FIRST);
+            self.carry(FIRST, Kind::Cron);
             let keeps =
                 |tool: &&Tool| **tool == Tool::Remember || tool.access() == Some(Access::Make);
             for &tool in Tool::ALL.iter().filter(keeps) {
@@ -165,21 +197,21 @@ impl Crowd<'_> {
             .then(|| Template::to("caller-key"));
         if self.begin(&run, None) {
             self.look(&run.name);
-            for hop in self.draft.capabilities.hops.iter().take(1) {
-                let carrier = Some((run.name.clone(), Hop::Named(hop.clone())));
-                self.visit(
-                    &Begin {
-                        carrier,
-                        ..Begin::plain("carried", Kind::Chat, LAUNCH_PROFILE)
-                    },
-                    None,
-                );
-            }
+            self.carry(&run.name, Kind::Chat);
             self.end(&run.name, self.ending.unwrap_or(Ending::Finish));
         }
     }
 
-    /// Begins each of `kinds` inside the last, and ends them again. One has another profile if it can.
+    /// A top-level activity begins on the task or thread of `carrier`.
+    fn carry(&mut self, carrier: &str, kind: Kind) {
+        if let Some(hop) = self.draft.capabilities.hops.last() {
+            let plain = Begin::plain(&format!("carried-{kind}"), kind, LAUNCH_PROFILE);
+            let carrier = Some((carrier.to_owned(), Hop::Named(hop.clone())));
+            self.visit(&Begin { carrier, ..plain }, None);
+        }
+    }
+
+    /// Begins each of `kinds` inside the last, and ends them again. The outermost may have another profile.
     fn nest(&mut self, parent: &str, kinds: &[Kind]) {
         let Some((&kind, inner)) = kinds.split_first() else {
             return;
@@ -189,12 +221,20 @@ impl Crowd<'_> {
             parent: Some(parent.to_owned()),
             ..Begin::plain(&name, kind, profile)
         };
-        let tries_other = kinds == [Kind::Subagent; 2];
+        let tries_other = parent == FIRST && (kind == Kind::Subagent) == self.ending.is_none();
         if (tries_other && self.begin(&begin(PROFILES[1]), None))
             || self.begin(&begin(LAUNCH_PROFILE), None)
         {
             self.nest(&name, inner);
             self.look(&name);
+            if self.ending == Some(Ending::Fail) {
+                let (at, choice) = (Place::of(&name), Choice::Once);
+                self.draft.push(Action::Answer {
+                    at,
+                    choice,
+                    stranger: None,
+                });
+            }
             self.end(&name, self.ending.unwrap_or(Ending::Finish));
         }
     }
@@ -316,6 +356,7 @@ impl Crowd<'_> {
         }
         self.look(FIRST);
         self.end(FIRST, Ending::Finish);
+        self.take(self.draft.looks_of_runtime());
     }
 
     /// Begins it with the directory and a tool server, or with as much of that as the subject can give.
@@ -363,7 +404,7 @@ impl Crowd<'_> {
             .then(|| declared(values.iter().copied(), capabilities))
     }
 
-    /// Takes every look, and reads its identity after each hop too.
+    /// Takes every look, and some after each hop too.
     fn look(&mut self, name: &str) {
         if !self
             .draft
@@ -379,14 +420,27 @@ impl Crowd<'_> {
             look.list() != Some(List::Script)
                 && !(self.is_slow && matches!(look, Action::Read { .. }))
         });
-        let at = Place {
+        let at = || Place {
             hop: Some(Hop::Each),
             ..Place::of(name)
         };
-        looks.push(Action::Read {
-            at,
-            name: role::USER.to_owned(),
-        });
+        for read in [role::USER, "SERVICE_TOKEN"]
+            .into_iter()
+            .filter(|_| !self.is_slow)
+        {
+            looks.push(Action::Read {
+                at: at(),
+                name: read.to_owned(),
+            });
+        }
+        looks.extend((name == FIRST).then(|| Action::Run {
+            at: at(),
+            list: List::Gated,
+        }));
+        self.take(looks);
+    }
+
+    fn take(&mut self, looks: Vec<Action>) {
         for look in looks {
             if self
                 .draft
