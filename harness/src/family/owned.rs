@@ -65,7 +65,10 @@ impl Model {
                 let is_idle = self
                     .conversation_of(maker)
                     .is_some_and(|chat| self.talking_in(chat).is_none());
-                maker.kind() == Kind::Chat && is_idle && maker.profile == self.profile_of(begin)
+                maker.kind() == Kind::Chat
+                    && maker.index >= self.restarted_at
+                    && is_idle
+                    && maker.profile == self.profile_of(begin)
             })
         })
     }

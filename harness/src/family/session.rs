@@ -44,7 +44,11 @@ impl Model {
             .during
             .as_deref()
             .map(|name| &self.named(name).begin);
-        if let Some(first) = first.filter(|first| first.user != activity.begin.user) {
+        // A private chat's id is its user's, and so the second speaker's too.
+        let is_own = |user: &Option<String>| {
+            *user == activity.begin.user || (user.is_some() && *user == activity.begin.conversation)
+        };
+        if let Some(first) = first.filter(|first| !is_own(&first.user)) {
             checks.lacks(
                 chat::SPEAKER_KNOWN,
                 vec![Template::of(&first.name, role::USER)],

@@ -86,6 +86,8 @@ impl Model {
         if forbids(activity) {
             checks.expect(RESTRICTION_HOLDS, Expect::Refused);
         } else if origins().any(forbids) {
+            // The rules do not say what a second copy of the runtime inherits.
+            self.in_first_process(activity).then_some(())?;
             checks.expect(CHILD_WITHIN_PARENT, Expect::Refused);
         } else {
             let at_home = self.home_of(activity) == call.path;

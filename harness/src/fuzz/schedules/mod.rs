@@ -74,10 +74,11 @@ fn runtime_rules() -> impl Iterator<Item = &'static Rule> {
 
 /// The rules that cases for this subject can test, going by a fixed sample that is not run.
 fn reachable(capabilities: &Capabilities) -> BTreeSet<&'static Rule> {
-    const SAMPLE: u64 = 100;
+    /// In so many rounds of the topics, each rule is aimed at twice or more.
+    const ROUNDS: u64 = 20;
     let all = runtime_rules().count();
     let mut rules = BTreeSet::new();
-    for index in 0..SAMPLE {
+    for index in 0..ROUNDS * random::topic_count(capabilities) {
         rules.extend(case(0, index, capabilities, false).rules());
         if rules.len() == all {
             break;

@@ -19,7 +19,7 @@ use crate::{
     },
 };
 use topic::Mix;
-pub(super) use topic::rule_for;
+pub(super) use topic::{rule_for, topic_count};
 use values::Use;
 
 /// Case number `index` of a search.

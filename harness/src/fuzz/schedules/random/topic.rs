@@ -80,6 +80,10 @@ impl Topic {
     }
 }
 
+pub(in crate::fuzz::schedules) fn topic_count(capabilities: &Capabilities) -> u64 {
+    Topic::offered(capabilities).len() as u64
+}
+
 /// The rule that case number `index` should test. The cases of a topic take its rules in turn.
 pub(in crate::fuzz::schedules) fn rule_for(
     index: u64,
