@@ -24,7 +24,10 @@ impl Engine {
             _ if activity.is_stuck() => {
                 // Nothing more can be asked of it, so whether this works makes no difference.
                 let _ = self.send_cancel(&activity);
-                Ok(Ended::default())
+                let kind = activity.request.kind;
+                Err(Error::NotRun(format!(
+                    "the {kind} cannot end, as a call of its never came back"
+                )))
             }
             Ending::Cancel => self.cancel(&activity),
             Ending::Fail => self.fail(&activity).map(|()| Ended::default()),

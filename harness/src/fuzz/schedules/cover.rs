@@ -153,10 +153,10 @@ pub(crate) fn run(
     id: &str,
     cover: &Cover,
     subject: &Subject,
-    capabilities: Result<&Capabilities>,
+    declared: Result<&Capabilities>,
 ) -> Vec<CheckResult> {
     let mut tally = Tally::new();
-    let ran = capabilities.and_then(|capabilities| {
+    let ran = declared.clone().and_then(|capabilities| {
         if let Some(why) = unsupported(cover, capabilities) {
             return Err(Error::Unsupported(why));
         }
@@ -173,6 +173,9 @@ pub(crate) fn run(
         }
         Ok(())
     });
+    if let Ok(capabilities) = declared {
+        tally.retain(|(rule, _), _| !super::is_moot(rule, capabilities));
+    }
     // A rule that could not be tested here gets a result only if the file names it, and no path of it was judged.
     let is_proven = |rule| {
         tally

@@ -89,7 +89,7 @@ impl Fuzzer for ScheduleFuzzer {
         let reachable = super::reachable(&self.capabilities);
         let check = |rule| {
             let why = "it has nothing that would test this";
-            let applies = reachable.contains(rule) && !self.is_moot(rule);
+            let applies = reachable.contains(rule) && !super::is_moot(rule, &self.capabilities);
             (Check::new(rule, None), (!applies).then(|| why.to_owned()))
         };
         super::runtime_rules().map(check).collect()
@@ -219,13 +219,6 @@ impl ScheduleFuzzer {
 
     fn is_slow(&self) -> bool {
         self.capabilities.features.contains(&Feature::SlowStart)
-    }
-
-    /// A subject with no terminal settings runs each command on the host, which shows no policy at work.
-    fn is_moot(&self, rule: &Rule) -> bool {
-        [terminal::OWN_POLICY, terminal::COMPLETE, terminal::LAYERS].contains(&rule)
-            && self.capabilities.backends.is_empty()
-            && !(self.capabilities.roles.keys()).any(|role| role.starts_with("terminal."))
     }
 
     /// The schedule as it is saved: with its controls, and fit for any subject.

@@ -28,6 +28,7 @@ use super::choices::{self, Choices};
 use crate::{
     Subject,
     adapter::runtime::Capabilities,
+    family::terminal,
     rules::{self, Rule},
     scenario::schedule,
 };
@@ -70,6 +71,13 @@ fn runtime_rules() -> impl Iterator<Item = &'static Rule> {
             || rule.id.starts_with("dotenv.")
     };
     (rules::ALL.iter().copied()).filter(move |rule| !has_own_fuzzer(rule))
+}
+
+/// A subject with no terminal settings runs each command on the host, which shows no policy at work.
+fn is_moot(rule: &Rule, capabilities: &Capabilities) -> bool {
+    [terminal::OWN_POLICY, terminal::COMPLETE, terminal::LAYERS].contains(&rule)
+        && capabilities.backends.is_empty()
+        && !(capabilities.roles.keys()).any(|role| role.starts_with("terminal."))
 }
 
 /// The rules that cases for this subject can test, going by a fixed sample that is not run.
