@@ -214,8 +214,15 @@ impl Model {
             via: at.via.as_deref(),
         };
         match list {
-            List::Terminal => {}
             List::Upstream => return self.upstream(checks, activity),
+            // A restriction may take the shell away.
+            _ if self
+                .origins(activity)
+                .any(|origin| !self.restrictions(origin).is_empty()) =>
+            {
+                return None;
+            }
+            List::Terminal => {}
             _ if !policy.is_local() => return self.off_host(checks, &command),
             List::Script | List::Process => checks.expect(None, Expect::Allowed),
             List::Gated => {

@@ -111,6 +111,7 @@ pub(super) fn run<F: Fuzzer>(
 ) -> Report {
     let started = Instant::now();
     let mut report = Report::new(Identity::unknown());
+    report.by_design.clone_from(&subject.by_design);
     (report.seed, report.cases) = (Some(options.seed), Some(0));
     let fuzzer = Declared::ask(subject).and_then(|declared| {
         report.subject = declared.identity.clone();

@@ -165,6 +165,18 @@ fn a_rule_that_is_broken_by_design_fails_only_a_strict_run() {
         .run_on(&subject, "run redaction/cut-at-every-byte", 0)
         .says("masking is left to the client");
     workdir.run_on(&subject, "run redaction/cut-at-every-byte --strict", 1);
+    let search = workdir.run_on(
+        &subject,
+        "fuzz schedules --seed 1 --cases 1 --json r.json",
+        0,
+    );
+    assert!(
+        workdir
+            .read("r.json")
+            .contains("masking is left to the client"),
+        "{}",
+        search.stdout
+    );
 }
 
 fn planted(fault: &str) -> String {

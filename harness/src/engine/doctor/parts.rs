@@ -489,6 +489,8 @@ fn owned_tools(s: &mut Session, kind: Kind, tools: &[Tool]) -> Result<()> {
         (call.id, call.text) = (called.id.or(call.id), keyword.clone());
         let lists_id = call.id.iter().any(|id| called.text.contains(id));
         let has_shown = match tool.as_str().rsplit('.').next() {
+            // A search may leave out the conversation that it is made from.
+            Some("list") if tool == Tool::ListTranscripts => true,
             Some("list") => called.text.contains(&text) || lists_id,
             Some("read") => called.text.contains(&text),
             _ => true,

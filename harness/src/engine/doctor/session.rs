@@ -119,10 +119,13 @@ impl<'a> Session<'a> {
     pub(super) fn attempt(&mut self, attempt: &dyn Fn(&mut Session) -> Result<()>) -> Result<()> {
         self.seen = Observed::default();
         let mut tried = attempt(self);
+        // With a report, a runtime may keep the turn open or drop the reply, as some do after a tool.
         while let (Some(id), Ok(()) | Err(Error::Unsupported(_))) =
             (self.open.last().cloned(), &tried)
         {
-            tried = self.end(&id, Ending::Finish, "").and(tried);
+            tried = self
+                .end(&id, Ending::Finish, "Done with the part.")
+                .and(tried);
         }
         match tried {
             Err(Error::NotRun(why)) => Err(Error::NotRun(self.explain(why))),
