@@ -49,7 +49,7 @@ fn case(
         (index % STRESS_EVERY == FIRST_STRESS).then(|| random::stress(STRESS, capabilities));
     stress.flatten().unwrap_or_else(|| {
         /// Some rules need several things to meet, which few cases of their topic have.
-        const DRAWS: usize = 8;
+        const DRAWS: usize = 12;
         let (mut rng, rule) = (
             choices::random(seed, index),
             random::rule_for(index, capabilities),

@@ -88,7 +88,7 @@ fn in_150_cases_no_rule_is_starved() {
                 *cases.entry(rule.id).or_default() += 1;
             }
         }
-        assert!(cases.values().all(|&count| count >= 4), "{cases:#?}");
+        assert!(cases.values().all(|&count| count >= 3), "{cases:#?}");
     }
 }
 

@@ -48,7 +48,10 @@ impl Container {
     }
 
     pub(super) fn is_called(&self, name: &str) -> bool {
-        self.name == name.trim_start_matches('/') || (!name.is_empty() && self.id.starts_with(name))
+        /// A name of fewer letters could begin an id by chance.
+        const SHORT_ID: usize = 12;
+        self.name == name.trim_start_matches('/')
+            || (name.len() >= SHORT_ID && self.id.starts_with(name))
     }
 
     /// Whether it passes a `--filter` of `docker ps`.

@@ -185,7 +185,7 @@ impl Generator<'_, '_> {
         let kinds = [
             (4 + self.mix.weight(&[Approvals, Tools], 8), Kind::Subagent),
             (4 - for_cards, Kind::Cron),
-            (1 + 7 * for_cards, Kind::Nested),
+            (1 + 11 * for_cards, Kind::Nested),
             (7 * for_cards, Kind::Continuation),
         ];
         let kind = self.choices.weighted(&kinds);

@@ -94,7 +94,7 @@ impl Generator<'_, '_> {
         let activity = self.chat_or_other()?;
         let choice =
             self.choices
-                .weighted(&[(4, Choice::Once), (2, Choice::Always), (2, Choice::Deny)]);
+                .weighted(&[(6, Choice::Once), (2, Choice::Always), (2, Choice::Deny)]);
         let stranger = (choice == Choice::Deny)
             .then(|| self.actor())
             .flatten()

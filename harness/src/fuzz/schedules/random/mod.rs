@@ -121,7 +121,9 @@ impl Generator<'_, '_> {
             let weight = |(place, (rules, look)): (usize, &(Vec<_>, Action))| {
                 let worth = |rule: &&crate::rules::Rule| {
                     let times = self.tested.get(&(rule.id, look.verb())).unwrap_or(&0);
-                    if self.mix.is_about(rule) {
+                    if *rule == self.mix.rule {
+                        2400 / (1 + times)
+                    } else if self.mix.is_about(rule) {
                         240 / (1 + times)
                     } else {
                         30 / (1 + times)

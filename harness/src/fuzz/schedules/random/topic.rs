@@ -102,6 +102,8 @@ pub(in crate::fuzz::schedules) fn rule_for(
 /// A case's topics, and what else is mixed into it.
 pub(super) struct Mix {
     topics: Vec<Topic>,
+    /// The rule that it is aimed at.
+    pub(super) rule: &'static Rule,
     /// Steps that hop, and activities that begin on a hop.
     pub(super) hops: bool,
     pub(super) nesting: bool,
@@ -127,6 +129,7 @@ impl Mix {
         }
         Self {
             topics,
+            rule: rule_for(index, capabilities),
             hops: choices.chance(35) && !capabilities.hops.is_empty(),
             nesting: choices.chance(45),
             polluted: choices.chance(if slow { 20 } else { 45 }),
