@@ -121,7 +121,13 @@ fn replace(folder: &str, kept: impl Fn(&fs::DirEntry) -> bool) -> io::Result<()>
     // The handle keeps the old folder in reach, so that one entry at a time is held open.
     let old = fs::File::open(folder).map_err(failed_to(task()))?;
     let flags = MountFlags::NOSUID | MountFlags::NODEV;
-    mount("tmpfs", folder, "tmpfs", flags, c"mode=1777").map_err(failed_to(task()))?;
+    // In a sticky folder, `>/dev/null` is refused to all but the device's owner.
+    let mode = if folder == "/tmp" {
+        c"mode=1777"
+    } else {
+        c"mode=755"
+    };
+    mount("tmpfs", folder, "tmpfs", flags, mode).map_err(failed_to(task()))?;
     let old_path = format!("/proc/self/fd/{}", old.as_raw_fd());
     for entry in fs::read_dir(old_path)?.flatten() {
         let path = Path::new(folder).join(entry.file_name());
