@@ -485,7 +485,12 @@ fn owned_tools(s: &mut Session, kind: Kind, tools: &[Tool]) -> Result<()> {
     };
     for &tool in tools {
         call.tool = tool;
-        let called = allowed(tool, s.runtime()?.call(&call)?)?;
+        let called = s.runtime()?.call(&call)?;
+        // A runtime may refuse to read out the conversation that is asking.
+        if tool == Tool::ReadTranscript && matches!(called.outcome, Outcome::Refused { .. }) {
+            continue;
+        }
+        let called = allowed(tool, called)?;
         (call.id, call.text) = (called.id.or(call.id), keyword.clone());
         let lists_id = call.id.iter().any(|id| called.text.contains(id));
         let has_shown = match tool.as_str().rsplit('.').next() {
