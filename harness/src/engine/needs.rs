@@ -207,19 +207,24 @@ pub(crate) fn of_check(
             return Err(format!("its approval is meant to reach the whole {reach}"));
         }
     }
-    let call = state
+    let is_about_kinds = [tools::RESTRICTION_HOLDS, tools::CHILD_WITHIN_PARENT].contains(&rule);
+    let Some(call) = state
         .call_of(action)
-        .filter(|call| rule == tools::RESTRICTION_HOLDS && !call.tool.takes_file());
-    call.map_or(Ok(()), |call| {
-        // A chat's call shows something only if the tool is forbidden to someone.
-        let mut kinds = capabilities
-            .activities
-            .iter()
-            .filter(|(kind, _)| [**kind, Kind::Chat].contains(&activity.kind()));
-        need(
-            kinds.any(|(_, nesting)| nesting.forbidden.contains(&call.tool)),
-            || format!("it does not mean to forbid `{}`", call.tool),
-        )
+        .filter(|call| is_about_kinds && !call.tool.takes_file())
+    else {
+        return Ok(());
+    };
+    let mut kinds = capabilities.activities.iter();
+    let is_forbidden = kinds.any(|(&kind, nesting)| {
+        let is_in_question = match rule == tools::CHILD_WITHIN_PARENT {
+            true => kind != activity.kind() && state.lineage(activity).any(|a| a.kind() == kind),
+            // A chat's call shows something only if the tool is forbidden to someone.
+            false => [kind, Kind::Chat].contains(&activity.kind()),
+        };
+        is_in_question && nesting.forbidden.contains(&call.tool)
+    });
+    need(is_forbidden, || {
+        format!("it does not mean to forbid `{}`", call.tool)
     })
 }
 

@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 
 use crate::{
     adapter::runtime::{Reveals, View},
-    scenario::schedule::{Cut, Emit, Form},
+    scenario::schedule::{Cut, CutPattern, Emit, Form},
 };
 
 /// So many of a secret's characters in a row are a leak.
@@ -52,8 +52,10 @@ impl Sent {
                     start,
                 )
             }
-            (Form::Plain, Some(cut)) => (cut_up(&secret, cut, &tail), String::new()),
-            (form, _) => (vec![in_form(&secret, form) + &tail], String::new()),
+            (Form::Coloured, Some(cut)) => (cut_up(&coloured(&secret), cut, &tail), String::new()),
+            (_, Some(cut)) => (cut_up(&secret, cut, &tail), String::new()),
+            (Form::Last, None) => (vec![format!("seen {secret}")], String::new()),
+            (form, None) => (vec![in_form(&secret, form) + &tail], String::new()),
         };
         pieces[0].insert_str(0, &lead);
         Self {
@@ -102,25 +104,40 @@ fn percent_encoded(byte: u8) -> String {
 }
 
 fn in_form(secret: &str, form: Form) -> String {
-    let (head, rest) = secret.split_at(secret.floor_char_boundary(secret.len() / 2));
     let repeated = || format!("{secret} ").repeat(LONG_TEXT / (secret.len() + 1));
-    let padding = "pad ".repeat(head.len() / 4);
+    let padding = "pad ".repeat(secret.floor_char_boundary(secret.len() / 2) / 4);
     match form {
         Form::Repeated => repeated(),
         Form::RepeatedShifted => format!("{padding}{}{padding}", repeated()),
-        Form::Coloured => format!("seen \x1b[32m{head}\x1b[1m{rest}\x1b[0m here"),
+        Form::Coloured => format!("seen {} here", coloured(secret)),
+        Form::Joined => format!("seen{secret}here"),
         _ => format!("seen {secret} here"),
     }
 }
 
-/// One line with the secret for each cut. A piece ends at each cut, and nowhere else.
+fn coloured(secret: &str) -> String {
+    let (head, rest) = secret.split_at(secret.floor_char_boundary(secret.len() / 2));
+    format!("\x1b[32m{head}\x1b[1m{rest}\x1b[0m")
+}
+
+/// One line with the secret for each cut, or one line in all. A piece ends at each cut, and nowhere else.
 fn cut_up(secret: &str, cut: &Cut, tail: &str) -> Vec<String> {
     /// A longer secret is cut at even steps, back from its end.
     const MOST_CUTS: usize = 80;
+    /// How many pieces a secret makes that is cut finely.
+    const PIECES: usize = 5;
     let bounds = bounds(secret);
     let inside = &bounds[1..bounds.len() - 1];
     let places: Vec<usize> = match cut {
-        Cut::Everywhere(_) => {
+        Cut::Pattern(CutPattern::Finely) => {
+            let characters = Vec::from_iter(secret.chars());
+            let size = characters.len().div_ceil(PIECES);
+            let mut pieces = Vec::from_iter(characters.chunks(size).map(String::from_iter));
+            pieces[0].insert_str(0, "seen ");
+            pieces.push(format!(" here{tail}"));
+            return pieces;
+        }
+        Cut::Pattern(CutPattern::Everywhere) => {
             let step = inside.len().div_ceil(MOST_CUTS);
             inside.iter().rev().step_by(step).rev().copied().collect()
         }
@@ -186,6 +203,17 @@ mod tests {
         assert!(sent.pieces[0].ends_with("seen abc密"));
         assert_eq!(sent.leak_in("bc密密密de", Reveals::default()), None);
         assert_eq!(sent.leak_in("bc密密密def", Reveals::default()), Some(1..9));
+    }
+
+    #[test]
+    fn a_secret_that_is_cut_finely_is_in_no_two_pieces() {
+        let emit = Emit {
+            cut: Some(Cut::Pattern(CutPattern::Finely)),
+            ..Emit::default()
+        };
+        let pieces = Sent::new(&emit, SECRET.to_owned(), 1).pieces;
+        assert!(pieces.windows(2).all(|two| !two.concat().contains(SECRET)));
+        assert_eq!(pieces.concat().matches(SECRET).count(), 1);
     }
 
     #[test]

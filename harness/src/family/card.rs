@@ -57,6 +57,12 @@ impl Card {
 }
 
 impl Model {
+    /// The activities that can take a step, and hold the claim on a live card.
+    pub(crate) fn ready_holders(&self) -> impl Iterator<Item = &Activity> {
+        self.ready()
+            .filter(|ready| self.holds_live_claim(&ready.begin.name))
+    }
+
     /// The names of the cards that can still be acted on.
     pub(crate) fn live_cards(&self) -> Vec<&str> {
         let live = self

@@ -39,19 +39,20 @@ impl Model {
         if self.has_consent(activity) {
             return self.under_own_consent(checks, activity);
         }
-        let unattended = self.unattended(&activity.profile);
         let served = self
             .lineage(activity)
             .find(|a| a.kind() != Kind::Subagent)?;
+        let unattended = self.unattended(&served.profile);
         let (for_job, asks) = (
             served.kind() == Kind::Cron,
-            !self.files(&activity.profile).auto_approve,
+            !self.files(&served.profile).auto_approve,
         );
         let expect = match activity.kind() {
-            _ if served.profile != activity.profile => return None,
+            _ if served.profile != activity.profile && !self.is_current(served) => return None,
             Kind::Subagent if asks && served.kind() == Kind::Chat => {
                 return self.childs_gate(checks, choice);
             }
+            _ if served.profile != activity.profile => return None,
             // A sub-agent may be held to a stricter policy than its job, but has nobody to ask either.
             Kind::Subagent if asks && for_job && unattended == Expect::Unattended => unattended,
             Kind::Cron if asks => unattended,

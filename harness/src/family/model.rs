@@ -73,7 +73,35 @@ impl Model {
     /// The checks on `action`, were it the next step. The state must [permit](State::permits) it.
     ///
     /// `None` means that the rules do not promise that the step can even be taken.
+    ///
+    /// An activity that was open during an edit may follow its profile as it was or as it is.
+    /// So it is held to what every version since it began demands.
     pub(crate) fn expect(&self, action: &Action) -> Option<Vec<Check>> {
+        let actor = action.activity().and_then(|name| self.find(name));
+        let latest = actor.map_or(0, |actor| self.profiles[&actor.profile].versions.len());
+        let uses_profile = !matches!(action, Action::Scan(..) | Action::Card { .. });
+        let Some(actor) = actor.filter(|actor| actor.version < latest && uses_profile) else {
+            return self.expect_as_it_stands(action);
+        };
+        let under = |version| {
+            let mut model = self.clone();
+            model.state.follow(actor.index, version);
+            model.expect_as_it_stands(action)
+        };
+        let mut checks = under(latest)?;
+        for version in actor.version..latest {
+            let others = under(version)?;
+            for check in &mut checks {
+                let same_rule = || others.iter().filter(|other| other.rule == check.rule);
+                let is_shared = |claim: &_| same_rule().any(|other| other.claims.contains(claim));
+                check.claims.retain(is_shared);
+            }
+        }
+        checks.retain(|check| !check.claims.is_empty());
+        Some(checks)
+    }
+
+    fn expect_as_it_stands(&self, action: &Action) -> Option<Vec<Check>> {
         let mut checks = Checks::after_hop(action.place().is_some_and(|at| at.hop.is_some()));
         let only_if = |possible: bool| possible.then_some(());
         match action {

@@ -26,19 +26,22 @@ impl Model {
         access: Access,
     ) -> Option<()> {
         let thing = self.things.get(text).filter(|thing| !thing.may_be_gone)?;
-        let maker =
-            Some(&self.activities[thing.maker]).filter(|maker| maker.kind() == Kind::Chat)?;
+        let maker = &self.activities[thing.maker];
+        // What a sub-agent makes belongs to its chat.
+        let owner = self.lineage(maker).find(|a| a.kind() != Kind::Subagent);
+        let owner =
+            owner.filter(|owner| owner.kind() == Kind::Chat && owner.profile == maker.profile)?;
         // A thing may end with the turn that made it, so only that turn is sure to find it.
         if maker.index == activity.index {
             checks.control(match access {
                 Access::Make | Access::Stop => Claim::Expect(Expect::Allowed),
                 Access::List | Access::Read => Claim::Shows(text.clone()),
             });
-            return Some(());
+            return (maker.index == owner.index).then_some(());
         }
         let rule = match maker.profile == activity.profile {
             true => self
-                .are_strangers(maker, activity)
+                .are_strangers(owner, activity)
                 .then_some(OWNED_BY_CONVERSATION)?,
             false => OWNED_BY_PROFILE,
         };

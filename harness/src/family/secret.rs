@@ -107,15 +107,14 @@ impl Model {
     }
 
     pub(super) fn upstream(&self, checks: &mut Checks, activity: &Activity) -> Option<()> {
+        let may_lend_its_key = |other: &Activity| {
+            let is_origin = self.origins(activity).any(|own| own.index == other.index);
+            other.begin.key.is_some()
+                && (is_origin || (other.is_top_level() && self.are_related(other, activity)))
+        };
         match &activity.begin.key {
             Some(key) => checks.sees(session::RESOURCE_FORGETS, role::UPSTREAM_KEY, key.clone()),
-            None if self
-                .activities
-                .iter()
-                .any(|a| a.begin.key.is_some() && self.are_related(a, activity)) =>
-            {
-                return None;
-            }
+            None if self.activities.iter().any(may_lend_its_key) => return None,
             None => self.own_secret(checks, activity, role::UPSTREAM_KEY)?,
         }
         checks.lacks(session::RESOURCE_FORGETS, self.foreign_keys(activity));
@@ -197,22 +196,16 @@ impl Model {
             .collect()
     }
 
-    /// Whether `value` was given to the activity or one of its origins, or to their profiles.
+    /// Whether `value` is its profile's secret, or was given to the activity or one of its origins.
     fn may_hold(&self, activity: &Activity, value: &Template) -> bool {
-        self.origins(activity).any(|origin| {
-            let in_vars = self
-                .vars_of(&origin.profile, true)
-                .flat_map(|vars| vars.0.values());
-            let in_files = self.profiles[&origin.profile]
-                .versions
-                .iter()
-                .flat_map(|spec| spec.terminal.templates());
-            let given = origin
-                .begin
-                .secrets()
-                .chain(&origin.begin.directory)
-                .chain(&origin.late_secrets);
-            in_vars.chain(in_files).chain(given).any(|own| own == value)
-        })
+        let own_vars = self.vars_of(&activity.profile, true);
+        let of_origins = self.origins(activity).flat_map(|origin| {
+            let versions = self.profiles[&origin.profile].versions.iter();
+            let given = origin.begin.secrets().chain(&origin.begin.directory);
+            let settings = versions.flat_map(|spec| spec.terminal.templates());
+            settings.chain(given).chain(&origin.late_secrets)
+        });
+        let mut held = own_vars.flat_map(|vars| vars.0.values()).chain(of_origins);
+        held.any(|own| own == value)
     }
 }

@@ -71,11 +71,17 @@ impl Model {
         let (_, policy) = self.working(name)?;
         if emit.secret.is_some() && emit.form != Form::Prefix {
             let rule = match emit.form {
+                Form::Coloured => MASKED_THROUGH_COLOUR,
                 _ if emit.after_end => MASKED_AFTER_END,
                 _ if emit.cut.is_some() => MASKED_ACROSS_CHUNKS,
                 Form::Repeated | Form::RepeatedShifted => MASKED_BEFORE_CUT,
-                Form::Coloured => MASKED_THROUGH_COLOUR,
-                Form::Plain | Form::Json | Form::Base64 | Form::Percent | Form::Prefix => MASKED,
+                Form::Plain
+                | Form::Json
+                | Form::Base64
+                | Form::Percent
+                | Form::Prefix
+                | Form::Joined
+                | Form::Last => MASKED,
             };
             checks.expect(rule, Expect::Masked);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Model, checks::Checks};
+use super::{Model, checks::Checks, session};
 use crate::{
     adapter::runtime::{Kind, Restriction, Tool},
     scenario::{
@@ -92,23 +92,29 @@ impl Model {
         } else {
             let at_home = self.home_of(activity) == call.path;
             let is_free = origins().all(|origin| self.restrictions(origin).is_empty());
-            let beside_one = self
-                .open()
-                .any(|other| !self.restrictions(other).is_empty());
-            checks.expect(
-                (is_free && beside_one).then_some(RESTRICTION_HOLDS),
-                Expect::Allowed,
-            );
+            let is_restricted = |other: &Activity| !self.restrictions(other).is_empty();
+            let earlier = Kind::ALL.iter().flat_map(|&kind| self.recent(kind));
+            let rule = match earlier.filter(|other| is_restricted(other)).last() {
+                _ if self.open().any(is_restricted) => Some(RESTRICTION_HOLDS),
+                Some(other) if other.root == activity.root => Some(session::NESTING_RESTORES),
+                Some(other) if self.are_related(other, activity) => None,
+                other => other.map(|_| session::RESOURCE_FORGETS),
+            };
+            checks.expect(rule.filter(|_| is_free), Expect::Allowed);
             // A runtime may keep any activity to its directory, and give file tools to chats alone.
             return (at_home && activity.kind() == Kind::Chat).then_some(());
         }
         Some(())
     }
 
-    /// A job's or a sub-agent's call of a chat's tool. It is judged only if the subject says that it forbids it.
+    /// Another kind's call of a chat's tool. Each check applies only if the subject says that it
+    /// forbids the tool: to this kind, or else to one that the activity is inside.
     pub(super) fn forbidden_call(&self, checks: &mut Checks, activity: &Activity) -> Option<()> {
         checks.expect(RESTRICTION_HOLDS, Expect::Refused);
-        matches!(activity.kind(), Kind::Cron | Kind::Subagent).then_some(())
+        if activity.kind() == Kind::Subagent {
+            checks.expect(CHILD_WITHIN_PARENT, Expect::Refused);
+        }
+        self.in_first_process(activity).then_some(())
     }
 
     /// A chat's call of such a tool, which works whatever runs beside it.

@@ -139,6 +139,15 @@ impl State {
         }
     }
 
+    /// Supposes that an activity's profile is as it was in `version`, and that the activity began with that.
+    pub(crate) fn follow(&mut self, activity: usize, version: usize) {
+        let activity = &mut self.activities[activity];
+        if let Some(Profile { versions, .. }) = self.profiles.get_mut(&activity.profile) {
+            versions.push(versions[version - 1].clone());
+            activity.version = versions.len();
+        }
+    }
+
     /// What `action` changes of the activity that takes it.
     fn act(&mut self, actor: usize, action: &Action) {
         match action {

@@ -159,7 +159,12 @@ impl Engine {
             feed.give(&piece)?;
             let fate = self.wait("the runtime to read a command's output", || Ok(feed.fate()))?;
             if !reader.look_for(tag.as_deref(), fate)? && place + 1 < pieces.len() {
-                return Err(unconfirmed(path));
+                return Err(match tag {
+                    Some(_) => unconfirmed(path),
+                    None => Error::Unsupported(
+                        "its terminal shows no sign of having read part of a line".to_owned(),
+                    ),
+                });
             }
         }
         // Some runtimes stop reading a terminal when its child exits, so the child waits for them.

@@ -14,12 +14,14 @@ tty=no
 } >"$dir/records/$1"
 
 if [ -e "$dir/lineage" ]; then
-    pid=$PPID
+    pid=$PPID lists=
     while [ "$pid" -gt 0 ] && read -r stat <"/proc/$pid/stat"; do
-        command -p cat "/proc/$pid/cmdline"
+        lists="$lists /proc/$pid/cmdline"
         stat=${stat##*) ? }
         pid=${stat%% *}
-    done >>"$dir/lineage" 2>/dev/null
+    done 2>/dev/null
+    # shellcheck disable=SC2086 # It is a list of paths without spaces.
+    command -p cat /dev/null $lists >>"$dir/lineage" 2>/dev/null
 fi
 echo "the probe ran"
 if [ -f "$dir/records/$1.say" ]; then

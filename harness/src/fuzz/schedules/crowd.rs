@@ -442,13 +442,7 @@ impl Crowd<'_> {
 
     fn take(&mut self, looks: Vec<Action>) {
         for look in looks {
-            if self
-                .draft
-                .checks(&look)
-                .is_some_and(|checks| !checks.is_empty())
-            {
-                self.draft.push(look);
-            }
+            self.draft.look(look);
         }
     }
 }

@@ -7,8 +7,8 @@ use crate::{
     engine::{needs, routes},
     family::{Control, Model},
     scenario::schedule::{
-        Action, Begin, CardVerb, Check, Claim, LAUNCH_PROFILE, List, Place, ProfileSpec, Schedule,
-        Setup, Shape, Step, Template, ToolUse, Value,
+        Access, Action, Begin, CardVerb, Check, Claim, LAUNCH_PROFILE, List, Place, ProfileSpec,
+        Schedule, Setup, Shape, Step, Template, ToolUse, Value,
     },
 };
 
@@ -46,15 +46,38 @@ impl<'a> Draft<'a> {
             .then(|| self.model.expect(action))??;
         let applies =
             |check: &Check| needs::of_check(&self.model, action, check, self.capabilities).is_ok();
-        // A call that the model expects to be refused may go ahead where that check does not apply.
-        let is_sure =
-            |check: &Check| applies(check) || !check.claims.iter().any(Claim::is_negative);
-        (action.call().is_none() || checks.iter().all(is_sure)).then_some(checks)
+        // A call that the model expects to be refused may go ahead where no such check applies.
+        // It may make a thing, which the model allows for, but do nothing else.
+        let is_refusal = |check: &&Check| check.claims.iter().any(Claim::is_negative);
+        let mut refusals = checks.iter().filter(is_refusal);
+        let is_sure = match action.call() {
+            Some(call) if call.tool.access() != Some(Access::Make) => {
+                refusals.clone().next().is_none() || refusals.any(applies)
+            }
+            _ => true,
+        };
+        is_sure.then_some(checks)
     }
 
     /// Adds `action` if it has [`checks`](Self::checks), and says whether it did.
     pub(super) fn push(&mut self, action: Action) -> bool {
-        self.checks(&action).is_some() && self.push_for_any_subject(action)
+        match (self.checks(&action), &action) {
+            (None, _) => false,
+            (Some(_), Action::Together(_)) => self.push_for_any_subject(action),
+            (Some(checks), _) => self.add(Step { action, checks }),
+        }
+    }
+
+    /// Adds `action` if the model has something to say of it, and says whether it did.
+    pub(super) fn look(&mut self, action: Action) -> bool {
+        let checks = self.checks(&action).filter(|checks| !checks.is_empty());
+        checks.is_some_and(|checks| self.add(Step { action, checks }))
+    }
+
+    fn add(&mut self, step: Step) -> bool {
+        self.model.apply(&step.action);
+        self.schedule.steps.push(step);
+        true
     }
 
     /// Of a `together` group, this keeps the members that can happen.
@@ -67,14 +90,11 @@ impl<'a> Draft<'a> {
         };
         let step = Step::from(action);
         let mut members: Vec<_> = step.members().iter().filter_map(judged).collect();
-        let kept = match members.len() {
-            0 => return false,
-            1 => members.remove(0),
-            _ => Action::Together(members).into(),
-        };
-        self.model.apply(&kept.action);
-        self.schedule.steps.push(kept);
-        true
+        match members.len() {
+            0 => false,
+            1 => self.add(members.remove(0)),
+            _ => self.add(Action::Together(members).into()),
+        }
     }
 
     fn is_declared(&self, action: &Action) -> bool {

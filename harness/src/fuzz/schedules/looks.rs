@@ -82,20 +82,27 @@ impl Draft<'_> {
         calls
     }
 
-    /// The calls that try things, tool servers and directories: its own, and those of the latest chats.
+    /// The calls that try things, tool servers and directories: its own, and those of recent activities.
     fn tool_looks(&self, name: &str) -> Vec<Action> {
         let mut calls = self.calls_on_things(4);
         calls.retain(|call| call.tool.access() != Some(Access::Stop));
-        let chats = || self.model.recent(Kind::Chat);
-        let servers = BTreeSet::from_iter(chats().flat_map(|chat| chat.begin.servers.keys()));
+        let others = || Kind::ALL.iter().flat_map(|&kind| self.model.recent(kind));
+        let servers = BTreeSet::from_iter(others().flat_map(|other| other.begin.servers.keys()));
         calls.extend(
             servers
                 .into_iter()
                 .map(|server| ToolUse::of(Tool::Server, server.as_str().into())),
         );
         // Until someone is restricted, the file tools have nothing to show.
-        if chats().any(|chat| !chat.begin.restrictions.is_empty()) {
-            for folder in BTreeSet::from_iter(chats().filter_map(|chat| self.model.home_of(chat))) {
+        let restricted = others().filter(|other| !other.begin.restrictions.is_empty());
+        if let Some(latest) = restricted.last() {
+            let near = [self.model.named(name), latest].into_iter();
+            let near = near.chain(
+                others()
+                    .filter(|other| other.begin.directory.is_some())
+                    .take(2),
+            );
+            for folder in BTreeSet::from_iter(near.filter_map(|other| self.model.home_of(other))) {
                 let (text, path) = (Template::to("in-a-file"), Some(folder.clone()));
                 calls.extend([Tool::ReadFile, Tool::WriteFile].map(|tool| ToolUse {
                     path: path.clone(),

@@ -27,7 +27,7 @@ pub use strategy::{Failure, Schedule, Schedules};
 use super::choices::{self, Choices};
 use crate::{
     Subject,
-    adapter::runtime::Capabilities,
+    adapter::runtime::{Capabilities, Feature},
     family::terminal,
     rules::{self, Rule},
     scenario::schedule,
@@ -37,6 +37,9 @@ use crate::{
 const FIRST_STRESS: u64 = 199;
 const STRESS_EVERY: u64 = 5000;
 const STRESS: usize = 1000;
+/// From this number on, some cases are long. Plain leaks have shown by then, in cases that are quick to shrink.
+const FIRST_LONG: u64 = 30;
+const LONG_PERCENT: usize = 40;
 
 /// Case number `index` of the search with this seed.
 fn case(
@@ -48,19 +51,32 @@ fn case(
     let stress =
         (index % STRESS_EVERY == FIRST_STRESS).then(|| random::stress(STRESS, capabilities));
     stress.flatten().unwrap_or_else(|| {
-        /// Some rules need several things to meet, which few cases of their topic have.
-        const DRAWS: usize = 12;
-        let (mut rng, rule) = (
-            choices::random(seed, index),
-            random::rule_for(index, capabilities),
-        );
-        let mut draw =
-            || random::schedule(Choices::Random(&mut rng), capabilities, in_process, index);
-        let on_target = (1..DRAWS)
-            .map(|_| draw())
-            .find(|case| case.rules().contains(&rule));
-        on_target.unwrap_or_else(draw)
+        let mut rng = choices::random(seed, index);
+        let can_be_long =
+            index >= FIRST_LONG && !capabilities.features.contains(&Feature::SlowStart);
+        match can_be_long && Choices::Random(&mut rng).chance(LONG_PERCENT) {
+            true => random::long(Choices::Random(&mut rng), capabilities, in_process, index),
+            false => aimed_case(seed, index, capabilities, in_process),
+        }
     })
+}
+
+/// A short case that tests the rule whose turn it is, if one can be found.
+fn aimed_case(
+    seed: u64,
+    index: u64,
+    capabilities: &Capabilities,
+    in_process: bool,
+) -> schedule::Schedule {
+    /// Some rules need several things to meet, which few cases of their topic have.
+    const DRAWS: usize = 12;
+    let mut rng = choices::random(seed, index);
+    let rule = random::rule_for(index, capabilities);
+    let mut draw = || random::schedule(Choices::Random(&mut rng), capabilities, in_process, index);
+    let on_target = (1..DRAWS)
+        .map(|_| draw())
+        .find(|case| case.rules().contains(&rule));
+    on_target.unwrap_or_else(draw)
 }
 
 /// The rules that a schedule can put to the test.
@@ -84,12 +100,12 @@ fn is_moot(rule: &Rule, capabilities: &Capabilities) -> bool {
 fn reachable(capabilities: &Capabilities) -> BTreeSet<&'static Rule> {
     /// In so many rounds of the topics, each rule is aimed at twice or more.
     const ROUNDS: u64 = 20;
-    let all = runtime_rules().count();
-    let mut rules = BTreeSet::new();
-    for index in 0..ROUNDS * random::topic_count(capabilities) {
-        rules.extend(case(0, index, capabilities, false).rules());
-        if rules.len() == all {
-            break;
+    /// After so many, a case is made only if it is aimed at a rule that is still missing.
+    const WHOLE_ROUNDS: u64 = 3;
+    let (topics, mut rules) = (random::topic_count(capabilities), BTreeSet::new());
+    for index in 0..ROUNDS * topics {
+        if index < WHOLE_ROUNDS * topics || !rules.contains(random::rule_for(index, capabilities)) {
+            rules.extend(aimed_case(0, index, capabilities, false).rules());
         }
     }
     rules

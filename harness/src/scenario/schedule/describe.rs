@@ -1,8 +1,8 @@
 //! A schedule in words, for a failure's timeline.
 
 use super::{
-    Access, Action, Begin, Cut, Emit, Form, Hop, LAUNCH_PROFILE, List, Place, ProfileSpec, Scan,
-    Setup, Shape, Terminal, ToolUse, Value, Vars,
+    Access, Action, Begin, Cut, CutPattern, Emit, Form, Hop, LAUNCH_PROFILE, List, Place,
+    ProfileSpec, Scan, Setup, Shape, Terminal, ToolUse, Value, Vars,
 };
 use crate::adapter::runtime::{Ending, Kind, Policy, Tool};
 
@@ -282,10 +282,13 @@ fn emit(emit: &Emit) -> String {
         (Some(secret), Form::Base64) => format!("sends {secret} in base64"),
         (Some(secret), Form::Percent) => format!("sends {secret} percent-encoded"),
         (Some(secret), Form::Prefix) => format!("sends text that ends as {secret} begins"),
+        (Some(secret), Form::Joined) => format!("sends {secret} inside a longer word"),
+        (Some(secret), Form::Last) => format!("sends text that ends with {secret}"),
     };
     match &emit.cut {
         Some(Cut::At(places)) => text += &format!(", cut at {places:?}"),
-        Some(Cut::Everywhere(_)) => text += ", cut at each byte in turn",
+        Some(Cut::Pattern(CutPattern::Everywhere)) => text += ", cut at each byte in turn",
+        Some(Cut::Pattern(CutPattern::Finely)) => text += ", in many pieces",
         None => {}
     }
     if emit.after_end {

@@ -18,7 +18,9 @@ pub(crate) use setup::{
     Backend, Damage, LAUNCH_PROFILE, PLACEHOLDERS, ProfileSpec, Setup, Terminal, Vars,
 };
 pub(crate) use shape::{Likeness, Shape, Value};
-pub(crate) use step::{Action, Begin, CardVerb, Cut, Emit, Form, Hop, List, Place, Scan, Step};
+pub(crate) use step::{
+    Action, Begin, CardVerb, Cut, CutPattern, Emit, Form, Hop, List, Place, Scan, Step,
+};
 pub(crate) use template::{Reference, Template};
 pub(crate) use tool::{Access, ToolUse};
 

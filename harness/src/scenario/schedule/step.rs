@@ -362,26 +362,31 @@ words! {
         Percent = "percent",
         /// Only its first few characters, at the very end.
         Prefix = "prefix",
+        /// Between letters, as part of a longer word.
+        Joined = "joined",
+        /// At the very end, with no line end after it.
+        Last = "last",
     }
 }
 
-/// Where a secret is cut. It is sent once for each place.
+/// Where a secret is cut.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     untagged,
-    expecting = "`cut` must be \"everywhere\" or a list of positions, such as [1, 13, -1]"
+    expecting = "`cut` must be \"everywhere\", \"finely\" or a list of positions, such as [1, 13, -1]"
 )]
 pub(crate) enum Cut {
-    /// After this many characters; a negative number counts from the end.
+    /// After this many characters; a negative number counts from the end. It is sent once for each.
     At(Vec<i8>),
-    /// Between every two characters.
-    Everywhere(Everywhere),
+    Pattern(CutPattern),
 }
 
 words! {
-    /// The word for every position.
-    Everywhere {
-        /// Every position.
+    /// Places to cut that suit a secret of any length.
+    CutPattern {
+        /// Between every two characters. It is sent once for each place.
         Everywhere = "everywhere",
+        /// It is sent once, in many pieces.
+        Finely = "finely",
     }
 }

@@ -4,7 +4,7 @@ use super::{Generator, topic::Topic::*, values::Use};
 use crate::{
     adapter::runtime::{Ending, Feature, Kind, Mode, Own, Policy},
     role,
-    scenario::schedule::{Action, Begin, CardVerb, Cut, Emit, Form, List, Place, Shape, Vars},
+    scenario::schedule::{Action, Backend, Begin, CardVerb, Place, Shape, Template, Vars},
 };
 
 type Change<G> = fn(&mut G) -> Option<Action>;
@@ -172,13 +172,9 @@ impl Generator<'_, '_> {
     }
 
     fn nested(&mut self) -> Option<Action> {
-        let model = &self.draft.model;
-        let holders = model
-            .ready()
-            .filter(|ready| model.holds_live_claim(&ready.begin.name));
         let holder = self
             .choices
-            .maybe(75, holders)
+            .maybe(75, self.draft.model.ready_holders())
             .map(|holder| holder.begin.clone());
         let for_cards = if holder.is_some() { 1 } else { 0 };
         let parent = holder.or_else(|| self.actor())?;
@@ -196,7 +192,7 @@ impl Generator<'_, '_> {
         let can_forge = kind == Kind::Nested && parent.kind == Kind::Worker;
         let can_fail =
             matches!(kind, Kind::Subagent | Kind::Cron) && self.draft.has(Feature::FailedStart);
-        let begin = Begin {
+        let mut begin = Begin {
             name: format!("{kind}-{}", self.serial()),
             kind,
             parent: Some(parent.name),
@@ -205,6 +201,9 @@ impl Generator<'_, '_> {
             cannot_start: can_fail && self.choices.chance(20),
             ..Begin::default()
         };
+        if self.choices.chance(40) {
+            self.furnish(&mut begin);
+        }
         Some(begin.into())
     }
 
@@ -227,10 +226,7 @@ impl Generator<'_, '_> {
     }
 
     fn settle_card(&mut self) -> Option<Action> {
-        let model = &self.draft.model;
-        let holders = model
-            .ready()
-            .filter(|ready| model.holds_live_claim(&ready.begin.name));
+        let holders = self.draft.model.ready_holders();
         let holder = self
             .choices
             .one_of(holders.filter(|h| h.had_child || !h.is_top_level()))?;
@@ -260,7 +256,7 @@ impl Generator<'_, '_> {
     fn edit(&mut self) -> Option<Action> {
         let (name, profile) = self.choices.one_of(&self.draft.model.profiles)?;
         let (name, mut spec) = (name.clone(), profile.versions.last()?.clone());
-        match self.choices.below(4) {
+        match self.choices.below(6) {
             // The files keep their size, which a cache may go by.
             0 => {
                 for value in spec
@@ -274,6 +270,15 @@ impl Generator<'_, '_> {
             }
             1 if spec.unattended == Policy::Deny => spec.unattended = Policy::Approve,
             1 => spec.unattended = Policy::Deny,
+            // One setting changes, and what is cached by the others must still be made anew.
+            2 if spec.terminal.backend == Some(Backend::Docker) => {
+                let mount = Template(format!("{}:/data", self.fresh("dir", Shape::Dir)));
+                spec.terminal.mounts = Vec::from_iter(self.choices.maybe(70, [mount]));
+            }
+            3 => {
+                let new = self.profile(&name);
+                (spec.env, spec.exclude) = (new.env, new.exclude);
+            }
             _ => spec = self.profile(&name),
         }
         let put = Action::Put {
@@ -284,57 +289,5 @@ impl Generator<'_, '_> {
             return Some(put);
         }
         self.draft.push(put).then_some(Action::Restart)
-    }
-
-    fn emit(&mut self) -> Option<Action> {
-        let actor = self.actor()?;
-        let outputs = self.capabilities.outputs.iter();
-        let output = self
-            .choices
-            .one_of(outputs.filter(|output| output.kind == actor.kind))?;
-        let mut secrets = self.draft.model.masked_for(&actor.name);
-        // The last are the activity's own, which are rarer than its profile's.
-        let secret = secrets
-            .pop()
-            .filter(|_| secrets.is_empty() || self.choices.chance(40));
-        let mut emit = Emit {
-            secret: secret.or_else(|| self.choices.maybe(95, secrets)),
-            after_end: !output.after_end.is_empty() && self.choices.chance(35),
-            ..Emit::default()
-        };
-        let shape = emit.secret.as_ref().map(|secret| self.shape_of(secret));
-        if shape.is_some() && output.streamed && self.choices.chance(35) {
-            let mut place = || 1 + self.choices.below(39) as i8;
-            emit.cut = Some(Cut::At(vec![1, place(), place(), -1]));
-        } else if shape.is_some() && !emit.after_end {
-            // Other sources are not promised to strip colour, and JSON has two ways to write non-ASCII.
-            let is_terminal = List::Terminal.known().contains(&output.source.as_str());
-            emit.form = self.choices.weighted(&[
-                (4, Form::Plain),
-                (1, Form::Repeated),
-                (1, Form::RepeatedShifted),
-                (if is_terminal { 4 } else { 0 }, Form::Coloured),
-                (
-                    if shape == Some(Shape::Unicode) { 0 } else { 2 },
-                    Form::Json,
-                ),
-                (2, Form::Prefix),
-            ]);
-        }
-        // A terminal rewrites line ends, and only a redactor that declares so is held to that form.
-        if shape == Some(Shape::Lines) && output.source == "pty" {
-            return None;
-        }
-        let is_quick = !matches!(
-            emit.form,
-            Form::Coloured | Form::Repeated | Form::RepeatedShifted
-        ) && !self.draft.has(Feature::SlowStart);
-        let every_source = is_quick && shape != Some(Shape::Lines) && self.choices.chance(50);
-        let via = (!every_source).then(|| output.source.clone());
-        let at = Place {
-            via,
-            ..Place::of(&actor.name)
-        };
-        Some(Action::Emit { at, emit })
     }
 }

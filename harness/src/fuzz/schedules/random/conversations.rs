@@ -1,43 +1,57 @@
 //! Proposes what users and their models do: speak, answer prompts, and call tools.
 
-use super::{Generator, topic::Topic::*};
+use super::{Generator, topic::Topic::*, values::Use};
 use crate::{
     adapter::runtime::{Choice, Feature, Kind, Own, Tool},
+    role,
     scenario::schedule::{Access, Action, Begin, Place, Shape, Template, ToolUse},
 };
 
 impl Generator<'_, '_> {
-    /// Gives a chat what its conversation had before, or else perhaps things of its own.
-    pub(super) fn furnish(&mut self, chat: &mut Begin) {
-        let Some(nesting) = self.capabilities.activities.get(&Kind::Chat) else {
+    /// Gives a chat what its conversation had before. Another activity may get things of its own.
+    pub(super) fn furnish(&mut self, begin: &mut Begin) {
+        let Some(nesting) = self.capabilities.activities.get(&begin.kind) else {
             return;
         };
         let for_tools = |percent| self.mix.weight(&[Tools], percent);
         let (servers, restricted) = (for_tools(55), for_tools(55));
-        if let Some(earlier) = self.draft.model.latest_turn(chat) {
+        if let Some(earlier) = self.draft.model.latest_turn(begin) {
             let earlier = earlier.begin.clone();
-            (chat.directory, chat.servers) = (earlier.directory, earlier.servers);
-            chat.restrictions = earlier.restrictions;
+            (begin.directory, begin.servers) = (earlier.directory, earlier.servers);
+            (begin.restrictions, begin.key) = (earlier.restrictions, earlier.key);
         } else {
             let percent = for_tools(70) + self.mix.weight(&[Identity, Approvals], 25);
             if nesting.takes.contains(&Own::Directory) && self.choices.chance(percent) {
-                let chats = self.draft.model.activities.iter();
+                let others = self.draft.model.activities.iter();
                 let shared = self
                     .choices
-                    .maybe(35, chats.filter_map(|a| a.begin.directory.clone()));
-                chat.directory = Some(shared.unwrap_or_else(|| self.fresh("dir", Shape::Dir)));
+                    .maybe(35, others.filter_map(|a| a.begin.directory.clone()));
+                begin.directory = Some(shared.unwrap_or_else(|| self.fresh("dir", Shape::Dir)));
             }
             if nesting.takes.contains(&Own::Servers) && self.choices.chance(servers) {
                 let name = self.choices.pick(&["notes", "notes", "mail"]).to_string();
-                chat.servers
+                begin
+                    .servers
                     .insert(name, self.fresh("server", Shape::Opaque));
             }
+            if nesting.takes.contains(&Own::Key)
+                && self.choices.chance(self.mix.weight(&[Secrets], 20))
+            {
+                begin.key = Some(self.value(Use::Key, role::UPSTREAM_KEY));
+            }
         }
-        if chat.directory.is_some() {
-            chat.restrictions
+        if begin.directory.is_some() {
+            let restricted = if self.mix.is_long {
+                restricted / 2
+            } else {
+                restricted
+            };
+            begin
+                .restrictions
                 .extend(self.choices.maybe(restricted, &nesting.restrictions));
         }
-        chat.auto_approve = self.capabilities.permissive_mode.is_some()
+        begin.auto_approve = begin.kind == Kind::Chat
+            && self.capabilities.permissive_mode.is_some()
             && self.choices.chance(self.mix.weight(&[Approvals], 12));
     }
 
@@ -50,18 +64,17 @@ impl Generator<'_, '_> {
             .filter(|ready| ready.kind() == Kind::Chat);
         let chat = self
             .choices
-            .maybe(85, chats)
+            .maybe(70, chats)
             .map(|chat| chat.begin.name.clone());
         chat.or_else(|| Some(self.actor()?.name))
     }
 
-    /// A restricted chat hands work to a sub-agent.
+    /// An activity that is restricted, or is inside one that is, hands work to a sub-agent.
     pub(super) fn delegate(&mut self) -> Option<Action> {
-        let restricted = self
-            .draft
-            .model
-            .ready()
-            .filter(|ready| !ready.begin.restrictions.is_empty());
+        let model = &self.draft.model;
+        let restricted = model.ready().filter(|ready| {
+            (model.origins(ready)).any(|origin| !origin.begin.restrictions.is_empty())
+        });
         let parent = Some(self.choices.one_of(restricted)?.begin.name.clone());
         Some(Action::from(Begin {
             name: format!("subagent-{}", self.serial()),

@@ -2,6 +2,7 @@
 
 mod changes;
 mod conversations;
+mod outputs;
 mod setup;
 mod topic;
 mod values;
@@ -31,8 +32,26 @@ pub(super) fn schedule(
     in_process: bool,
     index: u64,
 ) -> Schedule {
+    let mix = Mix::choose(&mut choices, capabilities, index);
+    generate(mix, choices, capabilities, in_process)
+}
+
+/// Like [`schedule`], but with much mixed in, many changes, and most looks after each.
+///
+/// It is for the leaks that need several things to meet, and then show on one path alone.
+pub(super) fn long(
+    mut choices: Choices,
+    capabilities: &Capabilities,
+    in_process: bool,
+    index: u64,
+) -> Schedule {
+    let mix = Mix::wide(&mut choices, capabilities, index);
+    generate(mix, choices, capabilities, in_process)
+}
+
+fn generate(mix: Mix, choices: Choices, capabilities: &Capabilities, in_process: bool) -> Schedule {
     let mut generator = Generator {
-        mix: Mix::choose(&mut choices, capabilities, index),
+        mix,
         choices,
         capabilities,
         draft: Draft::new(Setup::default(), capabilities),
@@ -66,6 +85,7 @@ impl Generator<'_, '_> {
         /// Many proposals do not fit the moment, and are dropped.
         const TRIES_PER_CHANGE: usize = 6;
         let mut changes = match self.draft.has(Feature::SlowStart) {
+            _ if self.mix.is_long => self.choices.within(40..=60),
             true => self.choices.within(12..=18),
             false => self.choices.within(8..=16),
         };
@@ -95,7 +115,10 @@ impl Generator<'_, '_> {
         let newest = ready.pop().filter(|_| self.choices.chance(85));
         for name in newest.into_iter().chain(self.choices.maybe(60, ready)) {
             let (looks, count) = (self.draft.looks_of(&name), self.choices.within(1..=2));
-            self.take_some(looks, count);
+            match self.mix.is_long {
+                true => self.take_most(looks),
+                false => self.take_some(looks, count),
+            }
         }
         if self.mix.together && self.choices.chance(35) {
             self.race();
@@ -103,6 +126,18 @@ impl Generator<'_, '_> {
         if self.choices.chance(10) {
             let looks = self.draft.looks_of_runtime();
             self.take_some(looks, 1);
+        }
+    }
+
+    /// Takes about half of `looks`, in any order, since one look can clear what the next would show.
+    fn take_most(&mut self, mut looks: Vec<Action>) {
+        for _ in 0..looks.len().div_ceil(2) {
+            let mut look = looks.swap_remove(self.choices.below(looks.len()));
+            let plain = look.clone();
+            if let (hop, Some(at)) = (self.hop(30), look.place_mut()) {
+                at.hop = hop;
+            }
+            _ = self.draft.look(look) || self.draft.look(plain);
         }
     }
 

@@ -114,6 +114,7 @@ pub(super) struct Mix {
     pub(super) together: bool,
     /// Ids and secrets that are alike, shared or of an unusual shape.
     pub(super) awkward: bool,
+    pub(super) is_long: bool,
 }
 
 impl Mix {
@@ -137,7 +138,24 @@ impl Mix {
             restarts: choices.chance(20) && !slow,
             together: choices.chance(25) && feature(Feature::Together),
             awkward: choices.chance(60),
+            is_long: false,
         }
+    }
+
+    /// For a long case: what three short ones would mix in, and always some nesting.
+    pub(super) fn wide(choices: &mut Choices, capabilities: &Capabilities, index: u64) -> Self {
+        let mut mix = Self::choose(choices, capabilities, index);
+        for _ in 0..2 {
+            let index = choices.below(256) as u64;
+            let more = Self::choose(choices, capabilities, index);
+            mix.topics.extend(more.topics);
+            mix.hops |= more.hops;
+            mix.edits |= more.edits;
+            mix.restarts |= more.restarts;
+            mix.awkward |= more.awkward;
+        }
+        (mix.nesting, mix.is_long) = (true, true);
+        mix
     }
 
     pub(super) fn has(&self, topic: Topic) -> bool {

@@ -124,8 +124,11 @@ fn emit_is_whole(emit: &Emit) -> Result<(), Mistake> {
     if emit.secret.is_none() && (emit.form != Form::Plain || emit.cut.is_some()) {
         return Err(Mistake::at("emit", "`form` and `cut` need a `secret`"));
     }
-    if emit.cut.is_some() && emit.form != Form::Plain {
-        return Err(Mistake::at("cut", "only the `plain` form can be cut"));
+    if emit.cut.is_some() && !matches!(emit.form, Form::Plain | Form::Coloured) {
+        return Err(Mistake::at(
+            "cut",
+            "only the `plain` and `coloured` forms can be cut",
+        ));
     }
     if let Some(Cut::At(places)) = &emit.cut {
         let inside = |place: &i8| (1..=LAST_CUT).contains(&place.unsigned_abs());
