@@ -2,7 +2,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::{case, cover, crowd, exhaustive::Exhaustive, outline, reachable, runtime_rules};
+use super::{
+    aimed_case, case, cover, crowd, exhaustive::Exhaustive, outline, reachable, runtime_rules,
+};
 use crate::{
     Scenario,
     adapter::runtime::{
@@ -52,7 +54,8 @@ fn little() -> Capabilities {
 fn generated_cases_are_scenarios_that_read_back_the_same() {
     let header = Header::new("generated", Part::Runtime);
     let capabilities = everything();
-    let cases = (0..300).map(|index| case(7, index, &capabilities, false));
+    let short = (0..290).map(|index| aimed_case(7, index, &capabilities, false));
+    let cases = short.chain((290..300).map(|index| case(7, index, &capabilities, false)));
     let checked: Vec<_> = cases.filter(|case| !case.rules().is_empty()).collect();
     assert!(
         checked.len() > 290,
