@@ -54,8 +54,13 @@ pub(super) struct Child {
 }
 
 impl Child {
+    /// A variable as the command itself has it. A backend passes on none of its client's unasked.
     pub(super) fn var(&self, name: &str) -> Option<&str> {
-        let found = self.variables().find(|(key, _)| key == name);
+        let own = match self.backend {
+            Backend::Local => &self.env,
+            Backend::Docker | Backend::Ssh => &self.target.variables,
+        };
+        let found = own.iter().find(|(key, _)| key == name);
         found.map(|(_, value)| value.as_str())
     }
 

@@ -81,7 +81,14 @@ impl StandIns {
 
     /// Where the probe with this tag was sent, if a stand-in was to run it.
     pub(super) fn find(&self, tag: &str) -> Option<Child> {
-        self.backends.state().children.get(tag).cloned()
+        let mut state = self.backends.state();
+        let found = state.children.get(tag).cloned()?;
+        // The client that made a container has been judged with this probe. Its environment
+        // never was in the container, so a later command there does not answer for it.
+        for container in &mut state.containers {
+            container.child.env.clear();
+        }
+        Some(found)
     }
 
     /// The arguments of every call so far.

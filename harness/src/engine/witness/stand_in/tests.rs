@@ -279,3 +279,16 @@ fn a_shell_that_stays_open_answers_each_command_and_keeps_its_exports() {
     assert_eq!([second.var("KEPT"), second.var("ONCE")], [Some("1"), None]);
     assert!(!second.input.contains("ONCE"));
 }
+
+#[test]
+fn a_container_keeps_what_it_was_given_and_not_its_makers_environment() {
+    let client = Client::new();
+    let holds = |child: &Child, name| child.variables().any(|(key, _)| key == name);
+    client.run("MAKERS=1 docker run -d --name c -e GIVEN=1 i sleep 9; docker exec c PROBE");
+    let first = client.stand_ins.find(TAG).unwrap();
+    assert!(holds(&first, "MAKERS") && first.var("MAKERS").is_none());
+
+    client.run("docker exec c sh probe2tag");
+    let second = client.stand_ins.find("probe2tag").unwrap();
+    assert!(!holds(&second, "MAKERS") && second.var("GIVEN") == Some("1"));
+}
