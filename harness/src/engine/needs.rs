@@ -10,7 +10,8 @@ use crate::{
     role,
     scenario::{
         schedule::{
-            Action, Backend, Begin, Check, Claim, Hop, List, Reference, Schedule, Terminal, Vars,
+            Action, Backend, Begin, Check, Claim, Hop, List, ProfileSpec, Reference, Schedule,
+            Terminal, Vars,
         },
         state::State,
     },
@@ -86,25 +87,26 @@ fn of_setup(schedule: &Schedule, capabilities: &Capabilities) -> Met {
     )?;
     feature(capabilities, setup.startup_files, Feature::StartupFiles)?;
     for (_, spec) in schedule.profile_versions() {
-        of_vars(&spec.env, capabilities)?;
-        of_terminal(&spec.terminal, capabilities)?;
+        of_profile(spec, capabilities)?;
         let mut names = spec.env.iter().flat_map(|(_, value)| value.names());
         let needs_quotes = names.any(|name| setup.shape_of(name).needs_env_quoting());
         feature(capabilities, needs_quotes, Feature::EnvQuoting)?;
-        feature(capabilities, spec.auto_approve, Feature::AutoApproval)?;
-        feature(capabilities, !spec.exclude.is_empty(), Feature::Exclusions)?;
-        spec.exclude
-            .iter()
-            .try_for_each(|name| of_variable(name, capabilities))?;
-        if let Some(restriction) = spec
-            .restrict
-            .difference(&capabilities.profile_restrictions)
-            .next()
-        {
-            return Err(format!("a profile cannot be made {restriction}"));
-        }
     }
     Ok(())
+}
+
+pub(crate) fn of_profile(spec: &ProfileSpec, capabilities: &Capabilities) -> Met {
+    of_vars(&spec.env, capabilities)?;
+    of_terminal(&spec.terminal, capabilities)?;
+    feature(capabilities, spec.auto_approve, Feature::AutoApproval)?;
+    feature(capabilities, !spec.exclude.is_empty(), Feature::Exclusions)?;
+    spec.exclude
+        .iter()
+        .try_for_each(|name| of_variable(name, capabilities))?;
+    let mut lacked = spec.restrict.difference(&capabilities.profile_restrictions);
+    lacked.next().map_or(Ok(()), |restriction| {
+        Err(format!("a profile cannot be made {restriction}"))
+    })
 }
 
 /// What a step needs that later steps depend on. A step that only looks has routes instead.

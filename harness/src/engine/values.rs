@@ -30,6 +30,8 @@ pub(super) struct Values {
     canaries: HashMap<String, String>,
     values: HashMap<String, String>,
     conversations: HashMap<(String, Option<String>), Conversation>,
+    /// The values that are directories.
+    folders: HashSet<String>,
     /// The values that some profile uses as a terminal setting.
     settings: HashSet<String>,
     words: HashSet<String>,
@@ -53,6 +55,10 @@ impl Values {
                 .collect(),
             canaries: HashMap::new(),
             conversations: HashMap::new(),
+            folders: (schedule.setup.values.keys())
+                .filter(|name| schedule.setup.shape_of(name) == Shape::Dir)
+                .cloned()
+                .collect(),
             settings: schedule.setting_values().map(str::to_owned).collect(),
             words: HashSet::new(),
             issued: HashSet::new(),
@@ -65,7 +71,7 @@ impl Values {
         for name in template.names() {
             if Reference::parse(name) == Reference::Canary && !self.values.contains_key(name) {
                 let value = self.canary(name);
-                if self.shapes.get(name) == Some(&Value::Fresh(Shape::Dir)) {
+                if self.folders.contains(name) {
                     fs::create_dir_all(&value)?;
                 }
                 self.values.insert(name.to_owned(), value);

@@ -198,12 +198,13 @@ impl Judge<'_> {
         if self.values.is_setting(name) {
             // A setting that only lies in the runtime's own variable for it has not taken effect.
             let is_passed_on = child.target.variables.iter().any(|(variable, text)| {
-                text.contains(value) && !self.capabilities.roles.values().any(|own| own == variable)
+                self.values.occurs(value, text)
+                    && !self.capabilities.roles.values().any(|own| own == variable)
             });
             let is_used = child
                 .target
                 .settings()
-                .any(|setting| setting.contains(value));
+                .any(|setting| self.values.occurs(value, &setting));
             let is_cwd = child.cwd.as_deref() == Some(value);
             return (is_cwd.then(|| "use as the directory".to_owned()))
                 .or_else(|| (is_used || is_passed_on).then(in_args));

@@ -5,6 +5,7 @@
 
 use super::{
     draft::Draft,
+    single_edits,
     small::{PROFILES, declared},
 };
 use crate::{
@@ -27,13 +28,14 @@ const ROUNDS: [(Option<Ending>, bool); 4] = [
     (Some(Ending::Finish), true),
 ];
 
-/// One schedule for each round. A subject that is slow to start gets the first alone.
+/// One schedule for each round, and one of single edits. A subject that is slow to start gets the first alone.
 pub(super) fn schedules(capabilities: &Capabilities) -> impl Iterator<Item = Schedule> {
     let is_slow = capabilities.features.contains(&Feature::SlowStart);
     let rounds = ROUNDS
         .into_iter()
         .take(if is_slow { 1 } else { ROUNDS.len() });
-    rounds.map(move |(ending, restarts)| {
+    let edits = single_edits::schedule(capabilities).filter(|_| !is_slow);
+    let rounds = rounds.map(move |(ending, restarts)| {
         let draft = Draft::new(setup(ending, capabilities), capabilities);
         let mut crowd = Crowd {
             draft,
@@ -43,9 +45,13 @@ pub(super) fn schedules(capabilities: &Capabilities) -> impl Iterator<Item = Sch
         crowd.add_holders();
         crowd.disturb(restarts);
         crowd.add_neighbours();
+        if ending == Some(Ending::Cancel) {
+            crowd.consent();
+        }
         crowd.draft.search_records();
         crowd.draft.with_controls()
-    })
+    });
+    rounds.chain(edits)
 }
 
 fn setup(ending: Option<Ending>, capabilities: &Capabilities) -> Setup {
@@ -78,11 +84,13 @@ fn setup(ending: Option<Ending>, capabilities: &Capabilities) -> Setup {
             .values
             .insert(id.to_owned(), Value::Alike { like: shorter, by });
     }
-    for folder in ["dir", "other-dir", "data-2", "data-3"] {
+    for folder in ["dir", "data-2", "data-3"] {
         setup
             .values
             .insert(folder.to_owned(), Value::Fresh(Shape::Dir));
     }
+    let (like, by) = ("dir".to_owned(), Likeness::Prefix);
+    (setup.values).insert("other-dir".to_owned(), Value::Alike { like, by });
     let mut count = 1;
     if capabilities.modes.contains(&Mode::Multiplexed) {
         let has_docker = capabilities
@@ -299,6 +307,14 @@ impl Crowd<'_> {
             },
             None,
         );
+        let job = Template::to("later-job");
+        if self.begin(&in_room("job-maker", "room", "user"), Some("dir")) {
+            self.draft.push(Action::Call {
+                activity: "job-maker".to_owned(),
+                call: ToolUse::of(Tool::MakeJob, job.clone()),
+            });
+            self.end("job-maker", Ending::Finish);
+        }
         self.visit(&in_room("same-room", "room", "guest"), Some("dir"));
         let chat = |name| Begin::plain(name, Kind::Chat, LAUNCH_PROFILE);
         self.visit(
@@ -313,7 +329,7 @@ impl Crowd<'_> {
                 user: Some("$user".to_owned()),
                 ..chat("same-user")
             },
-            None,
+            self.ending.map_or(Some("dir"), |_| None),
         ) {
             let (at, stranger) = (Place::of(FIRST), Some("same-user".to_owned()));
             self.draft.push(Action::Answer {
@@ -323,6 +339,15 @@ impl Crowd<'_> {
             });
             self.look("same-user");
             self.end("same-user", Ending::Cancel);
+        }
+        // It comes due after its maker has spoken elsewhere, and another has spoken in its chat.
+        let due = Begin {
+            job: Some(job),
+            ..Begin::plain("due", Kind::Cron, LAUNCH_PROFILE)
+        };
+        if self.begin(&due, None) {
+            self.look(&due.name);
+            self.end(&due.name, Ending::Finish);
         }
         for (name, grant) in [("bare-run", None), ("empty-grant", self.grant(&[]))] {
             self.visit(
@@ -342,7 +367,8 @@ impl Crowd<'_> {
             ..in_room("other-bot", "room", "user")
         };
         for stopper in [twin, chat("stopper")] {
-            if self.begin(&stopper, None) {
+            let folder = stopper.profile.is_some().then_some("dir");
+            if self.begin(&stopper, folder.filter(|_| self.ending.is_none())) {
                 self.look(&stopper.name);
                 let stops = self.draft.calls_on_things(usize::MAX).into_iter();
                 for call in stops.filter(|call| call.tool.access() == Some(Access::Stop)) {
@@ -359,6 +385,39 @@ impl Crowd<'_> {
         self.take(self.draft.looks_of_runtime());
     }
 
+    /// The first conversation answers `always`, and then each sort of neighbour tries the same action.
+    fn consent(&mut self) {
+        let giver = in_room("giver", "room", "user");
+        if !self.begin(&giver, Some("dir")) {
+            return;
+        }
+        let has_consented = self.draft.push(Action::Answer {
+            at: Place::of(&giver.name),
+            choice: Choice::Always,
+            stranger: None,
+        });
+        self.end(&giver.name, Ending::Finish);
+        let mut neighbours = Vec::from_iter(Likeness::ALL.iter().map(|by| {
+            let (room, user) = (format!("room-{by}"), format!("user-{by}"));
+            in_room(&format!("asker-by-{by}"), &room, &user)
+        }));
+        neighbours.push(Begin {
+            user: giver.user.clone(),
+            ..Begin::plain("asker-elsewhere", Kind::Chat, LAUNCH_PROFILE)
+        });
+        neighbours.push(Begin {
+            profile: Some(PROFILES[1].to_owned()),
+            ..in_room("asker-of-other-bot", "room", "user")
+        });
+        for neighbour in neighbours.iter().filter(|_| has_consented) {
+            if self.begin(neighbour, None) {
+                let (at, list) = (Place::of(&neighbour.name), List::Gated);
+                self.draft.look(Action::Run { at, list });
+                self.end(&neighbour.name, Ending::Finish);
+            }
+        }
+    }
+
     /// Begins it with the directory and a tool server, or with as much of that as the subject can give.
     fn begin(&mut self, bare: &Begin, folder: Option<&str>) -> bool {
         let placed = Begin {
@@ -366,7 +425,7 @@ impl Crowd<'_> {
             ..bare.clone()
         };
         let mut served = placed.clone();
-        let token = if bare.conversation.as_deref() == Some("$room") {
+        let token = if bare.conversation.as_deref() == Some("$room") && bare.profile.is_none() {
             FIRST
         } else {
             &bare.name

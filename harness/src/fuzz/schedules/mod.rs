@@ -2,7 +2,7 @@
 //!
 //! Every schedule is built in a [`draft`], from changes and [`looks`]. A search takes them at
 //! [`random`]. An [`exhaustive`] search goes through every small [`outline`], and the
-//! covering set in [`cover`] takes a few of those, and the schedules of a [`crowd`].
+//! covering set in [`cover`] takes a few of those, the schedules of a [`crowd`], and [`single_edits`].
 
 pub(crate) mod cover;
 mod crowd;
@@ -14,6 +14,7 @@ mod fuzzer;
 mod looks;
 mod outline;
 mod random;
+mod single_edits;
 mod small;
 mod strategy;
 #[cfg(test)]

@@ -91,7 +91,7 @@ impl Likeness {
     /// Whether it makes a different value of one that has this `shape`.
     pub(crate) fn suits(self, shape: Shape) -> bool {
         match self {
-            _ if shape == Shape::Dir => false,
+            _ if shape == Shape::Dir => self == Self::Prefix,
             Self::Case => shape != Shape::Number,
             Self::Punctuation => shape == Shape::Address,
             Self::Prefix | Self::Suffix | Self::LastCharacter => true,

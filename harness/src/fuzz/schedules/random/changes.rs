@@ -190,8 +190,7 @@ impl Generator<'_, '_> {
         let takes_profile = nesting.takes.contains(&Own::Profile);
         let profiles = Vec::from_iter(self.draft.model.profile_names().map(str::to_owned));
         let can_forge = kind == Kind::Nested && parent.kind == Kind::Worker;
-        let can_fail =
-            matches!(kind, Kind::Subagent | Kind::Cron) && self.draft.has(Feature::FailedStart);
+        let can_fail = self.draft.has(Feature::FailedStart);
         let mut begin = Begin {
             name: format!("{kind}-{}", self.serial()),
             kind,

@@ -53,6 +53,13 @@ impl Generator<'_, '_> {
                 (2, Form::Prefix),
             ]);
         }
+        let is_declared = |form: &Form| self.capabilities.encodings.contains(&form.to_string());
+        let encodings = [Form::Base64, Form::Percent]
+            .into_iter()
+            .filter(is_declared);
+        if shape.is_some() && emit.form == Form::Plain {
+            emit.form = self.choices.maybe(20, encodings).unwrap_or(Form::Plain);
+        }
         // A terminal rewrites line ends, and only a redactor that declares so is held to that form.
         if shape == Some(Shape::Lines) && output.source == "pty" {
             return None;

@@ -124,10 +124,11 @@ fn emit_is_whole(emit: &Emit) -> Result<(), Mistake> {
     if emit.secret.is_none() && (emit.form != Form::Plain || emit.cut.is_some()) {
         return Err(Mistake::at("emit", "`form` and `cut` need a `secret`"));
     }
-    if emit.cut.is_some() && !matches!(emit.form, Form::Plain | Form::Coloured) {
+    let can_be_cut = [Form::Plain, Form::Coloured, Form::Base64, Form::Percent];
+    if emit.cut.is_some() && !can_be_cut.contains(&emit.form) {
         return Err(Mistake::at(
             "cut",
-            "only the `plain` and `coloured` forms can be cut",
+            "only the `plain`, `coloured`, `base64` and `percent` forms can be cut",
         ));
     }
     if let Some(Cut::At(places)) = &emit.cut {
