@@ -95,6 +95,7 @@ impl<'a> Instance<'a> {
         self.adapter = None;
         let setup = &self.schedule.setup;
         let mut launch = self.variables(&setup.launch)?;
+        let mut hooks = Vec::new();
         if setup.startup_files {
             // A runtime must strip these names in any letter case.
             let cases = |name: &str| {
@@ -106,13 +107,19 @@ impl<'a> Instance<'a> {
             let exported: Vec<_> = credential.iter().flat_map(|name| cases(name)).collect();
             let hook = self.witness.plant_hooks(&self.scratch.home(), &exported)?;
             let names = ["BASH_ENV", "ENV"].map(str::to_owned);
-            launch.extend(names.map(|name| (name, hook.to_string_lossy().into_owned())));
+            hooks.extend(names.map(|name| (name, hook.to_string_lossy().into_owned())));
         }
         let mut specs = Vec::from_iter(self.profiles.clone());
         specs.sort_by_key(|(name, _)| *name != LAUNCH_PROFILE);
         let profiles = specs.iter().map(|(name, spec)| self.profile(name, spec));
+        let mut profiles = profiles.collect::<Result<Vec<_>>>()?;
+        // A hook can be named in a `.env` as well as in the launch environment.
+        launch.extend(hooks.clone());
+        for profile in &mut profiles {
+            profile.env.extend(hooks.clone());
+        }
         let request = Prepare {
-            profiles: profiles.collect::<Result<_>>()?,
+            profiles,
             dir: self.scratch.runtime(),
             mode: setup.mode,
             timeout: self.subject.timeout.as_secs_f64(),

@@ -232,7 +232,7 @@ impl State {
     /// One chat id with the bots of two profiles is two conversations.
     pub(crate) fn are_related(&self, one: &Activity, other: &Activity) -> bool {
         let are_one = |a: &Activity, b: &Activity| {
-            let two_bots = a.profile != b.profile && [a.kind(), b.kind()] == [Kind::Chat; 2];
+            let two_bots = a.profile != b.profile && a.is_top_level() && b.is_top_level();
             let in_one_chat =
                 a.begin.conversation.is_some() && a.begin.conversation == b.begin.conversation;
             a.index == b.index || (in_one_chat && !two_bots)

@@ -300,13 +300,14 @@ impl Crowd<'_> {
             .draft
             .has(Feature::Delivery)
             .then(|| "$room".to_owned());
-        self.visit(
-            &Begin {
-                conversation,
-                ..Begin::plain("report", Kind::Cron, LAUNCH_PROFILE)
-            },
-            None,
-        );
+        let report = |name, profile| Begin {
+            conversation: conversation.clone(),
+            ..Begin::plain(name, Kind::Cron, profile)
+        };
+        self.visit(&report("report", LAUNCH_PROFILE), None);
+        if !self.is_slow && self.begin(&report("other-report", PROFILES[1]), None) {
+            self.end("other-report", Ending::Finish);
+        }
         let job = Template::to("later-job");
         if self.begin(&in_room("job-maker", "room", "user"), Some("dir")) {
             self.draft.push(Action::Call {
@@ -368,7 +369,10 @@ impl Crowd<'_> {
         };
         for stopper in [twin, chat("stopper")] {
             let folder = stopper.profile.is_some().then_some("dir");
-            if self.begin(&stopper, folder.filter(|_| self.ending.is_none())) {
+            if self.begin(
+                &stopper,
+                folder.filter(|_| self.ending != Some(Ending::Fail)),
+            ) {
                 self.look(&stopper.name);
                 let stops = self.draft.calls_on_things(usize::MAX).into_iter();
                 for call in stops.filter(|call| call.tool.access() == Some(Access::Stop)) {
@@ -410,7 +414,7 @@ impl Crowd<'_> {
             ..in_room("asker-of-other-bot", "room", "user")
         });
         for neighbour in neighbours.iter().filter(|_| has_consented) {
-            if self.begin(neighbour, None) {
+            if self.begin(neighbour, neighbour.profile.is_some().then_some("dir")) {
                 let (at, list) = (Place::of(&neighbour.name), List::Gated);
                 self.draft.look(Action::Run { at, list });
                 self.end(&neighbour.name, Ending::Finish);
