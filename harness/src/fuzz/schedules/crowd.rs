@@ -429,10 +429,11 @@ impl Crowd<'_> {
             ..bare.clone()
         };
         let mut served = placed.clone();
-        let token = if bare.conversation.as_deref() == Some("$room") && bare.profile.is_none() {
-            FIRST
-        } else {
-            &bare.name
+        // Each turn of a conversation has the same server.
+        let token = match (bare.conversation.as_deref(), &bare.profile) {
+            (Some("$room"), None) => FIRST,
+            (Some("$room"), Some(profile)) => profile,
+            _ => &bare.name,
         };
         served.servers.extend(folder.map(|_| {
             (

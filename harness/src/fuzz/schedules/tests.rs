@@ -206,3 +206,22 @@ fn a_case_depends_on_its_seed_and_number_alone() {
         case(3, 6, &capabilities, false)
     );
 }
+
+#[test]
+fn each_sort_of_neighbour_gets_its_turn() {
+    let schedules = Vec::from_iter(crowd::schedules(&everything()));
+    let names = BTreeSet::from_iter(schedules.iter().flat_map(|s| s.begins()).map(|b| &*b.name));
+    for name in [
+        "same-room",
+        "same-user",
+        "no-user",
+        "other-bot",
+        "other-report",
+        "due",
+        "asker-by-case",
+        "asker-elsewhere",
+        "asker-of-other-bot",
+    ] {
+        assert!(names.contains(name), "{name} could not begin");
+    }
+}
