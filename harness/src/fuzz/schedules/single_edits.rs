@@ -35,7 +35,12 @@ const EDITS: &[fn(&mut ProfileSpec)] = &[
     |spec| spec.terminal.image = Some(Template::to("new-image")),
     |spec| spec.terminal.mounts = vec!["$data:/data".into()],
     |spec| spec.terminal.mounts = vec!["$new-data:/data".into()],
-    |spec| _ = spec.terminal.env.insert("SETTING".to_owned(), "set".into()),
+    |spec| {
+        _ = spec
+            .terminal
+            .env
+            .insert("SETTING_VALUE".to_owned(), "set".into())
+    },
     |spec| {
         spec.terminal = on(Backend::Ssh);
         spec.terminal.ssh_host = Some(Template::to("host"));

@@ -182,7 +182,7 @@ impl Generator<'_, '_> {
             (4 + self.mix.weight(&[Approvals, Tools], 8), Kind::Subagent),
             (4 - for_cards, Kind::Cron),
             (1 + 11 * for_cards, Kind::Nested),
-            (7 * for_cards, Kind::Continuation),
+            (11 * for_cards, Kind::Continuation),
         ];
         let kind = self.choices.weighted(&kinds);
         let forgeries = self.capabilities.forgeries.iter().copied();
