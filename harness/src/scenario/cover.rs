@@ -30,6 +30,8 @@ words! {
         Worker = "worker",
         /// A chat, and many neighbours that resemble it.
         Neighbours = "neighbours",
+        /// The same, after the chat has failed or was cancelled, and the profiles were edited.
+        Aftermath = "aftermath",
     }
 }
 
@@ -37,7 +39,7 @@ impl CoverPart {
     /// The kind of the activity that begins first.
     pub(crate) fn first(self) -> Kind {
         match self {
-            Self::Chat | Self::Neighbours => Kind::Chat,
+            Self::Chat | Self::Neighbours | Self::Aftermath => Kind::Chat,
             Self::Cron => Kind::Cron,
             Self::Run => Kind::Run,
             Self::Worker => Kind::Worker,

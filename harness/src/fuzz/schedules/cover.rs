@@ -140,6 +140,9 @@ pub(super) fn next_start(
 
 /// Why the subject can take no part of `cover`, if so.
 pub(crate) fn unsupported(cover: &Cover, capabilities: &Capabilities) -> Option<String> {
+    if cover.part == CoverPart::Aftermath && capabilities.features.contains(&Feature::SlowStart) {
+        return Some("it starts too slowly for these schedules".to_owned());
+    }
     let (kind, nesting) = (
         cover.part.first(),
         capabilities.activities.get(&cover.part.first()),
@@ -160,8 +163,8 @@ pub(crate) fn run(
         if let Some(why) = unsupported(cover, capabilities) {
             return Err(Error::Unsupported(why));
         }
-        if cover.part == CoverPart::Neighbours {
-            return crowd::schedules(capabilities).try_for_each(|schedule| {
+        if matches!(cover.part, CoverPart::Neighbours | CoverPart::Aftermath) {
+            return crowd::schedules(cover.part, capabilities).try_for_each(|schedule| {
                 let (all, halt) = engine::search(&schedule, subject, capabilities, &[]);
                 let halt = halt.filter(|halt| !is_explained(&schedule, &all, halt));
                 add(&mut tally, &schedule, &all, halt, subject, capabilities)

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     adapter::runtime::{Capabilities, Choice, Ending, Feature, Kind, Mode, Policy, Tool},
     role,
+    scenario::CoverPart,
     scenario::schedule::{
         Access, Action, Backend, Begin, Hop, LAUNCH_PROFILE, Likeness, List, Place, ProfileSpec,
         Schedule, Setup, Shape, Template, Terminal, ToolUse, Value, Vars,
@@ -20,22 +21,31 @@ use crate::{
 /// The name of the first chat, whose conversation and user the neighbours resemble.
 const FIRST: &str = "first";
 
-/// How the first holders end, if they do, and whether the runtime is then restarted.
-const ROUNDS: [(Option<Ending>, bool); 4] = [
-    (None, false),
-    (Some(Ending::Fail), false),
-    (Some(Ending::Cancel), false),
-    (Some(Ending::Finish), true),
+/// The part that each round is in, how its first holders end if they do, and whether the runtime is then restarted.
+const ROUNDS: [(CoverPart, Option<Ending>, bool); 4] = [
+    (CoverPart::Neighbours, None, false),
+    (CoverPart::Neighbours, Some(Ending::Finish), true),
+    (CoverPart::Aftermath, Some(Ending::Fail), false),
+    (CoverPart::Aftermath, Some(Ending::Cancel), false),
 ];
 
-/// One schedule for each round, and one of single edits. A subject that is slow to start gets the first alone.
-pub(super) fn schedules(capabilities: &Capabilities) -> impl Iterator<Item = Schedule> {
+/// One schedule for each round of `part`. The neighbours have one of single edits too.
+///
+/// A subject that is slow to start gets the first round alone.
+pub(super) fn schedules(
+    part: CoverPart,
+    capabilities: &Capabilities,
+) -> impl Iterator<Item = Schedule> {
     let is_slow = capabilities.features.contains(&Feature::SlowStart);
     let rounds = ROUNDS
         .into_iter()
-        .take(if is_slow { 1 } else { ROUNDS.len() });
-    let edits = single_edits::schedule(capabilities).filter(|_| !is_slow);
-    let rounds = rounds.map(move |(ending, restarts)| {
+        .take(if is_slow { 1 } else { ROUNDS.len() })
+        .filter(move |round| round.0 == part);
+    let has_edits = part == CoverPart::Neighbours && !is_slow;
+    let edits = has_edits
+        .then(|| single_edits::schedule(capabilities))
+        .flatten();
+    let rounds = rounds.map(move |(_, ending, restarts)| {
         let draft = Draft::new(setup(ending, capabilities), capabilities);
         let mut crowd = Crowd {
             draft,

@@ -13,7 +13,10 @@ use crate::{
     engine::needs,
     file::{Header, header::Part},
     role,
-    scenario::{Body, schedule::Action},
+    scenario::{
+        Body, CoverPart,
+        schedule::{Action, Schedule},
+    },
 };
 
 fn everything() -> Capabilities {
@@ -43,6 +46,11 @@ fn slow() -> Capabilities {
     capabilities
 }
 
+fn crowds(capabilities: &Capabilities) -> Vec<Schedule> {
+    let parts = [CoverPart::Neighbours, CoverPart::Aftermath].into_iter();
+    Vec::from_iter(parts.flat_map(|part| crowd::schedules(part, capabilities)))
+}
+
 fn little() -> Capabilities {
     serde_json::from_value(json!({
         "activities": {"chat": {}, "cron": {"max_open": 1}}, "max_open": 2, "gates": ["run-code"],
@@ -69,7 +77,7 @@ fn generated_cases_are_scenarios_that_read_back_the_same() {
     for case in checked
         .into_iter()
         .chain(covering)
-        .chain(crowd::schedules(&capabilities))
+        .chain(crowds(&capabilities))
     {
         let text = case.to_toml(&header);
         let read =
@@ -209,7 +217,7 @@ fn a_case_depends_on_its_seed_and_number_alone() {
 
 #[test]
 fn each_sort_of_neighbour_gets_its_turn() {
-    let schedules = Vec::from_iter(crowd::schedules(&everything()));
+    let schedules = crowds(&everything());
     let names = BTreeSet::from_iter(schedules.iter().flat_map(|s| s.begins()).map(|b| &*b.name));
     for name in [
         "same-room",
