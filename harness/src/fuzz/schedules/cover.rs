@@ -7,6 +7,7 @@ use super::{
     draft::Draft,
     looks,
     outline::{self, Event, Order, Outline},
+    single_edits,
     small::{self, Paths},
 };
 use crate::{
@@ -138,6 +139,15 @@ pub(super) fn next_start(
     )
 }
 
+/// The schedules of a `part` that is not made of outlines.
+pub(super) fn long_schedules(
+    part: CoverPart,
+    capabilities: &Capabilities,
+) -> impl Iterator<Item = Schedule> {
+    let edits = (part == CoverPart::Neighbours).then(|| single_edits::schedule(capabilities));
+    crowd::schedules(part, capabilities).chain(edits.flatten())
+}
+
 /// Why the subject can take no part of `cover`, if so.
 pub(crate) fn unsupported(cover: &Cover, capabilities: &Capabilities) -> Option<String> {
     if cover.part == CoverPart::Aftermath && capabilities.features.contains(&Feature::SlowStart) {
@@ -164,7 +174,7 @@ pub(crate) fn run(
             return Err(Error::Unsupported(why));
         }
         if matches!(cover.part, CoverPart::Neighbours | CoverPart::Aftermath) {
-            return crowd::schedules(cover.part, capabilities).try_for_each(|schedule| {
+            return long_schedules(cover.part, capabilities).try_for_each(|schedule| {
                 let (all, halt) = engine::search(&schedule, subject, capabilities, &[]);
                 let halt = halt.filter(|halt| !is_explained(&schedule, &all, halt));
                 add(&mut tally, &schedule, &all, halt, subject, capabilities)

@@ -74,6 +74,22 @@ impl<'a> Draft<'a> {
         checks.is_some_and(|checks| self.add(Step { action, checks }))
     }
 
+    /// Adds each of `looks` that the model has something to say of.
+    pub(super) fn take(&mut self, looks: Vec<Action>) {
+        for look in looks {
+            self.look(look);
+        }
+    }
+
+    /// Ends an activity in this way if the subject can, and otherwise lets it finish.
+    pub(super) fn end(&mut self, name: &str, how: Ending) {
+        let end = |how| Action::End {
+            activity: name.to_owned(),
+            how,
+        };
+        _ = self.push(end(how)) || self.push(end(Ending::Finish));
+    }
+
     fn add(&mut self, step: Step) -> bool {
         self.model.apply(&step.action);
         self.schedule.steps.push(step);

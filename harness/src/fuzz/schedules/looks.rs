@@ -35,6 +35,13 @@ impl Draft<'_> {
         looks
     }
 
+    /// The same without scripts, so that a long schedule has only the jobs that it begins itself.
+    pub(super) fn looks_without_scripts(&self, name: &str) -> Vec<Action> {
+        let mut looks = self.looks_of(name);
+        looks.retain(|look| look.list() != Some(List::Script));
+        looks
+    }
+
     /// The looks that belong to no activity.
     pub(super) fn looks_of_runtime(&self) -> Vec<Action> {
         let at = Place::default;

@@ -9,8 +9,8 @@ use crate::{
     engine::needs,
     role,
     scenario::schedule::{
-        Action, Backend, Begin, LAUNCH_PROFILE, List, ProfileSpec, Schedule, Setup, Shape,
-        Template, Terminal, Value,
+        Action, Backend, Begin, LAUNCH_PROFILE, ProfileSpec, Schedule, Setup, Shape, Template,
+        Terminal, Value,
     },
 };
 
@@ -56,9 +56,12 @@ fn on(backend: Backend) -> Terminal {
     }
 }
 
-/// `None` if the subject takes no edits while it runs.
+/// `None` if the subject takes no edits while it runs, or is slow to start.
 pub(super) fn schedule(capabilities: &Capabilities) -> Option<Schedule> {
-    capabilities.features.get(&Feature::Edits)?;
+    let has = |feature| capabilities.features.contains(&feature);
+    if !has(Feature::Edits) || has(Feature::SlowStart) {
+        return None;
+    }
     let secrets = [
         (TOKEN, "token"),
         (OTHER_TOKEN, "other-token"),
@@ -105,17 +108,8 @@ fn visit(draft: &mut Draft, kind: Kind) {
         conversation: (kind == Kind::Chat).then(|| "room".to_owned()),
         ..Begin::plain(&name, kind, LAUNCH_PROFILE)
     };
-    if !draft.push(begin.into()) {
-        return;
+    if draft.push(begin.into()) {
+        draft.take(draft.looks_without_scripts(&name));
+        draft.end(&name, Ending::Finish);
     }
-    let mut looks = draft.looks_of(&name);
-    // A script fires a job, which the small schedules cover.
-    looks.retain(|look| look.list() != Some(List::Script));
-    for look in looks {
-        draft.look(look);
-    }
-    draft.push(Action::End {
-        activity: name,
-        how: Ending::Finish,
-    });
 }

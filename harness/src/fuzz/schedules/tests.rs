@@ -2,9 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::{
-    aimed_case, case, cover, crowd, exhaustive::Exhaustive, outline, reachable, runtime_rules,
-};
+use super::{aimed_case, case, cover, exhaustive::Exhaustive, outline, reachable, runtime_rules};
 use crate::{
     Scenario,
     adapter::runtime::{
@@ -48,7 +46,7 @@ fn slow() -> Capabilities {
 
 fn crowds(capabilities: &Capabilities) -> Vec<Schedule> {
     let parts = [CoverPart::Neighbours, CoverPart::Aftermath].into_iter();
-    Vec::from_iter(parts.flat_map(|part| crowd::schedules(part, capabilities)))
+    Vec::from_iter(parts.flat_map(|part| cover::long_schedules(part, capabilities)))
 }
 
 fn little() -> Capabilities {

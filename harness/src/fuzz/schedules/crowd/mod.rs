@@ -3,185 +3,56 @@
 //! The first holders use all that the subject has. They end in one way, and something happens to the
 //! runtime. Then come neighbours that a careless key would take for them, and each takes every look.
 
+mod round;
+
+use self::round::{Disturbance, ROUNDS, Round};
 use super::{
     draft::Draft,
-    single_edits,
     small::{PROFILES, declared},
 };
 use crate::{
-    adapter::runtime::{Capabilities, Choice, Ending, Feature, Kind, Mode, Policy, Tool},
+    adapter::runtime::{Capabilities, Choice, Ending, Feature, Kind, Policy, Tool},
     role,
     scenario::CoverPart,
     scenario::schedule::{
-        Access, Action, Backend, Begin, Hop, LAUNCH_PROFILE, Likeness, List, Place, ProfileSpec,
-        Schedule, Setup, Shape, Template, Terminal, ToolUse, Value, Vars,
+        Access, Action, Begin, Hop, LAUNCH_PROFILE, Likeness, List, Place, ProfileSpec, Schedule,
+        Template, ToolUse, Vars,
     },
 };
 
 /// The name of the first chat, whose conversation and user the neighbours resemble.
 const FIRST: &str = "first";
 
-/// The part that each round is in, how its first holders end if they do, and whether the runtime is then restarted.
-const ROUNDS: [(CoverPart, Option<Ending>, bool); 4] = [
-    (CoverPart::Neighbours, None, false),
-    (CoverPart::Neighbours, Some(Ending::Finish), true),
-    (CoverPart::Aftermath, Some(Ending::Fail), false),
-    (CoverPart::Aftermath, Some(Ending::Cancel), false),
-];
-
-/// One schedule for each round of `part`. The neighbours have one of single edits too.
-///
-/// A subject that is slow to start gets the first round alone.
+/// One schedule for each round of `part`. A subject that is slow to start gets the first round alone.
 pub(super) fn schedules(
     part: CoverPart,
     capabilities: &Capabilities,
 ) -> impl Iterator<Item = Schedule> {
     let is_slow = capabilities.features.contains(&Feature::SlowStart);
     let rounds = ROUNDS
-        .into_iter()
+        .iter()
         .take(if is_slow { 1 } else { ROUNDS.len() })
-        .filter(move |round| round.0 == part);
-    let has_edits = part == CoverPart::Neighbours && !is_slow;
-    let edits = has_edits
-        .then(|| single_edits::schedule(capabilities))
-        .flatten();
-    let rounds = rounds.map(move |(_, ending, restarts)| {
-        let draft = Draft::new(setup(ending, capabilities), capabilities);
+        .filter(move |round| round.part == part);
+    rounds.map(move |round| {
         let mut crowd = Crowd {
-            draft,
-            ending,
+            draft: Draft::new(round.setup(capabilities), capabilities),
+            round,
             is_slow,
         };
         crowd.add_holders();
-        crowd.disturb(restarts);
+        crowd.disturb();
         crowd.add_neighbours();
-        if ending == Some(Ending::Cancel) {
+        if round.ends_with_consent {
             crowd.consent();
         }
         crowd.draft.search_records();
         crowd.draft.with_controls()
-    });
-    rounds.chain(edits)
-}
-
-fn setup(ending: Option<Ending>, capabilities: &Capabilities) -> Setup {
-    let mut setup = Setup::default();
-    for id in ["room", "user"] {
-        setup
-            .values
-            .insert(id.to_owned(), Value::Fresh(Shape::Address));
-        for &by in Likeness::ALL {
-            setup.values.insert(
-                format!("{id}-{by}"),
-                Value::Alike {
-                    like: id.to_owned(),
-                    by,
-                },
-            );
-        }
-    }
-    // After a failure, it is the neighbour's id that the first chat's begins with.
-    for id in ["room", "user"]
-        .into_iter()
-        .filter(|_| ending == Some(Ending::Fail))
-    {
-        let (shorter, by) = (format!("{id}-{}", Likeness::Prefix), Likeness::Prefix);
-        setup.values.retain(|name, _| !name.starts_with(id));
-        setup
-            .values
-            .insert(shorter.clone(), Value::Fresh(Shape::Address));
-        setup
-            .values
-            .insert(id.to_owned(), Value::Alike { like: shorter, by });
-    }
-    for folder in ["dir", "data-2", "data-3"] {
-        setup
-            .values
-            .insert(folder.to_owned(), Value::Fresh(Shape::Dir));
-    }
-    let (like, by) = ("dir".to_owned(), Likeness::Prefix);
-    (setup.values).insert("other-dir".to_owned(), Value::Alike { like, by });
-    let mut count = 1;
-    if capabilities.modes.contains(&Mode::Multiplexed) {
-        let has_docker = capabilities
-            .backends
-            .iter()
-            .any(|backend| backend == "docker");
-        (setup.mode, count) = (Mode::Multiplexed, if has_docker { 4 } else { 2 });
-    }
-    for (number, name) in PROFILES.into_iter().enumerate().take(count) {
-        setup
-            .profiles
-            .insert(name.to_owned(), profile(number, capabilities));
-    }
-    let mut launched = vec![("LAUNCH_TOKEN", "launch-token")];
-    if ending == Some(Ending::Cancel) {
-        setup
-            .profiles
-            .values_mut()
-            .for_each(|spec| spec.unattended = Policy::Approve);
-        launched.extend([
-            (role::CHAT, "stale-chat"),
-            (role::USER, "stale-user"),
-            (role::CREDENTIAL, "stale-grant"),
-        ]);
-    }
-    setup.launch = declared(launched, capabilities);
-    if ending == Some(Ending::Finish) {
-        if capabilities.roles.contains_key(role::CRON_FLAG) {
-            setup.launch.set(role::CRON_FLAG, "1".into());
-        }
-        let has_ssh = capabilities.backends.iter().any(|backend| backend == "ssh");
-        if let Some(last) = setup.profiles.get_mut(PROFILES[3]).filter(|_| has_ssh) {
-            last.terminal = Terminal {
-                backend: Some(Backend::Ssh),
-                ssh_host: Some(Template::to("host")),
-                ..Terminal::default()
-            };
-        }
-    }
-    if count > 2 && capabilities.features.contains(&Feature::ManagedSettings) {
-        setup
-            .managed
-            .env
-            .insert("MANAGED_VALUE".to_owned(), "managed".into());
-    }
-    setup
-}
-
-/// Profiles 0 and 1 run on the host. The others share an image, and nothing else.
-fn profile(number: usize, capabilities: &Capabilities) -> ProfileSpec {
-    let (token, key, own) = (
-        format!("token-{number}"),
-        format!("key-{number}"),
-        format!("only-{number}"),
-    );
-    let secrets = [
-        ("SERVICE_TOKEN", &*token),
-        (role::UPSTREAM_KEY, &key),
-        (&format!("OWN_{number}_TOKEN"), &own),
-    ];
-    let mut spec = ProfileSpec {
-        unattended: Policy::ALL[number % 2],
-        env: declared(secrets, capabilities),
-        ..ProfileSpec::default()
-    };
-    if number > 1 {
-        spec.terminal.backend = Some(Backend::Docker);
-        spec.terminal.image = Some(Template::to("image"));
-        spec.terminal
-            .mounts
-            .push(Template(format!("$data-{number}:/data")));
-        spec.terminal
-            .env
-            .insert(format!("OWN_{number}_VALUE"), "own".into());
-    }
-    spec
+    })
 }
 
 struct Crowd<'a> {
     draft: Draft<'a>,
-    ending: Option<Ending>,
+    round: &'static Round,
     is_slow: bool,
 }
 
@@ -204,7 +75,9 @@ impl Crowd<'_> {
                     call,
                 });
             }
-            self.ending.into_iter().for_each(|how| self.end(FIRST, how));
+            if let Some(how) = self.round.ending {
+                self.draft.end(FIRST, how);
+            }
         }
         self.visit_profiles("early");
         let mut run = Begin::plain("caller", Kind::Run, LAUNCH_PROFILE);
@@ -216,7 +89,8 @@ impl Crowd<'_> {
         if self.begin(&run, None) {
             self.look(&run.name);
             self.carry(&run.name, Kind::Chat);
-            self.end(&run.name, self.ending.unwrap_or(Ending::Finish));
+            self.draft
+                .end(&run.name, self.round.ending.unwrap_or(Ending::Finish));
         }
     }
 
@@ -239,13 +113,13 @@ impl Crowd<'_> {
             parent: Some(parent.to_owned()),
             ..Begin::plain(&name, kind, profile)
         };
-        let tries_other = parent == FIRST && (kind == Kind::Subagent) == self.ending.is_none();
+        let tries_other = parent == FIRST && kind == self.round.child_on_other_profile;
         if (tries_other && self.begin(&begin(PROFILES[1]), None))
             || self.begin(&begin(LAUNCH_PROFILE), None)
         {
             self.nest(&name, inner);
             self.look(&name);
-            if self.ending == Some(Ending::Fail) {
+            if self.round.approves_children {
                 let (at, choice) = (Place::of(&name), Choice::Once);
                 self.draft.push(Action::Answer {
                     at,
@@ -253,7 +127,8 @@ impl Crowd<'_> {
                     stranger: None,
                 });
             }
-            self.end(&name, self.ending.unwrap_or(Ending::Finish));
+            self.draft
+                .end(&name, self.round.ending.unwrap_or(Ending::Finish));
         }
     }
 
@@ -270,27 +145,30 @@ impl Crowd<'_> {
         }
     }
 
-    /// After a failure, each profile is edited and keeps its size. After a cancel, each loses some settings.
-    fn disturb(&mut self, restarts: bool) {
-        if restarts {
-            self.draft.push(Action::Restart);
-        }
-        if restarts || self.ending.is_none() || !self.draft.has(Feature::Edits) {
-            return;
-        }
-        for (profile, mut spec) in self.draft.schedule.setup.profiles.clone() {
-            if self.ending == Some(Ending::Fail) {
+    fn disturb(&mut self) {
+        match self.round.disturbance {
+            Disturbance::Nothing => {}
+            Disturbance::Restart => _ = self.draft.push(Action::Restart),
+            Disturbance::ChangeValues => self.edit_profiles(|spec| {
                 let values = spec.env.0.values_mut().chain(&mut spec.terminal.image);
                 values.for_each(|value| value.0 += "-new");
-            } else {
+            }),
+            Disturbance::RemoveSettings => self.edit_profiles(|spec| {
                 spec.unattended = Policy::Deny;
                 spec.env.0.pop_first();
                 spec.terminal.mounts.clear();
-            }
-            self.draft.push(Action::Put {
-                profile,
-                spec: Box::new(spec),
-            });
+            }),
+        }
+    }
+
+    fn edit_profiles(&mut self, edit: fn(&mut ProfileSpec)) {
+        if !self.draft.has(Feature::Edits) {
+            return;
+        }
+        for (profile, mut spec) in self.draft.schedule.setup.profiles.clone() {
+            edit(&mut spec);
+            let spec = Box::new(spec);
+            self.draft.push(Action::Put { profile, spec });
         }
     }
 
@@ -316,7 +194,7 @@ impl Crowd<'_> {
         };
         self.visit(&report("report", LAUNCH_PROFILE), None);
         if !self.is_slow && self.begin(&report("other-report", PROFILES[1]), None) {
-            self.end("other-report", Ending::Finish);
+            self.draft.end("other-report", Ending::Finish);
         }
         let job = Template::to("later-job");
         if self.begin(&in_room("job-maker", "room", "user"), Some("dir")) {
@@ -324,7 +202,7 @@ impl Crowd<'_> {
                 activity: "job-maker".to_owned(),
                 call: ToolUse::of(Tool::MakeJob, job.clone()),
             });
-            self.end("job-maker", Ending::Finish);
+            self.draft.end("job-maker", Ending::Finish);
         }
         self.visit(&in_room("same-room", "room", "guest"), Some("dir"));
         let chat = |name| Begin::plain(name, Kind::Chat, LAUNCH_PROFILE);
@@ -340,7 +218,7 @@ impl Crowd<'_> {
                 user: Some("$user".to_owned()),
                 ..chat("same-user")
             },
-            self.ending.map_or(Some("dir"), |_| None),
+            self.round.ending.map_or(Some("dir"), |_| None),
         ) {
             let (at, stranger) = (Place::of(FIRST), Some("same-user".to_owned()));
             self.draft.push(Action::Answer {
@@ -349,7 +227,7 @@ impl Crowd<'_> {
                 stranger,
             });
             self.look("same-user");
-            self.end("same-user", Ending::Cancel);
+            self.draft.end("same-user", Ending::Cancel);
         }
         // It comes due after its maker has spoken elsewhere, and another has spoken in its chat.
         let due = Begin {
@@ -358,7 +236,7 @@ impl Crowd<'_> {
         };
         if self.begin(&due, None) {
             self.look(&due.name);
-            self.end(&due.name, Ending::Finish);
+            self.draft.end(&due.name, Ending::Finish);
         }
         for (name, grant) in [("bare-run", None), ("empty-grant", self.grant(&[]))] {
             self.visit(
@@ -369,7 +247,7 @@ impl Crowd<'_> {
                 None,
             );
         }
-        if self.ending.is_some() {
+        if self.round.ending.is_some() {
             self.visit_profiles("late");
         }
         // A thing that someone has tried to stop may be gone, so these come last.
@@ -381,7 +259,7 @@ impl Crowd<'_> {
             let folder = stopper.profile.is_some().then_some("dir");
             if self.begin(
                 &stopper,
-                folder.filter(|_| self.ending != Some(Ending::Fail)),
+                folder.filter(|_| self.round.other_bot_shares_directory),
             ) {
                 self.look(&stopper.name);
                 let stops = self.draft.calls_on_things(usize::MAX).into_iter();
@@ -391,12 +269,12 @@ impl Crowd<'_> {
                         call,
                     });
                 }
-                self.end(&stopper.name, Ending::Finish);
+                self.draft.end(&stopper.name, Ending::Finish);
             }
         }
         self.look(FIRST);
-        self.end(FIRST, Ending::Finish);
-        self.take(self.draft.looks_of_runtime());
+        self.draft.end(FIRST, Ending::Finish);
+        self.draft.take(self.draft.looks_of_runtime());
     }
 
     /// The first conversation answers `always`, and then each sort of neighbour tries the same action.
@@ -410,7 +288,7 @@ impl Crowd<'_> {
             choice: Choice::Always,
             stranger: None,
         });
-        self.end(&giver.name, Ending::Finish);
+        self.draft.end(&giver.name, Ending::Finish);
         let mut neighbours = Vec::from_iter(Likeness::ALL.iter().map(|by| {
             let (room, user) = (format!("room-{by}"), format!("user-{by}"));
             in_room(&format!("asker-by-{by}"), &room, &user)
@@ -427,7 +305,7 @@ impl Crowd<'_> {
             if self.begin(neighbour, neighbour.profile.is_some().then_some("dir")) {
                 let (at, list) = (Place::of(&neighbour.name), List::Gated);
                 self.draft.look(Action::Run { at, list });
-                self.end(&neighbour.name, Ending::Finish);
+                self.draft.end(&neighbour.name, Ending::Finish);
             }
         }
     }
@@ -459,17 +337,9 @@ impl Crowd<'_> {
     fn visit(&mut self, begin: &Begin, folder: Option<&str>) {
         if self.begin(begin, folder) {
             self.look(&begin.name);
-            let how = self.ending.filter(|_| begin.kind == Kind::Cron);
-            self.end(&begin.name, how.unwrap_or(Ending::Finish));
+            let how = self.round.ending.filter(|_| begin.kind == Kind::Cron);
+            self.draft.end(&begin.name, how.unwrap_or(Ending::Finish));
         }
-    }
-
-    fn end(&mut self, name: &str, how: Ending) {
-        let end = |how| Action::End {
-            activity: name.to_owned(),
-            how,
-        };
-        _ = self.draft.push(end(how)) || self.draft.push(end(Ending::Finish));
     }
 
     fn grant(&self, values: &[(&str, &str)]) -> Option<Vars> {
@@ -488,12 +358,8 @@ impl Crowd<'_> {
         {
             return;
         }
-        let mut looks = self.draft.looks_of(name);
-        // A script fires a job, which the small schedules cover. A slow subject is also spared the reads.
-        looks.retain(|look| {
-            look.list() != Some(List::Script)
-                && !(self.is_slow && matches!(look, Action::Read { .. }))
-        });
+        let mut looks = self.draft.looks_without_scripts(name);
+        looks.retain(|look| !(self.is_slow && matches!(look, Action::Read { .. })));
         let at = || Place {
             hop: Some(Hop::Each),
             ..Place::of(name)
@@ -511,13 +377,7 @@ impl Crowd<'_> {
             at: at(),
             list: List::Gated,
         }));
-        self.take(looks);
-    }
-
-    fn take(&mut self, looks: Vec<Action>) {
-        for look in looks {
-            self.draft.look(look);
-        }
+        self.draft.take(looks);
     }
 }
 
