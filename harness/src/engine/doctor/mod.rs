@@ -1,5 +1,6 @@
 //! Tries each part that a subject declares, once and alone. It finds what does not work, and no leaks.
 
+mod attempts;
 mod parts;
 mod session;
 
