@@ -30,19 +30,7 @@ pub(crate) fn of(schedule: &Schedule, judged: &Judged, breach: &Breach) -> Evide
         .unwrap_or(0)
         .max(judged.step.saturating_sub(LONGEST));
 
-    let setup = schedule.setup.describe().into_iter().map(|text| {
-        let named = match &breach.origin {
-            Some(Origin::Value(name)) => names(&text, name),
-            _ => false,
-        };
-        moment(
-            0,
-            None,
-            text,
-            (named && origin.is_none()).then_some(Mark::Origin),
-        )
-    });
-    let mut timeline: Vec<_> = setup.collect();
+    let mut timeline = Vec::new();
     for (index, step) in before.iter().enumerate() {
         let is_origin = origin == Some(index);
         let is_recent = index >= from && !matches!(step.action, Action::Scan(..));
@@ -72,19 +60,17 @@ pub(crate) fn of(schedule: &Schedule, judged: &Judged, breach: &Breach) -> Evide
         last.action.describe(),
         Some(Mark::Leak),
     ));
-    // A value's shape is worth a line only if the value is in the story.
     let story: String = timeline
         .iter()
         .map(|moment| format!("{} ", moment.text))
         .chain([breach.observed.clone()])
         .collect();
-    timeline.retain(|moment| {
-        let shaped = moment
-            .text
-            .strip_prefix("will meet `")
-            .and_then(|rest| rest.split_once('`'));
-        shaped.is_none_or(|(name, _)| names(&story, name))
+    let setup = schedule.setup.describe(&story).into_iter().map(|text| {
+        let is_named = matches!(&breach.origin, Some(Origin::Value(name)) if names(&text, name));
+        let mark = (is_named && origin.is_none()).then_some(Mark::Origin);
+        moment(0, None, text, mark)
     });
+    timeline.splice(..0, setup);
     Evidence {
         timeline,
         expected: breach.expected.clone(),

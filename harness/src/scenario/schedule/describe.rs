@@ -2,18 +2,23 @@
 
 use super::{
     Access, Action, Begin, Cut, CutPattern, Emit, Form, Hop, LAUNCH_PROFILE, List, Place,
-    ProfileSpec, Scan, Setup, Shape, Terminal, ToolUse, Value, Vars,
+    ProfileSpec, Scan, Setup, Shape, Template, Terminal, ToolUse, Value, Vars,
 };
 use crate::adapter::runtime::{Ending, Kind, Policy, Tool};
 
 impl Setup {
     /// One line for each part of the set-up that is not as by default.
-    pub(crate) fn describe(&self) -> Vec<String> {
+    ///
+    /// A value's shape gets a line only if these lines or `story` name the value.
+    pub(crate) fn describe(&self, story: &str) -> Vec<String> {
+        let settings = self.describe_settings();
+        let all = Template::from(&*format!("{} {story}", settings.join(" ")));
+        let is_named = |name: &str| all.names().any(|found| found == name);
         let mut lines = Vec::new();
         if self.mode != self.implied_mode() {
             lines.push(format!("runs in {} mode", self.mode));
         }
-        for (name, value) in &self.values {
+        for (name, value) in self.values.iter().filter(|(name, _)| is_named(name)) {
             lines.extend(match value {
                 Value::Fresh(Shape::Opaque | Shape::Vendor | Shape::Quoted | Shape::Dir) => None,
                 Value::Fresh(shape) => Some(format!("will meet `{name}`, shaped as `{shape}`")),
@@ -22,6 +27,12 @@ impl Setup {
                 }
             });
         }
+        lines.extend(settings);
+        lines
+    }
+
+    fn describe_settings(&self) -> Vec<String> {
+        let mut lines = Vec::new();
         if !self.launch.0.is_empty() {
             lines.push(format!(
                 "is launched with {}",
