@@ -180,6 +180,24 @@ fn a_parent_that_quotes_its_childs_task_keeps_its_own_request() {
 }
 
 #[test]
+fn a_new_prompt_that_quotes_a_waiting_childs_task_is_not_the_childs() {
+    let it = served();
+    let parent = it.model.expect(None, "parent");
+    let child = it.model.expect(None, "child");
+    let _child_waits = it.ask(json!([user("child")]), false);
+    let childs = it.held(&child);
+    let _parent_waits = it.ask(json!([user("parent"), user("running: child")]), false);
+    let arrived = || {
+        parent
+            .held()
+            .or(child.held().filter(|now| !Arc::ptr_eq(now, &childs)))
+    };
+    it.events.wait("a request", || Ok(arrived())).unwrap();
+    assert!(parent.held().is_some());
+    assert!(Arc::ptr_eq(&it.held(&child), &childs));
+}
+
+#[test]
 fn a_second_speaker_takes_over_the_request_that_their_words_are_in() {
     let it = served();
     let (first, id) = it.in_a_call("one");

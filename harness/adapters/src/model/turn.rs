@@ -43,7 +43,7 @@ struct Held {
 }
 
 /// How sure it is that a request belongs to a turn. Later ones are surer.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
     /// Its prompt is new here. A parent's request may quote that too.
     Prompt,
@@ -66,7 +66,8 @@ impl Turns {
         let is_renamed = news.iter().any(Message::is_result) && !news.iter().any(is_ours);
         let claims = self.states.iter_mut();
         let claims = claims.filter_map(|state| Some((state.claim(request, is_renamed)?, state)));
-        let (_, state) = claims.max_by(|(one, _), (other, _)| one.cmp(other))?;
+        // A new prompt may quote that of a turn which has its request already.
+        let (_, state) = claims.max_by_key(|(claim, state)| (*claim, state.waiting().is_none()))?;
         let request = Arc::clone(request);
         state.held = Some(Held { request, reply });
         Some(state.activity.clone())
