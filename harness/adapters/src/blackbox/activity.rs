@@ -30,7 +30,7 @@ pub(crate) struct Activity {
     pub(super) names: Mutex<Names>,
     /// It is set once the activity has been started.
     pub(super) origin: OnceLock<Origin>,
-    /// A call of its own, or of one inside it, never came back.
+    /// It, or one inside it, let a whole wait pass without calling the model. Later steps do not wait again.
     pub(super) is_stuck: AtomicBool,
 }
 
@@ -119,13 +119,13 @@ impl Engine {
     ) -> Result<Result<Arc<Request>, String>> {
         let kind = activity.request.kind;
         let mut doubted = None;
-        self.wait(&format!("the {kind} to call the model"), || {
+        let found = self.wait(&format!("the {kind} to call the model"), || {
             if let Some(request) = activity.turn.held() {
                 self.note_if_detached(activity);
                 return Ok(Some(Ok(request)));
             }
             if activity.is_stuck() {
-                let why = format!("the {kind} is still waiting for a call that never came back");
+                let why = format!("the {kind} has not called the model since an earlier step");
                 return Err(Error::NotRun(why));
             }
             let over = self.over(activity, cursor).filter(|over| {
@@ -133,7 +133,9 @@ impl Engine {
                     || doubted.get_or_insert_with(Instant::now).elapsed() > self.patience()
             });
             Ok(over.map(|over| Err(over.words)))
-        })
+        });
+        activity.is_stuck.store(found.is_err(), Ordering::SeqCst);
+        found
     }
 
     /// An action that has returned while its activity is open says nothing of that activity's end.

@@ -26,7 +26,7 @@ impl Engine {
                 let _ = self.send_cancel(&activity);
                 let kind = activity.request.kind;
                 Err(Error::NotRun(format!(
-                    "the {kind} cannot end, as a call of its never came back"
+                    "the {kind} cannot end, as it has stopped calling the model"
                 )))
             }
             Ending::Cancel => self.cancel(&activity),
