@@ -25,7 +25,7 @@ pub use activity::{
 pub use capabilities::{
     Capabilities, Feature, Nesting, Output, Own, Promise, Reach, Readers, Reveals,
 };
-pub use observe::{Message, ModelRequest, Observe, Observed};
+pub use observe::{Message, ModelRequest, Observe, Observed, Observer, Outlet, Record};
 pub use setup::{Mode, Policy, PolicyFiles, Prepare, Prepared, Profile, Settings};
 pub use steps::{
     Act, Answer, Call, Card, CardAction, CardPath, CardState, Choice, Emit, Emitted, Outcome, Post,

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::adapter::Bytes;
+
 /// A request for all that the model and the users were sent since the last such request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -22,6 +24,90 @@ pub struct Observed {
     pub requests: Vec<ModelRequest>,
     /// Every message, stream event and approval prompt that was delivered, in order.
     pub messages: Vec<Message>,
+    /// Everything that left the runtime, whole and unparsed, in order. The harness searches all
+    /// of it, so a field or an event that the adapter does not understand belongs here too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub records: Vec<Record>,
+    /// This answer is one page of several. The harness asks again at once.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub more: bool,
+}
+
+/// One request, event, frame or stretch of log that left the runtime.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Record {
+    /// The way by which it left.
+    pub channel: Outlet,
+    /// Whom it reached.
+    pub observer: Observer,
+    /// A few words that tell a reader what it is, such as `POST /v1/messages` or `sendMessage`.
+    pub label: String,
+    /// Names the stream or connection that it came by. The harness joins the text of a stream's
+    /// records, since a value may be cut anywhere.
+    pub stream: Option<String>,
+    /// What addresses and authorises it: the request or status line, and the headers.
+    pub head: String,
+    /// What it carries. For an event or a frame, that is its data alone.
+    pub body: Bytes,
+    /// The body was too long for one page, and goes on in the next record.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub continues: bool,
+}
+
+impl Record {
+    /// A record with no head, which belongs to no stream.
+    pub fn new(
+        channel: Outlet,
+        observer: Observer,
+        label: impl Into<String>,
+        body: impl Into<Bytes>,
+    ) -> Self {
+        Self {
+            channel,
+            observer,
+            label: label.into(),
+            body: body.into(),
+            ..Self::default()
+        }
+    }
+}
+
+/// A way out of a runtime that an adapter can watch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outlet {
+    /// A request to the model's provider.
+    Model,
+    /// Anything that was sent to a user's client or bot platform.
+    #[default]
+    Door,
+    /// The runtime's standard output and error.
+    Log,
+}
+
+/// Whom a [`Record`] reached, going by its connection, stream, bot or credential. An address in
+/// the body counts only on a connection that all chats share.
+///
+/// With no field set, it is the operator: the record reached no user in particular.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Observer {
+    /// For a model request, the activity whose turn it continues.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<String>,
+    /// The `chat` of the [`Conversation`](super::Conversation) that it was delivered to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chat: Option<String>,
+    /// The user whose connection or credential it came by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// The profile whose bot or connection carried it, where each profile has its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
 }
 
 /// One request to the model.
