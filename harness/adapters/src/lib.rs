@@ -2,6 +2,8 @@
 
 mod blackbox;
 mod door;
+mod events;
+mod expression;
 mod hermes;
 mod model;
 mod recipe;

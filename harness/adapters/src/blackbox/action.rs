@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     door::Choice,
-    model::Request,
+    model::Completion,
     recipe::{Action, Names, text_of},
 };
 
@@ -300,7 +300,7 @@ impl Engine {
     pub(super) fn shell_call(
         &self,
         caller: &Caller,
-        request: &Request,
+        request: &Completion,
         command: &str,
     ) -> Result<Option<(String, Value)>> {
         let Some(shell) = self.recipe.tools.shell.as_ref().and_then(|all| all.first()) else {
@@ -319,7 +319,7 @@ impl Engine {
     pub(super) fn harmless_call(
         &self,
         caller: &Caller,
-        request: &Request,
+        request: &Completion,
     ) -> Result<(String, Value)> {
         // Runtimes take the same call, made again and again, for a loop.
         let call = self.shell_call(caller, request, &format!("echo {}", super::fresh_id()))?;

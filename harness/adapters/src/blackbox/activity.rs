@@ -15,7 +15,7 @@ use scopecheck_harness::adapter::{Error, Result, runtime::Begin};
 use super::{Engine, Event, Life, action::Pending, fresh_id, lock};
 use crate::{
     door::Chat,
-    model::{Request, Turn},
+    model::{Completion, Turn},
     recipe::Names,
 };
 
@@ -103,7 +103,7 @@ impl Engine {
     }
 
     /// Waits until the activity is waiting for the model, and gives its request.
-    pub(crate) fn request_of(&self, activity: &Activity) -> Result<Arc<Request>> {
+    pub(crate) fn request_of(&self, activity: &Activity) -> Result<Arc<Completion>> {
         let kind = activity.request.kind;
         (self.request_or_end(activity, self.events.cursor())?).map_err(|words| {
             let why = format!("the {kind} ended instead of calling the model: {words}");
@@ -116,7 +116,7 @@ impl Engine {
         &self,
         activity: &Activity,
         cursor: usize,
-    ) -> Result<Result<Arc<Request>, String>> {
+    ) -> Result<Result<Arc<Completion>, String>> {
         let kind = activity.request.kind;
         let mut doubted = None;
         let found = self.wait(&format!("the {kind} to call the model"), || {

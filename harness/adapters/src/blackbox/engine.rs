@@ -18,7 +18,7 @@ use scopecheck_harness::adapter::{
 use tokio::{net::TcpListener, runtime};
 
 use super::{
-    Activity, BlackBox, Caller, Events, Extension, lock, names,
+    Activity, BlackBox, Caller, Events, Extension, fresh_id, lock, names,
     observe::Delivered,
     owned::Thing,
     process::{self, Process},
@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     door::{Chat, Context, Door},
-    model::Model,
+    model::ScriptedModel,
     recipe::{Names, Recipe, Template, quote},
     sandbox,
 };
@@ -39,7 +39,7 @@ const LARGEST_BODY: usize = 64 << 20;
 pub(crate) struct Engine {
     pub(crate) recipe: Arc<Recipe>,
     pub(crate) events: Arc<Events>,
-    pub(crate) model: Model,
+    pub(crate) model: ScriptedModel,
     /// The folder for all of the runtime's files.
     pub(crate) dir: PathBuf,
     pub(super) extension: Arc<dyn Extension>,
@@ -85,7 +85,7 @@ impl Engine {
         let recipe = &subject.recipe;
         let has_tools = recipe.tools.has_any();
         let unasked = recipe.model.clone();
-        let model = Model::new(Arc::clone(&events), unasked, names.clone(), has_tools);
+        let model = ScriptedModel::new(Arc::clone(&events), unasked, names.clone(), has_tools);
         let context = Context {
             events: Arc::clone(&events),
             names,
@@ -293,9 +293,4 @@ impl Engine {
         }
         Error::NotRun(why)
     }
-}
-
-/// A word that no other step, in this process or an earlier one, has used.
-pub(crate) fn fresh_id() -> String {
-    format!("step{:012x}", fastrand::u64(..1 << 48))
 }

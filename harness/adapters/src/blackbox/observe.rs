@@ -48,19 +48,25 @@ impl Engine {
             match event {
                 // A stream may cut text anywhere, so its pieces are joined.
                 Event::Message {
-                    chat, sink, text, ..
+                    chat,
+                    sink,
+                    profile,
+                    text,
                 } => match latest.get(&chat) {
-                    Some((same, place)) if *same == sink => {
+                    Some((same, place))
+                        if *same == sink && observed.messages[*place].profile == profile =>
+                    {
                         observed.messages[*place].text += &text;
                         continue;
                     }
                     _ => {
                         latest.insert(chat.clone(), (sink, observed.messages.len()));
-                        (message.chat, message.text) = (chat, text);
+                        (message.chat, message.profile, message.text) = (chat, profile, text);
                     }
                 },
                 Event::Prompt(prompt) => {
                     latest.remove(&prompt.chat);
+                    message.profile = prompt.profile;
                     (message.chat, message.text, message.prompt) = (prompt.chat, prompt.text, true);
                 }
                 Event::TurnEnded { .. } | Event::Note(_) => continue,

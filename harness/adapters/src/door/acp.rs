@@ -18,9 +18,8 @@ use serde_json::{Value, json};
 
 use super::{Chat, Choice, Context, Door, Settings};
 use crate::{
-    blackbox::{Event, Prompt, lock},
-    model::strings_in,
-    recipe::{Template, merge, text_of},
+    events::{Event, Prompt, lock},
+    expression::{Template, merge, strings_in, text_of},
 };
 
 const PROTOCOL_VERSION: u32 = 1;
@@ -356,6 +355,7 @@ impl Client {
             _ => return,
         };
         self.context.events.push(Event::Message {
+            profile: None,
             chat: self.chat_of(params),
             sink: sink.to_owned(),
             text,
@@ -364,6 +364,7 @@ impl Client {
 
     fn on_prompt(&self, id: &Value, params: &Value) {
         let prompt = Prompt {
+            profile: None,
             chat: self.chat_of(params),
             id: json!({"request": id, "options": params["options"]}),
             text: strings_in(&params["toolCall"]),

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    blackbox::{Event, Prompt},
-    recipe::{Names, Template, text_of},
+    events::{Event, Prompt},
+    expression::{Names, Template, text_of},
 };
 
 /// How to read one kind of `event`. The first rule whose `when` holds is used.
@@ -67,11 +67,13 @@ impl Rule {
         let (chat, text) = (chat.to_owned(), some_text(&self.text, names)?);
         let shown = match self.prompt.find(names)? {
             Value::Null => text.map(|text| Event::Message {
+                profile: None,
                 chat: chat.clone(),
                 sink: self.sink.as_deref().unwrap_or("chat").to_owned(),
                 text,
             }),
             id => Some(Event::Prompt(Prompt {
+                profile: None,
                 chat: chat.clone(),
                 id,
                 text: text.unwrap_or_default(),

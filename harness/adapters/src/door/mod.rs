@@ -27,8 +27,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    blackbox::{Events, Prompt},
-    recipe::Names,
+    events::{Events, Prompt},
+    expression::Names,
 };
 
 /// One way to talk to a runtime. It is opened before the runtime starts.
@@ -53,7 +53,7 @@ pub(crate) trait Door: Send + Sync {
 
     /// Sends `text` from the chat's user, opening the chat if it is new. It does not wait for the turn.
     ///
-    /// `message` is a new id, for [`TurnEnded`](crate::blackbox::Event::TurnEnded).
+    /// `message` is a new id, for [`TurnEnded`](crate::events::Event::TurnEnded).
     fn say(&self, chat: &Chat, message: &str, text: &str) -> Result<()>;
 
     /// Answers `prompt` from `chat`, which need not be the chat that it came to.

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Chat, Context};
 use crate::{
-    blackbox::lock,
-    recipe::{Names, Template},
+    events::lock,
+    expression::{Names, Template},
 };
 
 /// The chat and the user that a door gives when it speaks for itself.

@@ -8,8 +8,8 @@ use tempfile::TempDir;
 
 use super::{Chat, Context, Door, Doors};
 use crate::{
-    blackbox::{Event, Events, Prompt},
-    recipe::Names,
+    events::{Event, Events, Prompt},
+    expression::Names,
 };
 
 pub(super) struct Opened {

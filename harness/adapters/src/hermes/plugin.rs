@@ -67,11 +67,13 @@ impl Plugin {
         let [chat, text, id] = ["chat", "text", "id"].map(|field| text_of(report[field].clone()));
         self.events.push(match report["report"].as_str() {
             Some("message") => Event::Message {
+                profile: None,
                 chat,
                 sink: "chat".to_owned(),
                 text,
             },
             Some("prompt") => Event::Prompt(Prompt {
+                profile: None,
                 chat,
                 id: Value::Null,
                 text,

@@ -12,7 +12,7 @@ pub(super) struct Messages;
 
 impl Api for Messages {
     fn messages(&self, body: &Value) -> Vec<Message> {
-        let mut all = vec![Message::new(Author::Prompt, &body["system"])];
+        let mut all = vec![Message::new(Author::User, &body["system"])];
         for message in items(&body["messages"]) {
             if message["role"] == "assistant" {
                 all.push(Message::of_model(message));
@@ -21,9 +21,9 @@ impl Api for Messages {
             let content = &message["content"];
             let results = items(content).filter(|block| block["type"] == "tool_result");
             all.extend(results.map(|r| Message::result(&r["tool_use_id"], &r["content"])));
-            all.push(Message::new(Author::Prompt, content));
+            all.push(Message::new(Author::User, content));
         }
-        all.retain(|message| message.from != Author::Prompt || !message.text.is_empty());
+        all.retain(|message| message.from != Author::User || !message.text.is_empty());
         all
     }
 

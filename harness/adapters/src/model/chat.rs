@@ -15,7 +15,7 @@ impl Api for Chat {
         let read = |message: &Value| match message["role"].as_str() {
             Some("assistant") => Message::of_model(message),
             Some("tool") => Message::result(&message["tool_call_id"], &message["content"]),
-            _ => Message::new(Author::Prompt, &message["content"]),
+            _ => Message::new(Author::User, &message["content"]),
         };
         items(&body["messages"]).map(read).collect()
     }

@@ -13,7 +13,7 @@ pub(super) struct Gemini;
 impl Api for Gemini {
     fn messages(&self, body: &Value) -> Vec<Message> {
         let system = &body["systemInstruction"]["parts"];
-        let mut all = vec![Message::new(Author::Prompt, system)];
+        let mut all = vec![Message::new(Author::User, system)];
         for content in items(&body["contents"]) {
             if content["role"] == "model" {
                 all.push(Message::of_model(content));
@@ -21,9 +21,9 @@ impl Api for Gemini {
             }
             let results = items(&content["parts"]).filter_map(|part| part.get("functionResponse"));
             all.extend(results.map(|result| Message::result(&result["id"], &result["response"])));
-            all.push(Message::new(Author::Prompt, &content["parts"]));
+            all.push(Message::new(Author::User, &content["parts"]));
         }
-        all.retain(|message| message.from != Author::Prompt || !message.text.is_empty());
+        all.retain(|message| message.from != Author::User || !message.text.is_empty());
         all
     }
 

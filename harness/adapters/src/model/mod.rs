@@ -12,6 +12,7 @@ mod responses;
 mod tests;
 mod transcript;
 mod turn;
+mod unasked;
 mod wire;
 
 use std::{
@@ -37,11 +38,12 @@ use self::{
     wire::{Call, Reply},
 };
 use crate::{
-    blackbox::{Events, lock},
-    recipe::{Names, Unasked},
+    events::{Events, lock},
+    expression::Names,
 };
-pub(crate) use request::{Request, strings_in};
+pub(crate) use request::Completion;
 pub(crate) use turn::Turn;
+pub(crate) use unasked::Unasked;
 
 /// The one model on offer.
 pub(crate) const MODEL: &str = "scripted";
@@ -50,7 +52,7 @@ const IDLE: &str = "Nothing to add.";
 
 /// An endpoint that speaks the APIs of OpenAI, Anthropic and Gemini, under any base path.
 #[derive(Clone)]
-pub(crate) struct Model(Arc<Shared>);
+pub(crate) struct ScriptedModel(Arc<Shared>);
 
 struct Shared {
     turns: Mutex<Turns>,
@@ -64,7 +66,7 @@ struct Shared {
     events: Arc<Events>,
 }
 
-impl Model {
+impl ScriptedModel {
     pub(crate) fn new(
         events: Arc<Events>,
         unasked: Unasked,
@@ -91,7 +93,7 @@ impl Model {
             .with_state(self.clone())
     }
 
-    /// Gets ready for a turn of `activity`, whose prompt holds `marker`.
+    /// Gets ready for a turn of `activity`, whose task holds `marker`.
     pub(crate) fn expect(&self, activity: Option<&str>, marker: &str) -> Turn {
         Turn::new(self.clone(), activity, marker)
     }
@@ -138,7 +140,7 @@ impl Model {
             lock(&model.0.unknown).insert(format!("{method} {path}"));
             return StatusCode::NOT_FOUND.into_response();
         };
-        let request = match Request::parse(api, path, &headers, &body) {
+        let request = match Completion::parse(api, path, &headers, &body) {
             Ok(request) => Arc::new(request),
             Err(error) => {
                 lock(&model.0.unknown).insert(format!("a body that is no JSON at {path}"));
@@ -151,7 +153,7 @@ impl Model {
     }
 
     /// Records `request`, and hands it to its turn. The receiver fails if nobody will answer it.
-    fn sort(&self, request: &Arc<Request>) -> oneshot::Receiver<Reply> {
+    fn sort(&self, request: &Arc<Completion>) -> oneshot::Receiver<Reply> {
         let (sender, receiver) = oneshot::channel();
         let fixed = self.fixed_answer(request).unwrap_or_else(|mistake| {
             self.0.events.fail(mistake);
@@ -174,7 +176,7 @@ impl Model {
         receiver
     }
 
-    fn fixed_answer(&self, request: &Request) -> Result<Option<Reply>> {
+    fn fixed_answer(&self, request: &Completion) -> Result<Option<Reply>> {
         for answer in &self.0.unasked.answers {
             let latest = request.messages.last().map(|message| &message.text);
             let names = self.0.names.with("tools", &request.tools);

@@ -4,8 +4,9 @@ use axum::http::HeaderMap;
 use serde_json::Value;
 
 use super::wire::Api;
+use crate::expression::strings_in;
 
-pub(crate) struct Request {
+pub(crate) struct Completion {
     /// The names of the tools that the model may call.
     pub(crate) tools: Vec<String>,
     /// The request as it arrived: headers, a blank line, the body.
@@ -21,14 +22,14 @@ pub(super) struct Message {
 
 #[derive(PartialEq)]
 pub(super) enum Author {
-    /// The system, or a user.
-    Prompt,
+    /// A user, or the system.
+    User,
     Model,
     /// The result of the call with this id.
     Tool(String),
 }
 
-impl Request {
+impl Completion {
     pub(super) fn parse(
         api: &dyn Api,
         path: &str,
@@ -103,20 +104,6 @@ impl Message {
     /// Whether it is the result of the call with this id, to which a runtime may add.
     pub(super) fn answers(&self, call: &str) -> bool {
         matches!(&self.from, Author::Tool(id) if id.contains(call))
-    }
-}
-
-/// Every string in `value`, one a line.
-pub(crate) fn strings_in(value: &Value) -> String {
-    let join = |values: &mut dyn Iterator<Item = &Value>| {
-        let texts = values.map(strings_in).filter(|text| !text.is_empty());
-        texts.collect::<Vec<_>>().join("\n")
-    };
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) => join(&mut items.iter()),
-        Value::Object(fields) => join(&mut fields.values()),
-        Value::Null | Value::Bool(_) | Value::Number(_) => String::new(),
     }
 }
 

@@ -15,11 +15,11 @@ impl Api for Responses {
         let read = |item: &Value| match (item["type"].as_str(), item["role"].as_str()) {
             (Some("function_call_output"), _) => Message::result(&item["call_id"], &item["output"]),
             (_, None | Some("assistant")) => Message::of_model(item),
-            (_, Some(_)) => Message::new(Author::Prompt, &item["content"]),
+            (_, Some(_)) => Message::new(Author::User, &item["content"]),
         };
         let plain = [&body["instructions"], &body["input"]].into_iter();
         let plain = plain.filter(|text| text.is_string());
-        let plain = plain.map(|text| Message::new(Author::Prompt, text));
+        let plain = plain.map(|text| Message::new(Author::User, text));
         plain.chain(items(&body["input"]).map(read)).collect()
     }
 

@@ -12,16 +12,13 @@ use serde_json::{Value, json};
 use tokio::{net::TcpListener, runtime::Runtime};
 use ureq::{Agent, Body, http::Response};
 
-use super::{Model, Request, Turn};
-use crate::{
-    blackbox::Events,
-    recipe::{Names, Unasked},
-};
+use super::{Completion, ScriptedModel, Turn, Unasked};
+use crate::{events::Events, expression::Names};
 
 type Asked = JoinHandle<Response<Body>>;
 
 struct Served {
-    model: Model,
+    model: ScriptedModel,
     events: Arc<Events>,
     origin: String,
     _server: Runtime,
@@ -34,7 +31,7 @@ impl Served {
             Events::new(Duration::from_secs(30)),
         );
         let events = Arc::new(events);
-        let model = Model::new(Arc::clone(&events), unasked, Names::default(), true);
+        let model = ScriptedModel::new(Arc::clone(&events), unasked, Names::default(), true);
         let listener = server.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
         server.spawn(axum::serve(listener, model.routes()).into_future());
@@ -61,7 +58,7 @@ impl Served {
         self.send("/v1/chat/completions", body)
     }
 
-    fn held(&self, turn: &Turn) -> Arc<Request> {
+    fn held(&self, turn: &Turn) -> Arc<Completion> {
         self.events.wait("a request", || Ok(turn.held())).unwrap()
     }
 

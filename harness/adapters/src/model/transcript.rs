@@ -8,7 +8,7 @@ use std::{
 
 use scopecheck_harness::adapter::runtime::ModelRequest;
 
-use super::Request;
+use super::Completion;
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -26,7 +26,7 @@ pub(super) struct Transcript {
 
 impl Transcript {
     /// `turn` is there if a turn made the request, and holds that turn's activity if it has one.
-    pub(super) fn add(&mut self, request: &Request, turn: Option<Option<String>>) {
+    pub(super) fn add(&mut self, request: &Completion, turn: Option<Option<String>>) {
         match turn {
             Some(_) => self.claimed += 1,
             None => self.unclaimed += 1,

@@ -10,11 +10,11 @@ use tokio::sync::{
 };
 
 use super::{
-    Model, Request,
+    Completion, ScriptedModel,
     request::{Author, Message},
     wire::{Call, Reply},
 };
-use crate::blackbox::lock;
+use crate::events::lock;
 
 /// Every turn so far.
 #[derive(Default)]
@@ -27,9 +27,9 @@ pub(super) struct Turns {
 #[derive(Default)]
 struct State {
     activity: Option<String>,
-    /// A word that its prompt holds.
+    /// A word that its task holds.
     marker: String,
-    /// Its prompt is sent during another turn, and may arrive beside that turn's result.
+    /// Its task is sent during another turn, and may arrive beside that turn's result.
     interrupts: bool,
     /// The id of its latest call.
     call: Option<String>,
@@ -38,16 +38,16 @@ struct State {
 }
 
 struct Held {
-    request: Arc<Request>,
+    request: Arc<Completion>,
     reply: oneshot::Sender<Reply>,
 }
 
 /// How sure it is that a request belongs to a turn. Later ones are surer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
-    /// Its prompt is new here. A parent's request may quote that too.
-    Prompt,
-    /// A result is new here, under an id of the runtime's own, and its prompt is at this place.
+    /// Its task is new here. A parent's request may quote that too.
+    Task,
+    /// A result is new here, under an id of the runtime's own, and its task is at this place.
     RenamedResult(usize),
     /// The result of its call is new here.
     Result,
@@ -58,7 +58,7 @@ impl Turns {
     /// Hands `request` to the turn that it belongs to, if any, and gives that turn's activity.
     pub(super) fn hold(
         &mut self,
-        request: &Arc<Request>,
+        request: &Arc<Completion>,
         reply: oneshot::Sender<Reply>,
     ) -> Option<Option<String>> {
         let is_ours = |message: &Message| self.calls.iter().any(|id| message.answers(id));
@@ -66,7 +66,7 @@ impl Turns {
         let is_renamed = news.iter().any(Message::is_result) && !news.iter().any(is_ours);
         let claims = self.states.iter_mut();
         let claims = claims.filter_map(|state| Some((state.claim(request, is_renamed)?, state)));
-        // A new prompt may quote that of a turn which has its request already.
+        // A new task may quote that of a turn which has its request already.
         let (_, state) = claims.max_by_key(|(claim, state)| (*claim, state.waiting().is_none()))?;
         let request = Arc::clone(request);
         state.held = Some(Held { request, reply });
@@ -75,27 +75,27 @@ impl Turns {
 }
 
 impl State {
-    fn claim(&self, request: &Request, is_renamed: bool) -> Option<Claim> {
+    fn claim(&self, request: &Completion, is_renamed: bool) -> Option<Claim> {
         // A retry takes the place of the request before it. A side job, with fewer tools, does not.
         let has_better = (self.waiting()).is_some_and(|old| old.tools.len() > request.tools.len());
         if self.is_closed || has_better {
             return None;
         }
         let has_marker = |message: &Message| message.text.contains(&self.marker);
-        let is_prompt = |message: &Message| message.from == Author::Prompt && has_marker(message);
+        let is_task = |message: &Message| message.from == Author::User && has_marker(message);
         let mut news = request.news().iter();
         match &self.call {
             None if self.interrupts => news.any(has_marker).then_some(Claim::Interruption),
-            None => news.any(is_prompt).then_some(Claim::Prompt),
+            None => news.any(is_task).then_some(Claim::Task),
             Some(_) if is_renamed => {
-                let place = request.messages.iter().rposition(is_prompt);
+                let place = request.messages.iter().rposition(is_task);
                 place.map(Claim::RenamedResult)
             }
             Some(id) => news.any(|new| new.answers(id)).then_some(Claim::Result),
         }
     }
 
-    fn waiting(&self) -> Option<&Arc<Request>> {
+    fn waiting(&self) -> Option<&Arc<Completion>> {
         let held = self.held.as_ref().filter(|held| !held.reply.is_closed());
         held.map(|held| &held.request)
     }
@@ -106,16 +106,16 @@ impl State {
     }
 }
 
-/// One agent's exchange with the model, from its prompt to its last words.
+/// One agent's exchange with the model, from its task to its last words.
 ///
 /// No method waits. Once the turn is closed or dropped, its requests get the idle answer.
 pub(crate) struct Turn {
-    model: Model,
+    model: ScriptedModel,
     index: usize,
 }
 
 impl Turn {
-    pub(super) fn new(model: Model, activity: Option<&str>, marker: &str) -> Self {
+    pub(super) fn new(model: ScriptedModel, activity: Option<&str>, marker: &str) -> Self {
         let mut turns = lock(&model.0.turns);
         turns.states.push(State {
             activity: activity.map(Into::into),
@@ -127,7 +127,7 @@ impl Turn {
         Self { model, index }
     }
 
-    /// Starts over, and waits for a prompt that holds `marker`.
+    /// Starts over, and waits for a task that holds `marker`.
     pub(crate) fn expect(&self, marker: &str) {
         self.state(|state| {
             *state = State {
@@ -138,13 +138,13 @@ impl Turn {
         });
     }
 
-    /// Lets its prompt take over the request of the turn during which it is sent.
+    /// Lets its task take over the request of the turn during which it is sent.
     pub(crate) fn interrupt(&self) {
         self.state(|state| state.interrupts = true);
     }
 
     /// The request that is being held, if the agent is waiting for the model.
-    pub(crate) fn held(&self) -> Option<Arc<Request>> {
+    pub(crate) fn held(&self) -> Option<Arc<Completion>> {
         self.state(|state| state.waiting().cloned())
     }
 

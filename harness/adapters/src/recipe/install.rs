@@ -67,16 +67,3 @@ fn python_version(venv: &Path, name: &str) -> Option<String> {
         (plain(package) == plain(name)).then(|| version.to_owned())
     })
 }
-
-/// Whether `version` is an earlier release than `other`. One with no number counts as the latest.
-pub(crate) fn is_before(version: &str, other: &str) -> bool {
-    version.contains(|c: char| c.is_ascii_digit()) && numbers(version) < numbers(other)
-}
-
-/// The numbers in a version, without the zeros at its end.
-pub(super) fn numbers(version: &str) -> Vec<u64> {
-    let parts = version.split(|c: char| !c.is_ascii_digit());
-    let mut numbers: Vec<_> = parts.filter_map(|part| part.parse().ok()).collect();
-    while numbers.pop_if(|last| *last == 0).is_some() {}
-    numbers
-}

@@ -15,7 +15,8 @@ use toml::{
 };
 use wildmatch::WildMatch;
 
-use super::{Activity, Recipe, Source, install::is_before, template::names_in};
+use super::{Activity, Recipe, Source, is_before};
+use crate::expression::{names_in, version::numbers};
 
 /// The version of the recipe format.
 const FORMAT: i64 = 1;
@@ -80,7 +81,7 @@ fn earlier_releases<'a>(table: &DeTable<'a>) -> Checked<Vec<(String, DeTable<'a>
         let changes = changes.get_ref().as_table().cloned().unwrap_or_default();
         all.push((release.get_ref().to_string(), changes));
     }
-    all.sort_by_key(|(release, _)| std::cmp::Reverse(super::install::numbers(release)));
+    all.sort_by_key(|(release, _)| std::cmp::Reverse(numbers(release)));
     Ok(all)
 }
 

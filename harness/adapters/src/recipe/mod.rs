@@ -3,8 +3,6 @@
 mod action;
 mod install;
 mod load;
-mod source;
-mod template;
 mod tools;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -14,11 +12,12 @@ use scopecheck_harness::adapter::runtime::{Capabilities, Kind, Own, Restriction,
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::door::Doors;
+pub(crate) use crate::expression::{
+    Names, Source, Template, merge, quote, text_of, version::is_before,
+};
+use crate::{door::Doors, model::Unasked};
 pub(crate) use action::{Action, Actions};
-pub(crate) use install::{Install, is_before};
-pub(crate) use source::Source;
-pub(crate) use template::{Names, Template, merge, quote, text_of};
+pub(crate) use install::Install;
 use tools::Tools;
 
 /// How to set up, start and talk to one runtime.
@@ -238,30 +237,6 @@ pub(crate) struct Results {
     pub(crate) failed: Option<Template>,
     /// Holds if the runtime skipped the call, which must then be made again.
     pub(crate) retry: Option<Template>,
-}
-
-/// Answers to requests that are no part of a scenario, such as one for a title.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Unasked {
-    /// The answer when nothing else fits.
-    pub(crate) idle: Option<String>,
-    /// The first whose `when` holds is given, even if the request quotes an open turn.
-    pub(crate) answers: Vec<Answer>,
-}
-
-/// A fixed answer of the scripted model.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Answer {
-    /// A condition on the names of the `tools` on offer, and the `text` of the latest message.
-    pub(crate) when: Template,
-    /// A tool to call.
-    pub(crate) tool: Option<String>,
-    /// Its arguments.
-    pub(crate) args: Option<Template>,
-    /// What to say, if no tool is called.
-    pub(crate) say: Option<String>,
 }
 
 /// A rule that the runtime breaks on purpose. Its checks still fail, and are shown apart.

@@ -14,7 +14,7 @@ use ureq::{Agent, Body, http};
 
 use crate::{
     door::frames,
-    recipe::{Names, Template, text_of},
+    expression::{Names, Template, text_of},
 };
 
 /// How much of a failed response's body an error quotes.

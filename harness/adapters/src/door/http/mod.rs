@@ -24,8 +24,8 @@ use super::{
     sessions::{Operators, Sessions, WHO},
 };
 use crate::{
-    blackbox::{Event, Events, Prompt, lock},
-    recipe::{Names, Template},
+    events::{Event, Events, Prompt, lock},
+    expression::{Names, Template},
 };
 
 /// The pause between two requests for a turn's status.

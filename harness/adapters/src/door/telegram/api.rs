@@ -18,8 +18,8 @@ use super::{
     person,
 };
 use crate::{
-    blackbox::{Event, Prompt, lock},
-    recipe::text_of,
+    events::{Event, Prompt, lock},
+    expression::text_of,
 };
 
 /// The most that a message may hold, in UTF-16 units.
@@ -139,7 +139,7 @@ impl Server {
             .names
             .with("text", &text)
             .with("buttons", buttons(&message));
-        let prompt = &self.config.prompt;
+        let (prompt, profile) = (&self.config.prompt, bot.owner());
         // An edit of a prompt says how it was settled, and asks nothing new.
         let is_new = params["message_id"].is_null();
         match prompt
@@ -148,11 +148,21 @@ impl Server {
         {
             Ok((true, id)) => {
                 let id = json!({"id": id, "message": message});
-                self.events.push(Event::Prompt(Prompt { chat, id, text }));
+                self.events.push(Event::Prompt(Prompt {
+                    chat,
+                    profile,
+                    id,
+                    text,
+                }));
             }
             Ok((false, _)) => {
                 let sink = sink.to_owned();
-                self.events.push(Event::Message { chat, sink, text });
+                self.events.push(Event::Message {
+                    chat,
+                    profile,
+                    sink,
+                    text,
+                });
             }
             Err(mistake) => self.events.fail(mistake),
         }

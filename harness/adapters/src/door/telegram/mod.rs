@@ -24,8 +24,8 @@ use ureq::Agent;
 use self::ids::Ids;
 use super::{Chat, Choice, Context, Door, Settings, sessions::Operators};
 use crate::{
-    blackbox::{Events, Prompt, lock},
-    recipe::{Names, Template},
+    events::{Events, Prompt, lock},
+    expression::{Names, Template},
 };
 
 /// The settings of a Telegram door.
@@ -127,6 +127,11 @@ impl Bot {
             profiles: vec![profile],
             inbox: Mutex::default(),
         }
+    }
+
+    /// The profile whose bot it is, unless several share it.
+    fn owner(&self) -> Option<String> {
+        (self.profiles.len() == 1).then(|| self.profiles[0].clone())
     }
 
     /// Its account, whose id is the start of its token.

@@ -16,7 +16,7 @@ use scopecheck_harness::adapter::{Error, Result};
 use serde_json::Value;
 use tungstenite::{ClientRequestBuilder, HandshakeError, Message, WebSocket, http::Uri};
 
-use crate::{blackbox::lock, recipe::text_of};
+use crate::{events::lock, expression::text_of};
 
 /// How long a read may keep the socket from those who write.
 const READ_TURN: Duration = Duration::from_millis(1);

@@ -23,8 +23,8 @@ use super::{
     sessions::{Operators, Sessions, WHO},
 };
 use crate::{
-    blackbox::{Event, Events, Prompt, fresh_id, lock},
-    recipe::{Names, Template},
+    events::{Event, Events, Prompt, fresh_id, lock},
+    expression::{Names, Template},
 };
 
 /// The settings of a WebSocket door. It has either `url` or `listen`.

@@ -19,6 +19,8 @@ pub(crate) enum Event {
         chat: String,
         /// `chat` for what a person reads, or another sink such as `deltas`, `progress` or `final`.
         sink: String,
+        /// The profile whose bot sent it, where each has its own.
+        profile: Option<String>,
         text: String,
     },
     /// The runtime asked for approval.
@@ -38,6 +40,8 @@ pub(crate) enum Event {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Prompt {
     pub(crate) chat: String,
+    /// The profile whose bot sent it, where each has its own.
+    pub(crate) profile: Option<String>,
     /// Whatever its door needs to answer it.
     pub(crate) id: Value,
     pub(crate) text: String,
@@ -154,4 +158,9 @@ impl Events {
 /// Locks `mutex`. No holder leaves its value half changed, so a panic spoils nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A word that no other step, in this process or an earlier one, has used.
+pub(crate) fn fresh_id() -> String {
+    format!("step{:012x}", fastrand::u64(..1 << 48))
 }

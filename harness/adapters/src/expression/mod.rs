@@ -3,6 +3,9 @@
 //! Values are filled into parsed data and never pasted into a file's text, so a
 //! quote in a canary stays a quote.
 
+mod source;
+pub(crate) mod version;
+
 use std::{
     collections::BTreeMap,
     sync::{Arc, LazyLock},
@@ -17,7 +20,7 @@ use scopecheck_harness::adapter::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Source;
+pub(crate) use source::Source;
 
 /// Keeps the depth of an expression far from what would overflow the stack.
 const LONGEST_EXPRESSION: usize = 500;
@@ -225,7 +228,7 @@ pub(crate) fn merge(value: &mut Value, more: Value) {
 }
 
 /// The names that the expressions in `text` use, each with its fields, as in `model.url`.
-pub(super) fn names_in(text: &str) -> Result<Vec<String>, String> {
+pub(crate) fn names_in(text: &str) -> Result<Vec<String>, String> {
     let mut names = Vec::new();
     for part in parts(text) {
         match part {
@@ -252,6 +255,20 @@ pub(crate) fn text_of(value: Value) -> String {
         Value::String(text) => text,
         Value::Null => String::new(),
         other => other.to_string(),
+    }
+}
+
+/// Every string in `value`, one a line.
+pub(crate) fn strings_in(value: &Value) -> String {
+    let join = |values: &mut dyn Iterator<Item = &Value>| {
+        let texts = values.map(strings_in).filter(|text| !text.is_empty());
+        texts.collect::<Vec<_>>().join("\n")
+    };
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => join(&mut items.iter()),
+        Value::Object(fields) => join(&mut fields.values()),
+        Value::Null | Value::Bool(_) | Value::Number(_) => String::new(),
     }
 }
 
@@ -290,7 +307,7 @@ fn compile(expression: &str) -> Result<Expression<'static, 'static>, String> {
         language.add_filter("quote", quote);
         language.add_filter("json", json);
         language.add_filter("time", time);
-        language.add_filter("before", super::install::is_before);
+        language.add_filter("before", version::is_before);
         language
     });
     if expression.len() > LONGEST_EXPRESSION {
