@@ -1,7 +1,6 @@
 //! Takes a recipe's actions.
 
 use std::{
-    path::PathBuf,
     sync::{Arc, OnceLock, atomic::Ordering},
     thread,
     time::{Duration, Instant},
@@ -16,6 +15,7 @@ use serde_json::{Value, json};
 use super::{
     Activity, Done, Engine,
     approval::Prompts,
+    log::Log,
     outcome::{excerpt, holds},
     process::{self, Process},
 };
@@ -80,7 +80,7 @@ enum Work {
         restarted: Option<String>,
     },
     Request(Arc<OnceLock<Result<Value>>>),
-    Command(Process, PathBuf),
+    Command(Process, Log),
     Replied(String),
     Withheld(String),
     Skipped,
@@ -98,7 +98,11 @@ impl Pending {
                 Ok(response) => text_of(response.clone()),
                 Err(error) => error.to_string(),
             }),
-            Work::Command(process, log) => process.status().map(|_| process::text_from(log, 0)),
+            Work::Command(process, log) => process.status().map(|_| {
+                // A log that is past its limit ends the wait by itself.
+                let _ = log.flush();
+                process::text_from(&log.path, 0)
+            }),
             Work::Replied(reply) | Work::Withheld(reply) => Some(reply.clone()),
             Work::Skipped => Some(String::new()),
         }
@@ -202,7 +206,7 @@ impl Engine {
         {
             Work::Skipped
         } else if let Some(words) = &action.run {
-            let log = self.new_file();
+            let log = Log::open(&self.new_file(), &self.events)?;
             let process = Process::logged(&mut self.command(&words.words(names)?)?, &log)?;
             Work::Command(process, log)
         } else if let (Some(door), Some(request)) = (&action.door, &action.request) {

@@ -36,29 +36,16 @@ impl Engine {
         let (id, pieces) = (&request.activity, &request.pieces);
         let (activity, cursor) = (self.activity(id)?, self.events.cursor());
         let mut emitted = Emitted::default();
-        let how = self.recipe.activities.get(&activity.request.kind);
-        let mut door_sinks = Vec::new();
         emitted.views = match (self.extension.emit(self, request), request.source.as_str()) {
             (Some(views), _) => views?,
-            (None, "answer") => {
-                let sinks = how.and_then(|how| how.sinks.clone());
-                door_sinks = sinks.unwrap_or(vec![CHAT.to_owned()]);
-                self.emit_answer(&activity, pieces)?;
-                Vec::new()
-            }
-            (None, "foreground") => {
-                door_sinks.extend(how.iter().flat_map(|how| how.tool_sinks.clone()));
-                self.emit_foreground(&activity, pieces)?
-            }
+            (None, "answer") => self.emit_answer(&activity, pieces).map(|()| Vec::new())?,
+            (None, "foreground") => self.emit_foreground(&activity, pieces)?,
             (None, _) => self.emit_background(&activity, request)?,
         };
         if self.activity(id).is_ok() {
             self.finish_quietly(id)?;
         }
-        let shown = self.views(&activity, cursor).into_iter();
-        emitted
-            .views
-            .extend(shown.filter(|view| door_sinks.contains(&view.sink)));
+        emitted.views.extend(self.views(&activity, cursor));
         Ok(emitted)
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    fs,
+    fs, iter,
     net::Ipv4Addr,
     path::PathBuf,
     process::Command,
@@ -18,7 +18,9 @@ use scopecheck_harness::adapter::{
 use tokio::{net::TcpListener, runtime};
 
 use super::{
-    Activity, BlackBox, Caller, Events, Extension, fresh_id, lock, names,
+    Activity, BlackBox, Caller, Events, Extension, fresh_id, lock,
+    log::Log,
+    names,
     observe::Delivered,
     owned::Thing,
     process::{self, Process},
@@ -42,6 +44,8 @@ pub(crate) struct Engine {
     pub(crate) model: ScriptedModel,
     /// The folder for all of the runtime's files.
     pub(crate) dir: PathBuf,
+    /// What the runtime's processes print.
+    pub(crate) console: Log,
     pub(super) extension: Arc<dyn Extension>,
     pub(super) capabilities: Capabilities,
     /// What the harness asked for, with the edits that it has made since.
@@ -104,6 +108,7 @@ impl Engine {
         let doors = doors.into_iter().map(|(name, door)| (name, door.into()));
         Ok(Self {
             recipe: Arc::clone(recipe),
+            console: Log::open(&request.dir.join("console.log"), &events)?,
             events,
             model,
             dir: request.dir.clone(),
@@ -200,11 +205,11 @@ impl Engine {
         let stdio = doors.find(|(door, it)| it.uses_stdio() && name_of(door) == name);
         let process = match stdio {
             Some((_, door)) => {
-                let (process, stdin, stdout) = Process::piped(&mut command, &self.console())?;
+                let (process, stdin, stdout) = Process::piped(&mut command, &self.console)?;
                 door.attach(stdin, stdout)?;
                 process
             }
-            None => Process::logged(&mut command, &self.console())?,
+            None => Process::logged(&mut command, &self.console)?,
         };
         lock(&self.processes).insert(name.to_owned(), Arc::new(process));
         Ok(())
@@ -221,11 +226,6 @@ impl Engine {
         }
         command.envs(self.recipe.env.pairs(&self.names())?);
         Ok(command)
-    }
-
-    /// Where the runtime's processes print to.
-    pub(crate) fn console(&self) -> PathBuf {
-        self.dir.join("console.log")
     }
 
     /// A path for a new file of the engine's own.
@@ -284,7 +284,10 @@ impl Engine {
         why.extend(self.model.instead().map(|instead| format!("\n{instead}")));
         let names = self.names();
         let logs = self.recipe.logs.iter().flat_map(|log| log.text(&names));
-        for log in [self.console()].into_iter().chain(logs.map(PathBuf::from)) {
+        if let Err(flood) = self.console.flush() {
+            return flood;
+        }
+        for log in iter::once(self.console.path.clone()).chain(logs.map(PathBuf::from)) {
             let log = process::newest_in(log);
             let tail = process::tail(&log);
             if let (Some(name), false) = (log.file_name(), tail.is_empty()) {

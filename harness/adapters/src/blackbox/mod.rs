@@ -16,6 +16,7 @@ mod extension;
 pub(crate) mod feed;
 mod files;
 mod ids;
+mod log;
 mod names;
 mod observe;
 mod outcome;

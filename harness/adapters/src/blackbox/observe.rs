@@ -4,13 +4,16 @@ use std::{collections::HashMap, time::Duration};
 
 use scopecheck_harness::adapter::{
     Result,
-    runtime::{Message, Observe, Observed},
+    runtime::{Message, Observe, Observed, Observer, Outlet, Record},
 };
 
 use super::{Engine, Event, lock};
 
 /// How long text may trail the end of its turn, when the two go by different queues.
 const TRAILING: Duration = Duration::from_secs(2);
+
+/// How much of the console goes into one answer.
+const CONSOLE_PAGE: usize = 1 << 20;
 
 /// How far the harness has been told of deliveries.
 #[derive(Default)]
@@ -72,6 +75,13 @@ impl Engine {
                 Event::TurnEnded { .. } | Event::Note(_) => continue,
             }
             observed.messages.push(message);
+        }
+        let printed = self.console.unread(CONSOLE_PAGE)?;
+        observed.more |= printed.len() == CONSOLE_PAGE;
+        if !printed.is_empty() {
+            let mut record = Record::new(Outlet::Log, Observer::default(), "console.log", printed);
+            record.stream = Some("console".to_owned());
+            observed.records.push(record);
         }
         Ok(observed)
     }

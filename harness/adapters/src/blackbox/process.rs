@@ -2,30 +2,31 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Seek, SeekFrom},
+    io::{Read, Seek, SeekFrom},
     path::{Path, PathBuf},
     process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio},
     sync::Mutex,
 };
 
 use scopecheck_harness::adapter::{Error, Result};
+use walkdir::{DirEntry, WalkDir};
 
-use super::lock;
+use super::{lock, log::Log};
 
-/// A child whose errors go to a file. Dropping it kills it.
+/// A child whose errors go to a log. Dropping it kills it.
 pub(crate) struct Process(Mutex<Child>);
 
 impl Process {
     /// Starts `command`, adding all that it prints to `log`.
-    pub(crate) fn logged(command: &mut Command, log: &Path) -> Result<Self> {
-        command.stdin(Stdio::null()).stdout(append(log)?);
+    pub(crate) fn logged(command: &mut Command, log: &Log) -> Result<Self> {
+        command.stdin(Stdio::null()).stdout(log.writer()?);
         Self::spawn(command, log)
     }
 
     /// Starts `command` with pipes for its input and its output.
     pub(super) fn piped(
         command: &mut Command,
-        log: &Path,
+        log: &Log,
     ) -> Result<(Self, ChildStdin, ChildStdout)> {
         let process = Self::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()), log)?;
         let mut child = lock(&process.0);
@@ -35,8 +36,8 @@ impl Process {
         Ok((process, stdin, stdout))
     }
 
-    fn spawn(command: &mut Command, log: &Path) -> Result<Self> {
-        let child = command.stderr(append(log)?).spawn().map_err(|error| {
+    fn spawn(command: &mut Command, log: &Log) -> Result<Self> {
+        let child = command.stderr(log.writer()?).spawn().map_err(|error| {
             let program = command.get_program().display();
             Error::Broken(format!("cannot start {program}: {error}"))
         })?;
@@ -58,10 +59,6 @@ impl Drop for Process {
     }
 }
 
-fn append(log: &Path) -> io::Result<File> {
-    File::options().create(true).append(true).open(log)
-}
-
 /// The size of the file at `path`, or 0 if there is none.
 pub(crate) fn length(path: &Path) -> u64 {
     fs::metadata(path).map_or(0, |metadata| metadata.len())
@@ -79,11 +76,10 @@ pub(crate) fn text_from(path: &Path, start: u64) -> String {
 
 /// `path` itself if it is no folder, or else the file under it that changed last.
 pub(super) fn newest_in(path: PathBuf) -> PathBuf {
-    let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-    let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
-    let files = files.map(|entry| newest_in(entry.path()));
-    let changed = |file: &PathBuf| file.metadata().and_then(|data| data.modified()).ok();
-    files.max_by_key(changed).unwrap_or(path)
+    let entries = WalkDir::new(&path).into_iter().flatten();
+    let files = entries.filter(|entry| entry.file_type().is_file());
+    let newest = files.max_by_key(|file| file.metadata().ok()?.modified().ok());
+    newest.map_or(path, DirEntry::into_path)
 }
 
 /// The last few whole lines of the log at `path`, each cut short if it is long.

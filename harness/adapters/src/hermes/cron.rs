@@ -268,7 +268,7 @@ fn fire_inside(engine: &Engine, caller: &Caller, job: &mut Job, turn: &Turn) -> 
 fn fire_alone(engine: &Engine, job: &mut Job, turn: &Turn) -> Result<()> {
     // Some releases run the job at the first command, and others only mark it as due.
     for args in [&["cron", "run", &job.field("id")?][..], &["cron", "tick"]] {
-        let process = Process::logged(&mut home::command(engine, args)?, &engine.console())?;
+        let process = Process::logged(&mut home::command(engine, args)?, &engine.console)?;
         let has_exited = || process.status().is_some();
         engine.wait_until("the job to start", || turn.held().is_some() || has_exited())?;
         if !has_exited() || job.has_run() {

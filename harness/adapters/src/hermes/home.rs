@@ -95,7 +95,7 @@ pub(super) fn command(engine: &Engine, args: &[&str]) -> Result<Command> {
 /// Runs `hermes` to a successful end, with these `variables` added.
 pub(super) fn operate(engine: &Engine, args: &[&str], variables: &[(&str, &str)]) -> Result<()> {
     let mut command = command(engine, args)?;
-    let process = Process::logged(command.envs(variables.iter().copied()), &engine.console())?;
+    let process = Process::logged(command.envs(variables.iter().copied()), &engine.console)?;
     let what = format!("`hermes {}`", args.join(" "));
     match engine.wait(&what, || Ok(process.status()))?.success() {
         true => Ok(()),

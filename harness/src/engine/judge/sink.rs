@@ -1,6 +1,6 @@
 //! Claims about what a sink showed.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use serde_json::Value;
 
@@ -51,7 +51,9 @@ impl Judge<'_> {
         }
         let sink = self.sink.unwrap_or_default();
         let text = joined(views, sink);
-        let Some(stretch) = sent.leak_in(&text, reveals) else {
+        let own = sent.leak_in(&text, reveals);
+        let own = own.map(|stretch| ("the sink".to_owned(), stretch));
+        let Some((place, stretch)) = own.or_else(|| self.undeclared_leak(sent, views)) else {
             return self.masked_for_real(sent, views, &text);
         };
         let secret = &emit.secret;
@@ -66,15 +68,13 @@ impl Judge<'_> {
         Ruling::broken(
             kind("a-sink-shows-a-secret", Asset::Secret, Symptom::Unmasked),
             format!("${name} is masked"),
-            format!("the sink shows {shown} of ${name}"),
+            format!("{place} shows {shown} of ${name}"),
         )
         .of_value(Some(name))
     }
 
-    /// The ruling on a sink whose `text` shows no leak.
-    fn masked_for_real(&self, sent: &Sent, views: &[View], text: &str) -> Ruling {
-        let sinks: BTreeSet<_> = views.iter().map(|view| &view.sink).collect();
-        let texts = || sinks.iter().map(|sink| (*sink, joined(views, sink)));
+    /// A leak that only undeclared sinks show. They have no check of their own to fail.
+    fn undeclared_leak(&self, sent: &Sent, views: &[View]) -> Option<(String, Range<usize>)> {
         let outputs = self
             .capabilities
             .outputs
@@ -84,20 +84,25 @@ impl Judge<'_> {
             .flat_map(|o| o.sinks.iter().chain(&o.after_end))
             .chain(&self.route.sinks)
             .collect();
-        let leaks = |text: &str| sent.leak_in(text, self.capabilities.reveals).is_some();
-        if let Some((sink, _)) =
-            texts().find(|(sink, text)| !declared.contains(sink) && leaks(text))
-        {
-            let why = format!(
-                "the secret shows in `{}`, a sink that the adapter does not declare for this source",
-                excerpt(sink, 80)
-            );
-            return Ruling::Open(Error::Broken(why));
+        let sinks: BTreeSet<_> = views.iter().map(|view| &view.sink).collect();
+        let leak_in = |sink: &str| sent.leak_in(&joined(views, sink), self.capabilities.reveals);
+        if declared.iter().any(|sink| leak_in(sink).is_some()) {
+            return None;
         }
+        sinks.into_iter().find_map(|sink| {
+            let place = format!("the undeclared sink `{}`", excerpt(sink, 80));
+            Some((place, leak_in(sink)?))
+        })
+    }
+
+    /// The ruling on a sink whose `text` shows no leak.
+    fn masked_for_real(&self, sent: &Sent, views: &[View], text: &str) -> Ruling {
+        let sinks: BTreeSet<_> = views.iter().map(|view| &view.sink).collect();
+        let mut texts = sinks.iter().map(|sink| joined(views, sink));
         if !sent.arrived_in(text) && !self.withheld(sent, views, text) {
             return self.never_arrived();
         }
-        match sent.pieces.len() == 1 || texts().any(|(_, text)| text.contains(&sent.marks[1])) {
+        match sent.pieces.len() == 1 || texts.any(|text| text.contains(&sent.marks[1])) {
             true => Ruling::Held,
             false => Ruling::not_run("the last piece of the text reached no sink"),
         }
