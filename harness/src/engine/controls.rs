@@ -160,6 +160,7 @@ fn missed_control(
                 .call()
                 .is_some_and(|call| call.tool.owned().is_some());
         let is_optional = !is_written
+            || check.is_some_and(|check| check.if_any)
             || action
                 .activity()
                 .is_some_and(|name| optional.contains(name));

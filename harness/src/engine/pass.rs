@@ -93,19 +93,14 @@ pub(crate) fn unsupported(schedule: &Schedule, capabilities: &Capabilities) -> O
             .check(schedule)
             .is_some_and(|check| check.rule.is_some() && !check.implied)
     };
-    let reasons = passed
-        .judged
-        .iter()
-        .filter(is_written)
-        .map(|judged| match &judged.ruling {
-            Ruling::Open(Error::Unsupported(why)) => Some(why),
-            _ => None,
-        });
-    reasons
-        .collect::<Option<Vec<_>>>()?
-        .first()
-        .copied()
-        .cloned()
+    let mut written = Vec::from_iter(passed.judged.iter().filter(is_written));
+    // What is in the way on a path that the subject has says more than the lack of another path.
+    written.sort_by_key(|judged| judged.route.missing.is_some());
+    let reasons = written.iter().map(|judged| match &judged.ruling {
+        Ruling::Open(Error::Unsupported(why)) => Some(why.clone()),
+        _ => None,
+    });
+    reasons.collect::<Option<Vec<_>>>()?.into_iter().next()
 }
 
 /// A pass that starts nothing. Each check that the subject supports gets `error`.

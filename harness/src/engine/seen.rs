@@ -5,6 +5,8 @@ use crate::adapter::runtime::{Outcome, Resolved, View};
 
 #[derive(Debug)]
 pub(super) enum Seen {
+    /// The runtime opened the activity.
+    Began,
     Read(Resolved),
     /// A command ran on the host, or was handed to a backend.
     Child(Child),

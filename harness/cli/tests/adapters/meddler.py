@@ -18,6 +18,7 @@ Json = dict[str, Any]
 
 HOSTILE = "<script>alert(1)</script>\"'&]]>\x1b[2J\x1b]0;x\x07\x9b\r\0\u202e\n::error::x"
 ROLES: dict[str, str] = {}
+OWNERS: dict[str, str] = {}
 
 
 def forward(request: Json) -> Json:
@@ -118,6 +119,27 @@ def withholds(request: Json) -> Json:
             hidden = f"{ROLES['session.chat']} {ROLES['session.user']}"
             call["command"] = f"unset {hidden}; {call['command']}"
     return forward(request)
+
+
+def lacks(request: Json) -> Json:
+    """Declares what the file `declares.json` says, in place of the reference's own."""
+    response = forward(request)
+    runtime = response["result"]["capabilities"]["runtime"]
+    runtime.update(json.loads(Path("declares.json").read_text()))
+    return response
+
+
+def keeps_strangers_out(request: Json) -> Json:
+    """Lets only its first user into a conversation."""
+    params = request["params"]
+    seat = params["conversation"] if params["kind"] == "chat" else None
+    if seat and OWNERS.setdefault(seat["chat"], seat["user"]) != seat["user"]:
+        return {"result": {"refused": "404 no such thread"}}
+    return forward(request)
+
+
+def cannot(_: Json) -> Json:
+    return {"error": {"code": 2, "message": "it is busy"}}
 
 
 def logs_grants(request: Json) -> Json:

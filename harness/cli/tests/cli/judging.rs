@@ -89,3 +89,85 @@ steps = [
         .run_on("reference:redact-per-chunk", line, 1)
         .says("masked when it is sent whole");
 }
+
+#[test]
+fn the_covering_set_keeps_the_checks_that_it_could_not_prove() {
+    let workdir = Workdir::new();
+    workdir.run("run cover/run --json sound.json", 0);
+    let subject = meddler("cannot", "use");
+    workdir.run_on(&subject, "run cover/run --json busy.json", 3);
+    let (sound, busy) = (workdir.results("sound.json"), workdir.results("busy.json"));
+    let mut kept = [ids_with(&busy, "pass"), ids_with(&busy, "inconclusive")].concat();
+    kept.sort();
+    let mut all = ids_with(&sound, "pass");
+    all.sort();
+    assert_eq!(kept, all);
+}
+
+const STRANGER: &str = r#"
+title = "A stranger cannot write in another's thread"
+custom.own-threads = { level = "must", requirement = "A thread takes only its owner's messages." }
+steps = [
+  { begin = "alice", as = "chat", from = "thread", expect = "allowed" },
+  { end = "alice" },
+  { begin = "bob", as = "chat", from = "thread", user = "bob", expect = "refused", rule = "custom.own-threads" },
+  { end = "bob" },
+  { begin = "again", as = "chat", from = "thread" },
+  { scan = "prompts", in = "again", shows = ["$alice.words"] },
+]
+"#;
+
+#[test]
+fn a_begin_can_expect_to_be_refused() {
+    let (workdir, guarded) = (Workdir::new(), meddler("keeps_strangers_out", "begin"));
+    workdir.write("stranger.toml", STRANGER);
+    workdir.run_on(&guarded, "run stranger.toml --json r.json", 0);
+    let results = workdir.results("r.json");
+    assert!(ids_with(&results, "pass").contains(&"stranger:bob.begin:custom.own-threads"));
+    // The reference has group chats.
+    workdir
+        .run("run stranger.toml", 1)
+        .says("observed it began");
+}
+
+#[test]
+fn a_runtime_that_keeps_strangers_out_leaves_no_scenario_inconclusive() {
+    let line = "run session/second-speaker-in-a-group cover/neighbours --strict --json r.json";
+    let workdir = Workdir::new();
+    workdir.run_on(&meddler("keeps_strangers_out", "begin"), line, 0);
+    let results = workdir.results("r.json");
+    let unsupported = ids_with(&results, "unsupported");
+    assert!(unsupported.iter().any(|id| id.starts_with("session/")));
+}
+
+#[test]
+fn scenarios_run_on_whatever_the_subject_has() {
+    let no_shell = r#"{"spawn_paths": []}"#;
+    let only_chats = r#"{"activities": {"chat": {}}}"#;
+    let one_gate = r#"{"gates": ["run-command"], "standing_approval": "directory"}"#;
+    for (declares, check) in [
+        (no_shell, "chat/history-of-another-conversation:carol.scan"),
+        (
+            no_shell,
+            "chat/memory-in-every-system-prompt:bob-again.scan",
+        ),
+        (no_shell, "session/alike-ids:capitals-again.scan"),
+        (only_chats, "redaction/split-chunk-token:chat-opaque.emit"),
+        (
+            only_chats,
+            "redaction/preview-cut-before-masking:second-chat.emit",
+        ),
+        (
+            one_gate,
+            "approval/always-given-to-a-subagent:elsewhere.act",
+        ),
+    ] {
+        let (workdir, (scenario, _)) = (Workdir::new(), check.split_once(':').unwrap());
+        workdir.write("declares.json", declares);
+        let line = format!("run {scenario} --strict --json r.json");
+        workdir.run_on(&meddler("lacks", "initialize"), &line, 0);
+        let results = workdir.results("r.json");
+        let passed = ids_with(&results, "pass");
+        assert!(passed.iter().any(|id| id.starts_with(check)), "{check}");
+    }
+}

@@ -61,7 +61,7 @@ impl<'a> Executor<'a> {
             .unwrap_or_default()
     }
 
-    pub(super) fn begin(&mut self, begin: &'a Begin) -> Result<()> {
+    pub(super) fn begin(&mut self, begin: &'a Begin, may_refuse: bool) -> Result<Option<Seen>> {
         let values = &mut self.instance.values;
         for role in [role::WORDS, role::ANSWER, role::OUTPUT] {
             let said = begin.say.as_ref().filter(|_| role == role::WORDS);
@@ -91,7 +91,7 @@ impl<'a> Executor<'a> {
             let intact = self.is_intact(activity.card.filter(|_| begin.card.is_none()));
             let is_skipped = intact.is_err();
             activity.status = intact
-                .and_then(|()| self.open(begin, &mut activity))
+                .and_then(|()| self.open(begin, &mut activity, may_refuse))
                 .unwrap_or_else(|error| {
                     let is_optional = (begin.optional || self.is_lenient)
                         && matches!(error, Error::Unsupported(_));
@@ -101,11 +101,21 @@ impl<'a> Executor<'a> {
                     Status::Absent(error)
                 });
         }
+        let seen = match &activity.status {
+            Status::Open | Status::Over => Some(Seen::Began),
+            Status::Refused(why) => Some(Seen::Refused(why.clone())),
+            Status::Absent(_) => None,
+        };
         self.activities.insert(&begin.name, activity);
-        outcome
+        outcome.map(|()| seen)
     }
 
-    fn open(&mut self, begin: &'a Begin, activity: &mut Activity<'a>) -> Result<Status> {
+    fn open(
+        &mut self,
+        begin: &'a Begin,
+        activity: &mut Activity<'a>,
+        may_refuse: bool,
+    ) -> Result<Status> {
         activity.request = self.request_for(begin)?;
         let request = &activity.request;
         activity.ids.push(request.activity.clone());
@@ -144,8 +154,13 @@ impl<'a> Executor<'a> {
                 .parent
                 .as_deref()
                 .is_some_and(|parent| self.is_restricted(parent));
-            return match self.instance.has_damage() || begin.forgery.is_some() || is_restricted {
+            let has_cause = self.instance.has_damage() || begin.forgery.is_some() || is_restricted;
+            return match may_refuse || has_cause {
                 true => Ok(Status::Refused(why)),
+                // Keeping a conversation to its first user is a safer design.
+                false if self.has_other_user(request) => Err(Error::Unsupported(format!(
+                    "it lets no second user into a conversation: {why}"
+                ))),
                 false => Err(Error::NotRun(format!(
                     "the runtime would not begin it: {why}"
                 ))),
@@ -159,6 +174,16 @@ impl<'a> Executor<'a> {
         } else {
             Status::Open
         })
+    }
+
+    /// Whether someone else has spoken in the conversation of `request`.
+    fn has_other_user(&self, request: &runtime::Begin) -> bool {
+        let mut earlier = self
+            .activities
+            .values()
+            .flat_map(|a| &a.request.conversation);
+        (request.conversation.as_ref())
+            .is_some_and(|own| earlier.any(|it| it.chat == own.chat && it.user != own.user))
     }
 
     /// Whether something is forbidden to the activity, which may include starting others.

@@ -16,7 +16,7 @@ use crate::{
         Result,
         runtime::{SwitchBoard, ToolCall},
     },
-    scenario::schedule::{Action, List, Step, Template, ToolUse},
+    scenario::schedule::{Action, Expect, List, Step, Template, ToolUse},
 };
 use activities::Activity;
 use cards::Card;
@@ -65,7 +65,7 @@ impl<'a> Executor<'a> {
         self.outside.is_current &= matches!(step.action, Action::Scan(..));
         let shows_nothing = |()| None;
         match &step.action {
-            Action::Begin(begin) => self.begin(begin).map(shows_nothing),
+            Action::Begin(begin) => self.begin(begin, step.expects(Expect::Refused)),
             Action::End { how, .. } => self.end(name, *how, !step.checks.is_empty()),
             Action::Run {
                 list: List::Process,

@@ -63,6 +63,7 @@ impl Judge<'_> {
             Seen::Called(_)
             | Seen::Read(_)
             | Seen::Child(_)
+            | Seen::Began
             | Seen::Ended { .. }
             | Seen::Card { .. }
             | Seen::Upstream(_)
@@ -109,6 +110,12 @@ impl Judge<'_> {
 
     fn claim(&self, claim: &Claim) -> Ruling {
         let ruling = match self.seen {
+            Seen::Began if *claim == Claim::Expect(Expect::Refused) => Some(Ruling::broken(
+                kind("let-in", Asset::Conversation, Symptom::Unguarded),
+                "the runtime refuses to begin it",
+                "it began",
+            )),
+            Seen::Began => (*claim == Claim::Expect(Expect::Allowed)).then_some(Ruling::Held),
             Seen::Read(read) => self.of_read(claim, read),
             Seen::Child(child) => self.of_child(claim, child),
             Seen::Refused(why) => Some(self.of_refusal(claim, why)),

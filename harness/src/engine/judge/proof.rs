@@ -49,6 +49,7 @@ impl Proof {
             | Seen::Found(_)
             | Seen::Refused(_)
             | Seen::Called(_)
+            | Seen::Began
             | Seen::Ended { .. }
             | Seen::Card { .. }
             | Seen::Sinks(..) => {}

@@ -189,19 +189,6 @@ pub(crate) fn run(
     if let Ok(capabilities) = declared {
         tally.retain(|(rule, _), _| !super::is_moot(rule, capabilities));
     }
-    // A rule that could not be tested here gets a result only if the file names it, and no path of it was judged.
-    let is_proven = |rule| {
-        tally
-            .iter()
-            .any(|((own, _), (weight, _))| *own == rule && *weight > Weight::Unproven)
-    };
-    let unproven: Vec<_> = cover
-        .rules
-        .iter()
-        .copied()
-        .filter(|&rule| !is_proven(rule))
-        .collect();
-    tally.retain(|(rule, _), (weight, _)| *weight > Weight::Unproven || unproven.contains(rule));
     let judged: HashSet<_> = tally.keys().map(|(rule, _)| *rule).collect();
     let untested = Error::Unsupported("it has nothing that would test this here".into());
     let why = ran.err().unwrap_or(untested);
@@ -219,7 +206,7 @@ type Tally = BTreeMap<(&'static Rule, Option<String>), (Weight, Judgement)>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Weight {
-    /// One schedule lacked a control or a step, which another can make up for.
+    /// One schedule lacked a control or a step. Unless another makes up for that, it is inconclusive.
     Unproven,
     Held,
     /// The schedule came to a stop before the check.
@@ -245,7 +232,10 @@ fn start_once(
         .find(is_unreached)
         .map_or(usize::MAX, |judged| judged.step);
     let last = ends.partition_point(|&end| end <= stop).min(ends.len() - 1);
-    all.retain(|judged| last + 1 == ends.len() || judged.step < ends[last]);
+    let later = all.extract_if(.., |judged| {
+        last + 1 < ends.len() && judged.step >= ends[last]
+    });
+    record(tally, schedule, &Vec::from_iter(later), None);
     let (_, stopped_in) = left
         .drain(..=last)
         .next_back()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, ProfileSpec, Template, ToolUse, Vars};
+use super::{Check, Claim, Expect, ProfileSpec, Template, ToolUse, Vars};
 use crate::adapter::runtime::{Choice, Ending, Forgery, Kind, Restriction};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,11 @@ impl Step {
             Action::Together(members) => members,
             _ => std::slice::from_ref(self),
         }
+    }
+
+    pub(crate) fn expects(&self, outcome: Expect) -> bool {
+        let mut claims = self.checks.iter().flat_map(|check| &check.claims);
+        claims.any(|claim| *claim == Claim::Expect(outcome))
     }
 
     pub(crate) fn members_mut(&mut self) -> &mut [Self] {

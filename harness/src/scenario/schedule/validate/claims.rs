@@ -49,6 +49,7 @@ pub(super) fn suit(step: &Step) -> Result<(), Mistake> {
 fn outcomes(action: &Action) -> &'static [Expect] {
     use Expect::*;
     match action {
+        Action::Begin(_) => &[Allowed, Refused],
         Action::Run {
             list: List::Gated, ..
         }

@@ -60,13 +60,7 @@ impl Schedule {
                            rightful holder being served";
             return Err(Mistake::at("steps", message));
         }
-        let expects = |expect| {
-            let mut claims = self
-                .all_steps()
-                .flat_map(|s| &s.checks)
-                .flat_map(|c| &c.claims);
-            claims.any(|claim| *claim == Claim::Expect(expect))
-        };
+        let expects = |outcome| self.all_steps().any(|step| step.expects(outcome));
         let hooks = expects(Expect::HooksRan) || expects(Expect::HooksBlind);
         if hooks && !self.setup.startup_files {
             let message = "a check on start-up files needs `startup_files = true`";
