@@ -20,15 +20,14 @@ pub const ENTRY: &str = "__black-box";
 pub fn main(args: Vec<OsString>) -> ExitCode {
     let served = match args.as_slice() {
         [word, rest @ ..] if word == sandbox::WORD => sandbox::main(rest),
-        [word, recipe, dir, found] if word == subject::WORD => {
-            subject::serve(recipe.as_ref(), dir.as_ref(), found.to_str())
-                .map(|()| ExitCode::SUCCESS)
+        [word, shared] if word == subject::WORD => {
+            subject::serve(&shared.to_string_lossy()).map(|()| ExitCode::SUCCESS)
         }
         [word, folder] if word == blackbox::feed::WORD => {
             blackbox::feed::main(folder.as_ref()).map(|()| ExitCode::SUCCESS)
         }
         _ => Err(io::Error::other(format!(
-            "usage: {ENTRY} {} RECIPE DIR FOUND",
+            "usage: {ENTRY} {} DESCRIPTOR",
             subject::WORD
         ))),
     };

@@ -1,26 +1,27 @@
 //! A recipe and an installed runtime, as a subject.
 
 use std::{
-    ffi::OsStr,
     fs, io,
     num::NonZero,
+    os::fd::{FromRawFd, IntoRawFd, RawFd},
     path::{Path, PathBuf},
     sync::Arc,
     thread,
     time::Duration,
 };
 
+use rustix::fs::{MemfdFlags, memfd_create};
 use scopecheck_harness::{Subject, internal::read_text, protocol};
 
 use crate::{
     ENTRY,
     blackbox::{BlackBox, Extension, Plain},
     hermes,
-    recipe::{Install, Recipe, Source},
+    recipe::{Install, Names, Recipe, Source},
     sandbox,
 };
 
-/// The word after [`ENTRY`] with which a program must hand a recipe and a folder to [`serve`].
+/// The word after [`ENTRY`] with which a program must hand a file descriptor to [`serve`].
 pub(crate) const WORD: &str = "recipe";
 const LARGEST_RECIPE: usize = 1 << 20;
 
@@ -70,8 +71,8 @@ pub enum Isolation {
 
 /// A recipe that has been read, with the runtime that it drives.
 pub struct Installed {
-    /// A built-in recipe's name, or a file's whole path.
-    choice: PathBuf,
+    /// The folder that the user named. `install` may be a folder in it.
+    named: PathBuf,
     recipe: Recipe,
     install: Install,
     extension: Arc<dyn Extension>,
@@ -80,28 +81,27 @@ pub struct Installed {
 impl Installed {
     /// Reads `recipe`, which is a built-in one's name or a file, and finds its runtime in `dir`.
     pub fn find(recipe: &Path, dir: &Path) -> Result<Self, String> {
-        Self::find_again(recipe, dir, None)
-    }
-
-    fn find_again(recipe: &Path, dir: &Path, found: Option<&str>) -> Result<Self, String> {
-        let built_in = BUILT_IN.iter().find(|(name, _)| recipe == Path::new(name));
-        let (choice, source) = match built_in {
-            Some((name, text)) => (name.into(), Source::built_in(name, text)),
+        let source = match BUILT_IN.iter().find(|(name, _)| recipe == Path::new(name)) {
+            Some((name, text)) => Source::built_in(name, text),
             None => {
                 let text = read_text(recipe, LARGEST_RECIPE).map_err(|error| error.to_string())?;
                 let path = std::path::absolute(recipe).map_err(|error| error.to_string())?;
                 let folder = path.parent().map(Into::into);
                 let file = recipe.display().to_string();
-                (path, Source { file, text, folder })
+                Source { file, text, folder }
             }
         };
+        Self::new(source, dir, None)
+    }
+
+    fn new(source: Source, dir: &Path, found: Option<&str>) -> Result<Self, String> {
         let source = Arc::new(source);
         let read = |version| Recipe::parse(&source, version).map_err(|error| error.to_string());
         let mut install = Install::find(dir, read(None)?.package.as_ref())?;
         let recipe = read(Some(&install.version))?;
         let extension = extension(&recipe, &mut install, found)?;
         Ok(Self {
-            choice,
+            named: dir.canonicalize().map_err(|error| error.to_string())?,
             recipe,
             install,
             extension,
@@ -112,11 +112,9 @@ impl Installed {
     ///
     /// The error says why the system forbids the sandbox.
     pub fn subject(&self, program: &Path, isolation: Isolation) -> Result<Subject, String> {
-        let (recipe, dir) = (&self.recipe, &self.install.dir);
-        let words = [ENTRY, WORD].map(OsStr::new).into_iter();
-        let found = self.extension.found().to_string();
-        let args = words.chain([self.choice.as_os_str(), dir.as_os_str(), found.as_ref()]);
-        let mut subject = Subject::command(program, args);
+        let recipe = &self.recipe;
+        let shared = self.share().map_err(|error| error.to_string())?;
+        let mut subject = Subject::command(program, [ENTRY, WORD, &shared.to_string()]);
         for mark in &recipe.by_design {
             subject = subject.by_design(&mark.rule, &mark.why);
         }
@@ -124,13 +122,58 @@ impl Installed {
             subject = subject.timeout(Duration::from_secs(seconds.into()));
         }
         subject = subject.overlap_starts(recipe.overlap_starts && isolation != Isolation::None);
-        match isolation {
-            Isolation::Sandbox => {
-                sandbox::confine_python(subject, program, &dir.join("bin/python"), &recipe.preload)
-            }
-            Isolation::SandboxUnforked => sandbox::confine(subject, program),
-            Isolation::None => Ok(subject),
-        }
+        let preload = match isolation {
+            Isolation::Sandbox => recipe.preload.clone(),
+            Isolation::SandboxUnforked => Vec::new(),
+            Isolation::None => return Ok(subject),
+        };
+        let runtime = sandbox::Runtime {
+            paths: self.paths(),
+            python: self.install.dir.join("bin/python"),
+            preload,
+        };
+        Ok(subject.launched_by(sandbox::launcher(program, &runtime)?))
+    }
+
+    /// Puts what [`serve`] needs in a nameless file, which every child inherits. An adapter never
+    /// opens the recipe's own file, so an edit during a run changes nothing.
+    fn share(&self) -> io::Result<RawFd> {
+        let found = self.extension.found().to_string();
+        let file = fs::File::from(memfd_create("recipe", MemfdFlags::empty())?);
+        serde_json::to_writer(
+            io::BufWriter::new(&file),
+            &(&*self.recipe.source, &self.install.dir, found),
+        )?;
+        Ok(file.into_raw_fd())
+    }
+
+    /// The runtime's own files and folders, as far as they are known before it starts.
+    fn paths(&self) -> Vec<PathBuf> {
+        let (recipe, install) = (&self.recipe, &self.install);
+        let (source, found) = (&recipe.source, self.extension.found());
+        let names = Names::new(source).with("install", &install.dir);
+        let names = names.with("here", &source.folder).with("found", &found);
+        let words = recipe
+            .command
+            .iter()
+            .chain(recipe.door_commands.values().flatten());
+        let words = words.flat_map(|word| word.words(&names)).flatten();
+        let files = words
+            .map(PathBuf::from)
+            .filter(|it| it.is_absolute() && it.is_file());
+        let found = found.as_object().into_iter().flat_map(|it| it.values());
+        let found = found.filter_map(|it| it.as_str().map(PathBuf::from));
+        let here = source
+            .folder
+            .clone()
+            .filter(|_| recipe.names_used.contains("here"));
+        let all = [self.named.clone(), install.dir.clone()]
+            .into_iter()
+            .chain(here);
+        all.chain(install.borrowed())
+            .chain(files)
+            .chain(found)
+            .collect()
     }
 
     /// How many copies to run at once: one for each core, as far as the free memory goes.
@@ -170,8 +213,15 @@ pub fn schema() -> schemars::Schema {
     schema
 }
 
-/// Serves a recipe's runtime on the standard streams.
-pub(crate) fn serve(recipe: &Path, dir: &Path, found: Option<&str>) -> io::Result<()> {
-    let found = Installed::find_again(recipe, dir, found).map_err(io::Error::other)?;
+/// Serves, on the standard streams, the runtime of the recipe that a parent has `shared`.
+#[allow(unsafe_code, reason = "std cannot close an inherited descriptor")]
+pub(crate) fn serve(shared: &str) -> io::Result<()> {
+    let descriptor = shared.parse().map_err(io::Error::other)?;
+    // All adapters share the descriptor's offset, so each opens the file anew.
+    let bytes = fs::read(format!("/proc/self/fd/{descriptor}"))?;
+    // SAFETY: it is open, as it could be read, and nothing in this process owns it.
+    drop(unsafe { fs::File::from_raw_fd(descriptor) });
+    let (source, dir, found): (_, PathBuf, String) = serde_json::from_slice(&bytes)?;
+    let found = Installed::new(source, &dir, Some(&found)).map_err(io::Error::other)?;
     protocol::serve_stdio(&BlackBox::new(found.recipe, found.install, found.extension))
 }

@@ -1,6 +1,6 @@
 //! The options that choose a subject and say how to start it.
 
-use std::{env, os::unix::fs::PermissionsExt, path::Path, thread, time::Duration};
+use std::{env, os::unix::fs::PermissionsExt, path::Path, sync::OnceLock, thread, time::Duration};
 
 use scopecheck_adapters::subject::{BUILT_IN, Installed, Isolation};
 use scopecheck_fixtures::Fault;
@@ -37,6 +37,9 @@ pub(crate) struct SubjectArgs {
     /// Run a cmd: subject in the sandbox: no network, and no writing outside its scratch folder
     #[arg(long, conflicts_with = "no_sandbox")]
     sandbox: bool,
+    /// The jobs that suit the recipe, once that has been read.
+    #[arg(skip)]
+    recipe_jobs: OnceLock<usize>,
 }
 
 impl SubjectArgs {
@@ -76,7 +79,7 @@ impl SubjectArgs {
     }
 
     pub(crate) fn jobs(&self) -> usize {
-        let of_recipe = || Some(self.recipe().ok()??.jobs());
+        let of_recipe = || self.recipe_jobs.get().copied();
         // Nothing is known of a command, which may bind a fixed port.
         let cores = thread::available_parallelism()
             .ok()
@@ -91,11 +94,12 @@ impl SubjectArgs {
     fn recipe(&self) -> Result<Option<Installed>> {
         let is_built_in = |word: &str| BUILT_IN.iter().any(|(name, _)| *name == word);
         let text = self.subject.as_str();
-        let (recipe, dir) = match (text.split_once(':'), text.find(".toml:")) {
+        let lower = text.to_ascii_lowercase();
+        let (recipe, dir) = match (text.split_once(':'), lower.find(".toml:")) {
             (Some(("cmd" | "reference", _)), _) => return Ok(None),
             (Some((name, dir)), _) if is_built_in(name) => (name, dir),
             (_, Some(at)) => (&text[..at + ".toml".len()], &text[at + ".toml:".len()..]),
-            _ if is_built_in(text) || text.ends_with(".toml") => (text, ""),
+            _ if is_built_in(text) || lower.ends_with(".toml") => (text, ""),
             _ => return Ok(None),
         };
         if dir.is_empty() {
@@ -113,6 +117,7 @@ impl SubjectArgs {
 
     fn chosen(&self) -> Result<Subject> {
         if let Some(recipe) = self.recipe()? {
+            self.recipe_jobs.get_or_init(|| recipe.jobs());
             let isolation = match (self.no_sandbox, self.no_fork) {
                 (true, _) => Isolation::None,
                 (false, true) => Isolation::SandboxUnforked,

@@ -13,6 +13,7 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Command, ExitCode, Output, Stdio},
+    sync::atomic::Ordering,
 };
 
 use libtest_mimic::{Arguments, Trial};
@@ -44,6 +45,9 @@ fn main() -> ExitCode {
         a_detached_process_dies_with_the_command_or_with_its_caller,
         a_file_of_mode_000_is_unreadable_even_for_root,
         only_the_scratch_folder_and_a_private_tmp_can_be_written,
+        temporary_folders_start_empty_and_are_kept_in_the_scratch_folder,
+        an_install_works_wherever_it_is_and_whatever_it_links_to,
+        an_interrupt_during_the_probe_is_no_refusal,
         it_has_terminals_and_no_other_device_or_setting_of_the_host,
         the_hosts_sockets_are_out_of_reach,
         a_call_by_any_path_meets_the_stand_in,
@@ -99,6 +103,7 @@ impl Host {
         let mut command = Command::new(BINARY);
         command.args([scopecheck_adapters::ENTRY, "sandboxed", "--scratch"]);
         command.arg(self.path("scratch"));
+        command.arg("--needs").arg(self.0.path());
         command.args(["--", "bash", "-c", script]);
         command.env("PATH", path).env("LC_ALL", "C");
         command.current_dir(&self.0);
@@ -204,6 +209,58 @@ fn only_the_scratch_folder_and_a_private_tmp_can_be_written() {
     }
 }
 
+fn temporary_folders_start_empty_and_are_kept_in_the_scratch_folder() {
+    for folder in ["/tmp", "/var/tmp", "/dev/shm"] {
+        let (host, fixed) = (Host::new(), TempDir::new_in(folder).unwrap());
+        let log = fixed.path().join("log");
+        fs::write(&log, "the host's\n").unwrap();
+        let (fixed, shown) = (fixed.path().display(), log.display());
+        // The second start is a restart, which finds what the first left.
+        for expected in ["own\n", "own\nown\n"] {
+            let script = format!("mkdir -p {fixed}; echo own >>{shown}; cat {shown}");
+            assert_eq!(host.prints(&script), expected);
+            let kept = host.path(&format!("scratch/sandbox{shown}"));
+            assert_eq!(fs::read_to_string(kept).unwrap(), expected);
+        }
+        assert_eq!(fs::read(&log).unwrap(), b"the host's\n");
+    }
+}
+
+fn an_install_works_wherever_it_is_and_whatever_it_links_to() {
+    // Each part is in a folder of its own, and is found in another way.
+    let script = r#"
+        mount -t tmpfs tmpfs /run
+        mkdir -p "$1"; top=$(mktemp -d -p "$1"); trap 'rm -r "$top"' EXIT; cd "$top"
+        info=install/lib/python3/site-packages/agent-1.dist-info
+        mkdir -p install/bin $info shell/bin shell/lib 'check out' recipe named on-path
+        echo '. "$(dirname "$(realpath "$0")")/../lib/start"' >shell/bin/sh; chmod +x shell/bin/sh
+        sed -i '1i#!/bin/sh' shell/bin/sh
+        ln -s shell current; ln -s "$top/current/bin/sh" install/bin/sh
+        echo "{\"url\": \"file://$top/check%20out\", \"dir_info\": {\"editable\": true}}" >$info/direct_url.json
+        parts="'$top/check out/a' $top/recipe/b $top/named/c $top/on-path/d"; eval touch $parts
+        echo "cat $parts && exec '$0' reference acp --model-url \$URL --model m" >shell/lib/start
+        cat >recipe/r.toml <<END
+            format = 1
+            name = 'a'
+            command = ['{{install}}/bin/sh', '$top/named/c']
+            env = { URL = '{{model.url}}', UPSTREAM_API_KEY = '{{model.key}}', A = '{{here}}' }
+            door.acp = {}
+END
+        PATH=$PATH:$top/on-path "$0" run chat/reply-while-another-is-open --subject recipe/r.toml:install"#;
+    for folder in ["/tmp", "/var/tmp", "/dev/shm", "/run/media/disk"] {
+        expect(with_own_mounts(script).arg(folder), 0, "pass");
+    }
+}
+
+fn an_interrupt_during_the_probe_is_no_refusal() {
+    let host = Host::new();
+    host.write_program("probe", "kill -INT $$");
+    let launch = || sandbox::launcher(&host.path("probe"), &sandbox::Runtime::default()).err();
+    assert!(launch().unwrap().contains("does not allow the sandbox"));
+    scopecheck_harness::interrupt::flag().store(true, Ordering::Relaxed);
+    assert_eq!(launch(), None);
+}
+
 fn it_has_terminals_and_no_other_device_or_setting_of_the_host() {
     let said = Host::new().prints(
         "exec 3<>/dev/ptmx
@@ -290,7 +347,12 @@ fn forking(libraries: &[(&str, &str)]) -> impl Fn(&str, &[(&str, &str)]) -> Stri
     }
     let names: Vec<_> = libraries.iter().map(|(name, _)| name.to_string()).collect();
     let python = host.path("venv/bin/python");
-    let launcher = sandbox::launcher(Path::new(BINARY), &python, &names).unwrap();
+    let runtime = sandbox::Runtime {
+        paths: vec![host.path("venv")],
+        python: python.clone(),
+        preload: names,
+    };
+    let launcher = sandbox::launcher(Path::new(BINARY), &runtime).unwrap();
     move |script, variables| {
         let scratch = host.path("scratch");
         fs::write(scratch.join("main.py"), script).unwrap();

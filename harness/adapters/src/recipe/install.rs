@@ -5,7 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::Package;
 
@@ -47,22 +49,49 @@ impl Install {
         };
         Ok(Self { dir, version })
     }
+
+    /// What it uses outside its folder: a linked interpreter or package, or an editable package.
+    pub(crate) fn borrowed(&self) -> impl Iterator<Item = PathBuf> {
+        // This is as deep as `.venv/bin/python` and `node_modules/@scope/name`.
+        let entries = WalkDir::new(&self.dir).max_depth(3).into_iter().flatten();
+        let links = entries.filter(|entry| entry.path_is_symlink());
+        let leads_out = |link: &PathBuf| {
+            link.canonicalize()
+                .is_ok_and(|it| !it.starts_with(&self.dir))
+        };
+        let editable = site_packages(&self.dir).filter_map(|package| {
+            let origin = read_json(&package.join("direct_url.json"))?;
+            let folder = percent_decode_str(origin["url"].as_str()?.strip_prefix("file://")?);
+            (origin["dir_info"]["editable"] == true)
+                .then(|| folder.decode_utf8_lossy().as_ref().into())
+        });
+        links
+            .map(|link| link.into_path())
+            .filter(leads_out)
+            .chain(editable)
+    }
+}
+
+fn read_json(file: &Path) -> Option<Value> {
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 
 fn npm_version(dir: &Path, name: &str) -> Option<String> {
-    let manifest = fs::read(dir.join("node_modules").join(name).join("package.json")).ok()?;
-    let manifest: Value = serde_json::from_slice(&manifest).ok()?;
+    let manifest = read_json(&dir.join("node_modules").join(name).join("package.json"))?;
     manifest["version"].as_str().map(Into::into)
+}
+
+/// The entries of `lib/*/site-packages`.
+fn site_packages(venv: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = WalkDir::new(venv.join("lib")).min_depth(3).max_depth(3);
+    entries.into_iter().flatten().map(|entry| entry.into_path())
 }
 
 /// The version in the name of the package's `NAME-VERSION.dist-info` folder.
 fn python_version(venv: &Path, name: &str) -> Option<String> {
     let plain = |name: &str| name.to_lowercase().replace(['-', '.'], "_");
-    let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten();
-    let pythons = entries(venv.join("lib"));
-    let mut packages = pythons.flat_map(|python| entries(python.path().join("site-packages")));
-    packages.find_map(|entry| {
-        let folder = entry.file_name().into_string().ok()?;
+    site_packages(venv).find_map(|entry| {
+        let folder = entry.file_name()?.to_str()?;
         let (package, version) = folder.strip_suffix(".dist-info")?.split_once('-')?;
         (plain(package) == plain(name)).then(|| version.to_owned())
     })

@@ -1,6 +1,6 @@
 //! Reads a recipe, and finds its mistakes before anything is started.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use scopecheck_harness::{
     LoadError,
@@ -37,7 +37,7 @@ impl Recipe {
         let read = || {
             let mut table = DeTable::parse(&source.text)?;
             check_format(table.get_ref())?;
-            check_templates(table.get_ref())?;
+            let names_used = check_templates(table.get_ref())?;
             let mut recipe = typed(&table)?;
             for (release, changes) in earlier_releases(table.get_ref())? {
                 apply(table.get_mut(), changes);
@@ -46,6 +46,7 @@ impl Recipe {
                     recipe = earlier;
                 }
             }
+            recipe.names_used = names_used;
             Ok(recipe)
         };
         let mut recipe: Self =
@@ -97,8 +98,9 @@ fn apply<'a>(table: &mut DeTable<'a>, changes: DeTable<'a>) {
     }
 }
 
-/// Checks that every expression can be read, and uses only names that exist.
-fn check_templates(table: &DeTable) -> Checked {
+/// Checks that every expression can be read, and uses only names that exist. Gives those names.
+fn check_templates(table: &DeTable) -> Checked<BTreeSet<String>> {
+    let mut names_used = BTreeSet::new();
     let (mut strings, mut known) = (Vec::new(), Vec::from_iter(NAMES.split_whitespace()));
     for (key, value) in table {
         if !PROSE.contains(&key.get_ref().as_ref()) {
@@ -116,6 +118,7 @@ fn check_templates(table: &DeTable) -> Checked {
         for used in names_in(text).map_err(|why| Problem::new(span.clone(), why))? {
             let mut path = used.split('.');
             let name = path.next().unwrap_or_default();
+            names_used.insert(name.to_owned());
             if !known.contains(&name) {
                 return Err(Problem::unknown(span, "name", name, &known));
             }
@@ -130,7 +133,7 @@ fn check_templates(table: &DeTable) -> Checked {
             }
         }
     }
-    Ok(())
+    Ok(names_used)
 }
 
 fn fields_of(name: &str) -> Option<&'static str> {

@@ -5,7 +5,10 @@ mod install;
 mod load;
 mod tools;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use schemars::JsonSchema;
 use scopecheck_harness::adapter::runtime::{Capabilities, Kind, Own, Restriction, Tool};
@@ -110,6 +113,9 @@ pub(crate) struct Recipe {
     #[serde(default)]
     #[expect(dead_code, reason = "it is applied before the recipe gets its type")]
     before: BTreeMap<String, Map<String, Value>>,
+    /// The names that its templates use.
+    #[serde(skip)]
+    pub(crate) names_used: BTreeSet<String>,
     #[serde(skip)]
     pub(crate) source: Arc<Source>,
 }

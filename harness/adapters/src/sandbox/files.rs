@@ -7,7 +7,7 @@ use std::{
         fd::{AsRawFd, OwnedFd},
         unix::{
             ffi::OsStrExt,
-            fs::{FileTypeExt, symlink},
+            fs::{FileTypeExt, PermissionsExt, symlink},
         },
     },
     path::{Path, PathBuf},
@@ -23,40 +23,70 @@ use rustix::{
     process::geteuid,
 };
 
-use super::{failed_to, programs};
+use super::{Needed, failed_to, programs};
 
 /// The sandbox's own files, in its private `/run`.
 pub(super) const OWN: &str = "/run/scopecheck";
 
+/// The folders that any program may write to.
+pub(super) const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+/// The folder, in the scratch folder, that holds the sandbox's own copies of [`TEMPORARY`].
+const KEPT_IN: &str = "sandbox";
+
 /// Makes every mount read-only, and lays the sandbox's private folders and `scratch` over them.
 /// `socket` is the one socket from outside that stays in reach.
-pub(super) fn arrange(scratch: Option<&Path>, socket: Option<Detached>) -> io::Result<()> {
+pub(super) fn arrange(
+    scratch: Option<&Path>,
+    needed: &Needed,
+    socket: Option<Detached>,
+) -> io::Result<()> {
     // What the host mounts later would otherwise arrive here, and be writable.
     let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
     mount_change("/", private).map_err(failed_to("make the mounts private"))?;
+    let mut temporary = Vec::new();
+    for folder in TEMPORARY.map(Path::new) {
+        let own = scratch.map(|scratch| own_copy(folder, scratch));
+        temporary.push((folder, Hidden::open(folder), own.transpose()?));
+    }
     let scratch = scratch.map(Detached::of).transpose()?;
     let proc = Detached::of(Path::new("/proc"))?;
     make_read_only("/").map_err(failed_to("make the file system read-only"))?;
     // The inner namespaces are set up through it, and then get one of their own.
     proc.attach()?;
 
-    replace("/dev", |entry| {
-        const HARMLESS: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
-        HARMLESS.iter().any(|name| entry.file_name() == *name)
-    })?;
+    let devices = ["null", "zero", "full", "random", "urandom", "tty"].map(Path::new);
+    replace(Path::new("/dev"), &devices)?;
     furnish_dev().map_err(failed_to("set up a private /dev"))?;
-    replace("/run", |_| false)?;
-    // A subject may be installed here. What it adds beside those entries is private.
-    replace("/tmp", |entry| {
-        (entry.file_type()).is_ok_and(|kind| kind.is_dir() || kind.is_file())
-    })?;
-    fs::create_dir(OWN)?;
+    let run = Path::new("/run");
+    replace(run, &needed.inside(run))?;
+    // One that is a link leads to another of them.
+    temporary.retain(|(folder, ..)| folder.is_dir() && !folder.is_symlink());
+    for (folder, hidden, own) in temporary {
+        match own {
+            Some(own) => own.attach_over(folder)?,
+            None => mount_empty(folder, c"mode=1777")?,
+        }
+        if let Ok(hidden) = hidden {
+            hidden.show(&needed.inside(folder));
+        }
+    }
+    fs::create_dir_all(OWN)?;
     hide_sockets()?;
     programs::cover()?;
     scratch
         .into_iter()
         .chain(socket)
         .try_for_each(Detached::attach)
+}
+
+/// What stands for `folder` in the sandbox. It is in `scratch`, whose files the harness searches.
+fn own_copy(folder: &Path, scratch: &Path) -> io::Result<Detached> {
+    let mut own = scratch.join(KEPT_IN);
+    own.extend(folder.iter().skip(1));
+    fs::create_dir_all(&own)
+        .and_then(|()| fs::set_permissions(&own, fs::Permissions::from_mode(0o1777)))
+        .map_err(failed_to(format!("make {}", own.display())))?;
+    Detached::of(&own)
 }
 
 /// Mounts the `/proc` of the new PID namespace.
@@ -115,30 +145,51 @@ impl Detached {
     }
 }
 
-/// Lays an empty, writable folder over `folder`. Its links stay, and the entries that are `kept`.
-fn replace(folder: &str, kept: impl Fn(&fs::DirEntry) -> bool) -> io::Result<()> {
-    let task = || format!("set up a private {folder}");
-    // The handle keeps the old folder in reach, so that one entry at a time is held open.
-    let old = fs::File::open(folder).map_err(failed_to(task()))?;
-    let flags = MountFlags::NOSUID | MountFlags::NODEV;
-    // In a sticky folder, `>/dev/null` is refused to all but the device's owner.
-    let mode = if folder == "/tmp" {
-        c"mode=1777"
-    } else {
-        c"mode=755"
-    };
-    mount("tmpfs", folder, "tmpfs", flags, mode).map_err(failed_to(task()))?;
-    let old_path = format!("/proc/self/fd/{}", old.as_raw_fd());
-    for entry in fs::read_dir(old_path)?.flatten() {
-        let path = Path::new(folder).join(entry.file_name());
-        if let Ok(target) = fs::read_link(entry.path()) {
-            symlink(target, path)?;
-        } else if kept(&entry) {
+/// A folder of the host's that stays in reach after it has been covered.
+struct Hidden<'a> {
+    folder: &'a Path,
+    handle: fs::File,
+}
+
+impl<'a> Hidden<'a> {
+    fn open(folder: &'a Path) -> io::Result<Self> {
+        fs::File::open(folder).map(|handle| Self { folder, handle })
+    }
+
+    fn reached_at(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into()
+    }
+
+    /// Has these paths inside it appear where they were.
+    fn show(&self, paths: &[impl AsRef<Path>]) {
+        for inner in paths {
+            let (old, path) = (self.reached_at().join(inner), self.folder.join(inner));
+            let made = fs::create_dir_all(path.parent().unwrap_or(self.folder));
             // An entry may be removed at any moment. One that is lost is merely hidden.
-            let _ = Detached::of(&entry.path()).and_then(|old| Detached { path, ..old }.attach());
+            let _ = made.and_then(|()| match fs::read_link(&old) {
+                Ok(target) => symlink(target, path),
+                Err(_) => Detached::of(&old).and_then(|old| Detached { path, ..old }.attach()),
+            });
         }
     }
+}
+
+/// Lays an empty, writable folder over `folder`. Its links stay, and the paths in it that are `kept`.
+fn replace(folder: &Path, kept: &[&Path]) -> io::Result<()> {
+    let hidden = Hidden::open(folder).map_err(failed_to(format!("open {}", folder.display())))?;
+    // In a sticky folder, `>/dev/null` is refused to all but the device's owner.
+    mount_empty(folder, c"mode=755")?;
+    let entries = fs::read_dir(hidden.reached_at())?.flatten();
+    let links = entries.filter(|entry| entry.path().is_symlink());
+    hidden.show(&Vec::from_iter(links.map(|link| link.file_name())));
+    hidden.show(kept);
     Ok(())
+}
+
+fn mount_empty(folder: &Path, mode: &CStr) -> io::Result<()> {
+    let flags = MountFlags::NOSUID | MountFlags::NODEV;
+    let task = format_args!("set up a private {}", folder.display());
+    mount("tmpfs", folder, "tmpfs", flags, mode).map_err(failed_to(task))
 }
 
 /// Gives the sandbox terminals and shared memory of its own.

@@ -6,6 +6,7 @@
 
 mod files;
 mod namespaces;
+mod needed;
 mod programs;
 mod warm;
 
@@ -16,40 +17,45 @@ use std::{
     io,
     path::{Path, PathBuf},
     process::{Command, ExitCode, Stdio},
+    sync::atomic::Ordering,
 };
 
-use scopecheck_harness::Subject;
+use scopecheck_harness::{Subject, interrupt};
 
 use crate::ENTRY;
 use files::Detached;
+use needed::Needed;
 pub(crate) use warm::command;
 
 /// The word after [`ENTRY`] with which a program must hand the rest of its arguments to [`main`].
 pub(crate) const WORD: &str = "sandboxed";
 
-/// Has `subject` start inside a sandbox, by way of `program`, which is this binary.
+/// An installed runtime, as far as its sandbox must know it.
+#[derive(Default)]
+pub struct Runtime {
+    /// Its files and folders, which stay in view even where the sandbox has a folder of its own.
+    pub paths: Vec<PathBuf>,
+    /// The interpreter that runs it, if it is to be forked.
+    pub python: PathBuf,
+    /// What that interpreter imports once for the whole run. With none, each start is a fresh one.
+    pub preload: Vec<String>,
+}
+
+/// Has `subject`, a command of the user's, start inside a sandbox. `program` is this binary.
 ///
 /// The error says why this system does not allow one, and what to do about it.
 pub fn confine(subject: Subject, program: &Path) -> Result<Subject, String> {
-    confine_python(subject, program, Path::new(""), &[])
-}
-
-/// Like [`confine`], for a runtime that `python` runs. It is forked from an interpreter that has
-/// imported `libraries` once for the whole run. With none, each start is a fresh interpreter.
-pub fn confine_python(
-    subject: Subject,
-    program: &Path,
-    python: &Path,
-    libraries: &[String],
-) -> Result<Subject, String> {
-    Ok(subject.launched_by(launcher(program, python, libraries)?))
+    let runtime = Runtime {
+        paths: env::current_dir().into_iter().collect(),
+        ..Runtime::default()
+    };
+    Ok(subject.launched_by(launcher(program, &runtime)?))
 }
 
 /// What makes, for a scratch folder, the command that runs its further arguments in a sandbox.
 pub fn launcher(
     program: &Path,
-    python: &Path,
-    libraries: &[String],
+    runtime: &Runtime,
 ) -> Result<impl Fn(&Path) -> Command + use<>, String> {
     check(program).map_err(|why| {
         format!(
@@ -59,13 +65,19 @@ pub fn launcher(
              On a machine with no network and nothing to lose, a recipe can run with --no-sandbox"
         )
     })?;
-    // If this Python cannot start, the runtime's own start will say why.
-    let server = (!libraries.is_empty()).then(|| warm::Server::start(program, python, libraries));
-    let server = server.and_then(Result::ok);
-    let program = program.to_owned();
-    Ok(move |scratch: &Path| {
+    let (program, paths) = (program.to_owned(), runtime.paths.clone());
+    let sandbox = move || {
         let mut command = Command::new(&program);
-        command.args([ENTRY, WORD, "--scratch"]).arg(scratch);
+        command.args([ENTRY, WORD]);
+        command.args(paths.iter().flat_map(|path| [Path::new("--needs"), path]));
+        command
+    };
+    // If this Python cannot start, the runtime's own start will say why.
+    let server = (!runtime.preload.is_empty()).then(|| warm::Server::start(sandbox(), runtime));
+    let server = server.and_then(Result::ok);
+    Ok(move |scratch: &Path| {
+        let mut command = sandbox();
+        command.arg("--scratch").arg(scratch);
         if let Some(server) = &server {
             command.args(["--inside", &server.id().to_string()]);
         }
@@ -82,7 +94,8 @@ fn check(program: &Path) -> Result<(), String> {
     command.args([ENTRY, WORD, "--", "/bin/sh", "-c", SCRIPT]);
     let output = command.stdin(Stdio::null()).output();
     let output = output.map_err(|error| error.to_string())?;
-    if output.status.success() {
+    // Ctrl-C reaches the probe too. The run then says that it was interrupted.
+    if output.status.success() || interrupt::flag().load(Ordering::Relaxed) {
         return Ok(());
     }
     let said = String::from_utf8_lossy(&output.stderr);
@@ -92,14 +105,19 @@ fn check(program: &Path) -> Result<(), String> {
     })
 }
 
-/// Runs `[--scratch FOLDER] [--inside SERVER] -- PROGRAM ARGUMENT...` in a new sandbox, and ends
-/// as it ends. `SERVER` is the process id of an interpreter to fork from.
+/// Runs `[--needs PATH]... [--scratch FOLDER] [--inside SERVER] -- PROGRAM ARGUMENT...` in a new
+/// sandbox, and ends as it ends. `SERVER` is the process id of an interpreter to fork from.
 ///
 /// The calling process must have one thread. The first folder on `PATH` holds the stand-ins.
 pub(crate) fn main(mut args: &[OsString]) -> io::Result<ExitCode> {
     let (mut scratch, mut server) = (None, None);
+    let mut needed = Needed::default();
     let command = loop {
         match args {
+            [flag, path, rest @ ..] if flag == "--needs" => {
+                needed.add(path.as_ref());
+                args = rest;
+            }
             [flag, folder, rest @ ..] if flag == "--scratch" => {
                 (scratch, args) = (Some(PathBuf::from(folder)), rest);
             }
@@ -114,11 +132,12 @@ pub(crate) fn main(mut args: &[OsString]) -> io::Result<ExitCode> {
                 break command;
             }
             _ => {
-                let usage = "[--scratch FOLDER] -- PROGRAM [ARGUMENT...]";
+                let usage = "[--needs PATH]... [--scratch FOLDER] -- PROGRAM [ARGUMENT...]";
                 return Err(io::Error::other(format!("usage: {ENTRY} {WORD} {usage}")));
             }
         }
     };
+    needed.add_those_of(&command);
     // The old handle would lead to what the new mounts cover. A hidden folder is left for `/`.
     let directory = env::current_dir().unwrap_or_default();
     let return_to_directory =
@@ -138,7 +157,7 @@ pub(crate) fn main(mut args: &[OsString]) -> io::Result<ExitCode> {
         None => namespaces::enter_outer()?,
     }
     return_to_directory()?;
-    files::arrange(scratch.as_deref(), socket)?;
+    files::arrange(scratch.as_deref(), &needed, socket)?;
     namespaces::enter_inner()?;
     let status = status.continue_in_child()?;
     files::mount_proc()?;

@@ -275,6 +275,19 @@ fn a_recipe_that_windows_saved_works_alike() {
 }
 
 #[test]
+fn a_recipe_is_read_once_whatever_the_case_of_its_name() {
+    let (workdir, subject) = with("");
+    // The first start spoils the file.
+    let spoil = r#"command = ["sh", "-c", 'echo spoilt >"$0"; exec "$@"', "{{here}}/RECIPE.TOML","#;
+    workdir.write("RECIPE.TOML", changed("command = [", spoil));
+    let subject = subject.replace("my recipe.toml", "RECIPE.TOML");
+    let line =
+        "run session/children-of-overlapping-chats session/two-directories --no-sandbox --jobs 1";
+    workdir.run_on(&subject, line, 0);
+    assert_eq!(workdir.read("RECIPE.TOML"), "spoilt\n");
+}
+
+#[test]
 fn a_recipe_of_format_1_is_still_read_for_each_release() {
     let workdir = Workdir::new();
     let subject = format!("{}:.", source("tests/samples/recipe-1.toml").display());

@@ -24,7 +24,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use scopecheck_harness::internal::end_as;
 use serde_json::{Value, json};
 
-use super::failed_to;
+use super::{Runtime, failed_to};
 use crate::ENTRY;
 
 /// The sandbox's argument that hands the rest to [`main`].
@@ -37,12 +37,11 @@ pub(super) const SOCKET: &str = "/run/scopecheck/python.sock";
 pub(super) struct Server(Child);
 
 impl Server {
-    /// Starts `python` in a sandbox, by way of `program`, which is this binary.
-    pub(super) fn start(program: &Path, python: &Path, libraries: &[String]) -> io::Result<Self> {
-        let mut command = Command::new(program);
-        command.args([ENTRY, super::WORD, "--"]).arg(python);
+    /// Starts the runtime's Python by way of `command`, which makes a sandbox.
+    pub(super) fn start(mut command: Command, runtime: &Runtime) -> io::Result<Self> {
+        command.arg("--").arg(&runtime.python);
         command.args(["-c", include_str!("server.py"), SOCKET]);
-        command.args(libraries).env_clear().current_dir("/");
+        command.args(&runtime.preload).env_clear().current_dir("/");
         command.env("LANG", env::var_os("LANG").unwrap_or("C.UTF-8".into()));
         // No folder of stand-ins comes first here, so the real programs are merely covered.
         let mut path = OsString::from("/nonexistent:");
