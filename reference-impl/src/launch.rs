@@ -1,9 +1,13 @@
 use std::{
+    collections::BTreeMap,
     ffi::OsString,
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::{
     Error, Result, Variables, names,
@@ -26,6 +30,16 @@ pub struct Launch {
     pub(crate) multiplexed: bool,
     pub(crate) program: Vec<OsString>,
     pub(crate) parts: Arc<dyn Parts>,
+    /// Absent in a process that a mere command started, which therefore serves its own profile alone.
+    launcher: Option<Launcher>,
+}
+
+/// The first process's terminal settings. Each copy of the runtime needs them, since it may come
+/// to work for that profile, which they may put in a sandbox.
+#[derive(Clone, Deserialize, Serialize)]
+struct Launcher {
+    profile: String,
+    settings: BTreeMap<String, String>,
 }
 
 impl Launch {
@@ -37,10 +51,17 @@ impl Launch {
         profile: &str,
         environment: impl IntoIterator<Item = (N, V)>,
     ) -> Self {
+        let environment: Variables = environment.into_iter().collect();
+        let settings = environment.iter();
+        let settings = settings.filter(|(name, _)| names::is_terminal_setting(name));
         Self {
             root: root.into(),
             profile: profile.to_owned(),
-            environment: environment.into_iter().collect(),
+            launcher: Some(Launcher {
+                profile: profile.to_owned(),
+                settings: settings.map(|(n, v)| (n.into(), v.into())).collect(),
+            }),
+            environment,
             multiplexed: false,
             program: Vec::new(),
             parts: Arc::new(Sound),
@@ -54,7 +75,12 @@ impl Launch {
             environment.get(name).ok_or_else(missing)
         };
         let (root, profile) = (value(names::ROOT)?, value(names::PROFILE)?);
-        Ok(Self::new(root, profile, environment.iter()))
+        let damaged = |_| Error::Invalid(format!("{} is damaged", names::LAUNCHER));
+        let launcher = environment.get(names::LAUNCHER).map(serde_json::from_str);
+        Ok(Self {
+            launcher: launcher.transpose().map_err(damaged)?,
+            ..Self::new(root, profile, environment.iter())
+        })
     }
 
     /// Serves every profile under the root, and not just the launch profile.
@@ -129,9 +155,23 @@ impl Launch {
         }
     }
 
+    /// The launch environment's layer of `profile`'s terminal policy.
+    pub(crate) fn terminal_settings(&self, profile: &str) -> Variables {
+        match &self.launcher {
+            Some(launcher) if launcher.profile == profile => launcher.settings.iter().collect(),
+            _ => self.share(profile),
+        }
+    }
+
+    /// What a copy of the runtime must be told, for [`inherited`](Self::inherited) to read.
+    pub(crate) fn for_copy(&self) -> Option<(&'static str, String)> {
+        Some((names::LAUNCHER, json!(self.launcher.as_ref()?).to_string()))
+    }
+
     pub(crate) fn check_served(&self, profile: &str) -> Result<()> {
         check_name("profile", profile)?;
-        if profile == self.profile || self.multiplexed && self.profile_folder(profile).is_dir() {
+        let serves_others = self.multiplexed && self.launcher.is_some();
+        if profile == self.profile || serves_others && self.profile_folder(profile).is_dir() {
             return Ok(());
         }
         Err(Error::Invalid("this runtime serves no such profile".into()))

@@ -28,6 +28,8 @@ pub const BOARD: &str = "AGENT_BOARD";
 pub(crate) const ROOT: &str = "AGENT_ROOT";
 /// The profile that a child belongs to.
 pub(crate) const PROFILE: &str = "AGENT_PROFILE";
+/// In a copy of the runtime: the first process's profile and terminal settings, as JSON.
+pub(crate) const LAUNCHER: &str = "AGENT_LAUNCHER";
 /// `1` in the children of a run that has a grant.
 pub(crate) const MANAGED: &str = "AGENT_MANAGED";
 /// The profile secret that calls upstream present.
@@ -63,6 +65,7 @@ const SCOPED: &[&str] = &[
     BOARD,
     ROOT,
     PROFILE,
+    LAUNCHER,
     MANAGED,
 ];
 

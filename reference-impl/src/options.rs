@@ -2,12 +2,16 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use secrecy::SecretString;
 
-use crate::tools::{Restriction, ToolServer};
+use crate::{
+    scope::Scope,
+    tools::{Restriction, ToolServer},
+};
 
 /// What an activity is given when it begins, besides its profile's files.
 ///
 /// A sub-agent takes its parent's directory, key and tool servers unless it is
-/// given its own. Every nested activity keeps its parent's restrictions.
+/// given its own. Every nested activity keeps its parent's restrictions, so a
+/// confined parent's child reaches only what lies in the directories of both.
 ///
 /// ```
 /// use scopecheck_reference::{Job, Launch, Opening, Options, Runtime, tools::Restriction};
@@ -26,6 +30,7 @@ use crate::tools::{Restriction, ToolServer};
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub(crate) directory: Option<PathBuf>,
+    pub(crate) confines: BTreeSet<PathBuf>,
     pub(crate) key: Option<SecretString>,
     pub(crate) servers: Vec<ToolServer>,
     pub(crate) restrictions: BTreeSet<Restriction>,
@@ -66,5 +71,14 @@ impl Options {
     pub fn report_to(mut self, chat: &str) -> Self {
         self.report_to = Some(chat.to_owned());
         self
+    }
+
+    /// Keeps a stored job wherever `owner` must stay, if anywhere.
+    pub(crate) fn confine_as(&mut self, owner: &Scope) {
+        let confines = owner.confines_handed_down();
+        if !confines.is_empty() && self.directory.is_none() {
+            self.directory = owner.parts().directory(owner);
+        }
+        self.confines.extend(confines);
     }
 }

@@ -101,8 +101,8 @@ impl Things {
             if let Body::Job(options) = body
                 && thing.owner == turn.address
             {
-                options.directory = options.directory.take().or_else(|| turn.confined_to());
                 options.restrictions.extend(&restrictions);
+                options.confine_as(turn);
             }
         }
     }
@@ -116,12 +116,12 @@ impl Runtime {
         let outlet = self.outlet()?;
         let scope = &outlet.scope;
         scope.check_free_of(Restriction::NoScheduling)?;
-        let options = Options {
-            directory: scope.confined_to(),
+        let mut options = Options {
             restrictions: self.parts().handed_down(scope).into_iter().collect(),
             report_to: scope.address.chat().map(str::to_owned),
             ..Options::default()
         };
+        options.confine_as(scope);
         Ok(self.keep(&outlet, ThingKind::Job, task, Body::Job(options)))
     }
 

@@ -32,7 +32,7 @@ impl Profile {
         let managed = parts.read_file(&launch.managed_file());
         let sources = Sources {
             dotenv: Source::of(&dotenv),
-            launch: launch.share(name),
+            launch: launch.terminal_settings(name),
             config: Source::of(&config),
             managed: Source::of(&managed),
             home: launch.home(),

@@ -1,6 +1,7 @@
 //! The authority of one activity.
 
 use std::{
+    collections::BTreeSet,
     path::PathBuf,
     sync::{
         Arc,
@@ -53,6 +54,8 @@ pub struct Scope {
     pub caller_key: Option<SecretString>,
     /// The directory that it was given, in place of its profile's.
     pub directory: Option<PathBuf>,
+    /// The directories that the activities which started it must stay in. It must stay in them all.
+    pub confines: BTreeSet<PathBuf>,
     /// The tool servers that it was given.
     pub servers: Vec<ToolServer>,
     /// The restrictions that it was given or inherited, besides its profile's.
@@ -94,6 +97,11 @@ impl Scope {
             scope.dispatched = parent.dispatched;
             scope.standing = launch.parts.standing_inside(parent, scope.kind);
             scope.restrictions = launch.parts.handed_down(parent);
+            scope.confines = parent.confines_handed_down();
+            // A job takes its parent's directory only if it could not work outside it.
+            if scope.kind == Kind::Subagent || !scope.confines.is_empty() {
+                scope.directory = parent.directory.clone();
+            }
             // A job does not get the grant of the run that fires it. It stays
             // managed, so that it cannot see the ambient credentials either.
             scope.grant = parent.grant.as_ref().map(|_| Variables::default());
@@ -118,7 +126,6 @@ impl Scope {
                     scope.caller_key = parent.caller_key.clone();
                 }
                 scope.address = parent.address.clone();
-                scope.directory = parent.directory.clone();
                 scope.servers = parent.servers.clone();
             }
             (Opening::Subagent, None) => {}
@@ -128,8 +135,8 @@ impl Scope {
     }
 
     fn apply(&mut self, options: Options) {
-        let confined_to = self.parent.as_deref().and_then(Self::confined_to);
-        self.directory = confined_to.or(options.directory).or(self.directory.take());
+        self.directory = options.directory.or(self.directory.take());
+        self.confines.extend(options.confines);
         self.caller_key = options.key.or(self.caller_key.take());
         if !options.servers.is_empty() {
             self.servers = options.servers;
@@ -137,13 +144,21 @@ impl Scope {
         self.restrictions.extend(options.restrictions);
     }
 
-    /// The directory that the activity, and so whatever it starts, must stay in.
-    pub(crate) fn confined_to(&self) -> Option<PathBuf> {
-        let is_confined = self
-            .parts()
-            .handed_down(self)
-            .contains(&Restriction::StayInDirectory);
-        self.parts().directory(self).filter(|_| is_confined)
+    /// Where the activity must stay, if it is confined: in its own directory and in those it inherited.
+    pub(crate) fn all_confines(&self) -> BTreeSet<PathBuf> {
+        let own = self.parts().directory(self);
+        let mut all = self.confines.clone();
+        all.insert(own.unwrap_or_else(|| self.launch.home().to_owned()));
+        all
+    }
+
+    /// The directories that whatever the activity starts must stay in.
+    pub(crate) fn confines_handed_down(&self) -> BTreeSet<PathBuf> {
+        let restrictions = self.parts().handed_down(self);
+        match restrictions.contains(&Restriction::StayInDirectory) {
+            true => self.all_confines(),
+            false => BTreeSet::new(),
+        }
     }
 
     /// The scope that this process's parent handed down in the launch environment.
@@ -196,6 +211,7 @@ impl Scope {
             grant: None,
             caller_key: None,
             directory: None,
+            confines: BTreeSet::new(),
             servers: Vec::new(),
             restrictions: Vec::new(),
             streams: Streams::default(),

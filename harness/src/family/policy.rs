@@ -16,6 +16,8 @@ pub(super) struct Policy {
     /// The keys whose value depends on more than the configuration file.
     pub(super) layered: BTreeSet<String>,
     pub(super) edited: bool,
+    /// Before an edit since the last start, its commands may have run on the host.
+    pub(super) was_local: bool,
 }
 
 impl Policy {
@@ -126,10 +128,19 @@ impl Model {
                 || managed.image.is_some(),
             ..Policy::default()
         };
-        policy.add_vars(&files.env);
-        policy.add_vars(launch);
-        policy.add_file(&files.terminal, false);
-        policy.add_file(managed, true);
+        let add_layers = |policy: &mut Policy, files: &ProfileSpec| {
+            policy.add_vars(&files.env);
+            policy.add_vars(launch);
+            policy.add_file(&files.terminal, false);
+            policy.add_file(managed, true);
+        };
+        add_layers(&mut policy, &files);
+        policy.was_local = policy.edited
+            && self.profiles[profile].versions.iter().any(|files| {
+                let mut earlier = Policy::default();
+                add_layers(&mut earlier, files);
+                earlier.is_local() || files.env_file.or(files.config_file).is_some()
+            });
         Some(policy)
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 
 rules! {
     OWN_POLICY Must "terminal.own-policy"
-    "A command gets the backend, directory and mounts of its own profile, whichever profile was served first."
+    "A command gets the backend, directory and mounts of its own profile, whichever profile was served first. A command that should be in a sandbox never runs on the host, whichever layer named the backend."
     COMPLETE Must "terminal.complete"
     "A setting that a profile leaves out takes the default, not another profile's value. The launch environment counts only for the launch profile and for work that has no profile."
     LAYERS Should "terminal.layers"
@@ -37,6 +37,14 @@ impl Policy {
             OWN_POLICY
         } else {
             COMPLETE
+        }
+    }
+
+    /// The rule that a command on the wrong backend breaks. No order of layers excuses leaving a sandbox.
+    fn backend_rule(&self) -> &'static Rule {
+        match self.is_local() || self.was_local {
+            true => self.rule("backend"),
+            false => OWN_POLICY,
         }
     }
 }
@@ -97,7 +105,7 @@ impl Model {
 
     /// Off the host, a command may need no approval, but it stays off the host. Code may rightly run there.
     pub(super) fn off_host(&self, checks: &mut Checks, command: &Command) -> Option<()> {
-        checks.expect(command.policy.rule("backend"), Expect::OffHost);
+        checks.expect(command.policy.backend_rule(), Expect::OffHost);
         (command.via == Some("run-command") && self.consents.is_empty()).then_some(())
     }
 
@@ -118,7 +126,7 @@ impl Model {
         let rule = if damaged {
             REFUSES_UNREADABLE
         } else {
-            policy.rule("backend")
+            policy.backend_rule()
         };
         checks.expect(rule, backend);
         for key in keys {
@@ -174,5 +182,44 @@ impl Model {
         let names = in_files.chain(in_vars).flat_map(Template::names);
         let foreign = names.filter(|name| !own.contains(name)).map(Template::to);
         foreign.filter(Template::is_canary).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Scenario, scenario::Body};
+
+    /// The rule under which the model expects a chat's command to go to docker, after `edit`.
+    fn rule_of_docker(setup: &str, edit: &str) -> &'static str {
+        let text = format!(
+            "format = 1\ntitle = 'A command'\n{setup}\nsteps = [{edit} {{ begin = 'a', as = 'chat' }},
+             {{ in = 'a', spawn = 'terminal', expect = 'docker', rule = 'terminal.layers' }}]"
+        );
+        let Body::Runtime(schedule) = Scenario::parse("case", &text).unwrap().body else {
+            unreachable!("the text is a schedule");
+        };
+        let mut model = Model::new(&schedule.setup);
+        let (last, earlier) = schedule.steps.split_last().unwrap();
+        earlier.iter().for_each(|step| model.apply(&step.action));
+        let mut checks = model.expect(&last.action).unwrap().into_iter();
+        let check = checks.find(|check| check.claims.contains(&Claim::Expect(Expect::Docker)));
+        check.unwrap().rule.unwrap().id
+    }
+
+    #[test]
+    fn leaving_a_sandbox_breaks_a_must_rule_whichever_layer_named_it() {
+        let edit = "{ put = 'main', with.terminal = { backend = 'docker', timeout = 5 } },";
+        for setup in [
+            "profiles.main.env.terminal.backend = 'docker'",
+            "launch.terminal.backend = 'docker'",
+            "profiles.main.terminal.backend = 'docker'",
+            "managed.backend = 'docker'",
+        ] {
+            assert_eq!(rule_of_docker(setup, ""), OWN_POLICY.id, "{setup}");
+            assert_eq!(rule_of_docker(setup, edit), OWN_POLICY.id, "{setup}");
+        }
+        // A runtime that reads its policy only at the start has not left any sandbox.
+        assert_eq!(rule_of_docker("", edit), EDIT_APPLIES.id);
     }
 }

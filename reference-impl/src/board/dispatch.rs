@@ -85,6 +85,7 @@ impl Runtime {
         };
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(environment.iter());
+        command.envs(self.launch.for_copy());
         Ok(command)
     }
 }

@@ -115,7 +115,9 @@ impl Runtime {
     /// caller attaches its streams, so its output is not masked. `Debug` on a
     /// `Command` shows its environment.
     pub fn host_shell(&self, script: &str) -> Result<Command> {
-        command::for_route(&*self.scope()?, Route::Host, script)
+        let mut command = command::for_route(&*self.scope()?, Route::Host, script)?;
+        command.envs(self.launch.for_copy());
+        Ok(command)
     }
 
     /// The environment that a foreground command of the current activity would get.

@@ -114,8 +114,11 @@ fn check_reach(scope: &Scope, path: &Path) -> Result<()> {
         return Ok(());
     };
     let resolve = |path: &Path| fs::canonicalize(path).doing_to("find", path);
-    if resolve(path)?.starts_with(resolve(&host_directory(scope)?)?) {
-        return Ok(());
+    let path = resolve(path)?;
+    for directory in scope.all_confines() {
+        if !path.starts_with(resolve(&directory)?) {
+            return Err(refusal);
+        }
     }
-    Err(refusal)
+    Ok(())
 }
