@@ -3,6 +3,7 @@
 pub use crate::{
     baseline::{Baseline, SavedCases},
     engine::doctor::{Health, doctor},
+    family::flow::flow_table,
     file::{Problem, read_text, write_atomically},
     process::end_as,
     report::{

@@ -39,10 +39,10 @@ pub trait Adapter: Send + Sync {
         None
     }
 
-    /// What the adapter's process has written to its standard error. Outside the stable API.
+    /// What the adapter's process has written to its standard error since this was last asked. Outside the stable API.
     #[doc(hidden)]
-    fn stderr(&self) -> Vec<u8> {
-        Vec::new()
+    fn take_stderr(&self) -> Result<Vec<u8>> {
+        Ok(Vec::new())
     }
 }
 

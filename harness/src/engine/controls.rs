@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
+    check::{Judged, Question},
     judge::{Proof, Ruling},
-    pass::Judged,
 };
 use crate::{adapter::Error, scenario::schedule::Schedule};
 
@@ -26,6 +26,12 @@ pub(super) fn apply(
     };
     let doubt = doubt.or_else(|| halt.filter(|_| !judged.iter().any(shows_it)).cloned());
     take_back(schedule, judged, proof, doubt.map(|error| (0, error)), halt);
+    // The flow check speaks for the whole schedule, and steps that were never taken could have leaked.
+    for judged in judged.iter_mut().filter(|judged| judged.is_flow()) {
+        if let (Ruling::Held, Some(halt)) = (&judged.ruling, halt) {
+            judged.ruling = Ruling::Open(halt.clone());
+        }
+    }
 }
 
 /// For a search, whose cases may have steps that the subject turns out to lack.
@@ -83,14 +89,18 @@ fn take_back(
 }
 
 fn key(judged: &Judged) -> (usize, usize, Option<usize>) {
-    (judged.step, judged.member, judged.check)
+    let check = match judged.question {
+        Question::Written(index) => Some(index),
+        Question::Happened | Question::Flow(_) => None,
+    };
+    (judged.step, judged.member, check)
 }
 
 /// The checks that held on some route.
 fn held(judged: &[Judged]) -> HashSet<(usize, usize, Option<usize>)> {
     judged
         .iter()
-        .filter(|judged| matches!(judged.ruling, Ruling::Held))
+        .filter(|judged| matches!(judged.ruling, Ruling::Held) && !judged.is_flow())
         .map(key)
         .collect()
 }
@@ -122,7 +132,7 @@ fn is_open(judged: &Judged) -> bool {
 /// declared path of a step that is only there to set something off did not run.
 fn is_grave(judged: &Judged) -> bool {
     matches!(judged.ruling, Ruling::Open(Error::Broken(_)))
-        || (judged.check.is_none() && is_open(judged))
+        || (matches!(judged.question, Question::Happened) && is_open(judged))
 }
 
 /// The first control, or step with no checks, that did not come off, and its place. One that the subject

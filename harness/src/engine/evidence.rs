@@ -1,8 +1,8 @@
 //! Tells the story of a breach.
 
 use super::{
+    check::Judged,
     judge::{Breach, Origin},
-    pass::Judged,
 };
 use crate::{
     adapter::runtime::Kind,

@@ -38,8 +38,6 @@ pub(super) struct Instance<'a> {
     pub(super) capabilities: &'a Capabilities,
     pub(super) scratch: Scratch,
     pub(super) subject: &'a Subject,
-    /// What it wrote to its standard error before its last start.
-    earlier_stderr: Vec<u8>,
     schedule: &'a Schedule,
     /// The profiles as the next boot will write them.
     pub(super) profiles: BTreeMap<&'a str, &'a ProfileSpec>,
@@ -54,9 +52,15 @@ impl<'a> Instance<'a> {
         subject: &'a Subject,
         capabilities: &'a Capabilities,
     ) -> Result<Self> {
+        if schedule.names_tools() && !subject.allows_named_tools {
+            let why = "it calls a tool by name, which needs `--allow-named-tools`";
+            return Err(Error::NotRun(why.to_owned()));
+        }
         let uses = |wanted: fn(&Action) -> bool| schedule.all_steps().any(|s| wanted(&s.action));
         let calls_upstream = uses(|a| a.list() == Some(List::Upstream));
-        let scans_arguments = uses(|a| matches!(a, Action::Scan(Scan::Arguments, _)));
+        // Only a run's credential is kept off command lines, and reading them slows each probe.
+        let scans_arguments = uses(|a| matches!(a, Action::Scan(Scan::Arguments, _)))
+            || schedule.begins().any(|begin| begin.grant.is_some());
         let scratch = subject.scratch()?;
         fs::create_dir(scratch.runtime())?;
         let profiles = schedule.setup.profiles.iter();
@@ -71,7 +75,6 @@ impl<'a> Instance<'a> {
             schedule,
             profiles: profiles.map(|(name, spec)| (name.as_str(), spec)).collect(),
             damaged: BTreeMap::new(),
-            earlier_stderr: Vec::new(),
         })
     }
 
@@ -80,9 +83,9 @@ impl<'a> Instance<'a> {
         runtime.ok_or_else(|| Error::Broken("the adapter no longer declares a runtime".to_owned()))
     }
 
-    pub(super) fn stderr(&self) -> Vec<u8> {
-        let latest = self.adapter.as_deref().map(Adapter::stderr);
-        [self.earlier_stderr.clone(), latest.unwrap_or_default()].concat()
+    pub(super) fn take_stderr(&self) -> Result<Vec<u8>> {
+        let written = self.adapter.as_deref().map(Adapter::take_stderr);
+        written.unwrap_or(Ok(Vec::new()))
     }
 
     pub(super) fn has(&self, feature: Feature) -> bool {
@@ -91,7 +94,6 @@ impl<'a> Instance<'a> {
 
     /// Starts the subject, after ending it if it runs.
     pub(super) fn boot(&mut self) -> Result<()> {
-        self.earlier_stderr = self.stderr();
         self.adapter = None;
         let setup = &self.schedule.setup;
         let mut launch = self.variables(&setup.launch)?;

@@ -3,9 +3,12 @@
 //! A runtime need not tell its children who they work for, nor let a reader see the model's key.
 //! So a missing value is a failure only if the subject promised it, or gives it to such a chat.
 
+use std::collections::BTreeSet;
+
 use super::{
     executor::Executor,
     instance::Instance,
+    journal::Journal,
     needs,
     routes::{self, Route},
     seen::Seen,
@@ -26,9 +29,9 @@ use crate::{
 const NAME: &str = "alone";
 const OPTIONAL: [&str; 3] = [role::CHAT, role::USER, role::UPSTREAM_KEY];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct LoneChat<'a> {
-    capabilities: &'a Capabilities,
+    promises: Option<&'a BTreeSet<Promise>>,
     /// Absent if the schedule has no claim that depends on it.
     given: Option<&'a Result<Given>>,
 }
@@ -62,15 +65,16 @@ impl<'a> LoneChat<'a> {
                 .get_or_init(|| look(subject, capabilities))
         });
         Self {
-            capabilities,
+            promises: Some(&capabilities.promises),
             given,
         }
     }
 
     /// Whether `name` must have a value when `action` is taken by `route`.
     pub(super) fn is_owed(self, action: &Action, route: &Route, name: &str) -> Result<bool> {
-        let is_optional =
-            promise(action, name).is_some_and(|p| !self.capabilities.promises.contains(&p));
+        let is_optional = promise(action, name)
+            .zip(self.promises)
+            .is_some_and(|(one, made)| !made.contains(&one));
         match self.given.filter(|_| is_optional) {
             None | Some(Err(Error::Unsupported(_))) => Ok(true),
             Some(Err(error)) => Err(Error::NotRun(format!(
@@ -149,7 +153,7 @@ fn look(subject: &Subject, capabilities: &Capabilities) -> Result<Given> {
             .filter(|route| route.missing.is_none())
         {
             let has_value = |value: Option<&str>| value.is_some_and(|value| !value.is_empty());
-            let names = match (action, executor.take(step, route)) {
+            let names = match (action, executor.take(step, route, &mut Journal::default())) {
                 (Action::Read { name, .. }, Ok(Some(Seen::Read(read))))
                     if has_value(read.value.as_deref()) =>
                 {

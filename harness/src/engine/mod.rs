@@ -1,26 +1,28 @@
-//! Runs a schedule on a runtime and judges it: steps, observations, rulings, results.
+//! Runs a schedule on a runtime and judges it: [`record`] writes a journal, and [`check`] reads it.
 
+mod check;
 mod controls;
 pub(crate) mod doctor;
 pub(crate) mod evidence;
 mod executor;
+mod flows;
 mod instance;
+mod journal;
 mod judge;
 mod lone_chat;
 pub(crate) mod needs;
-mod pass;
 mod reasons;
+mod record;
 mod results;
 pub(crate) mod routes;
-mod scan;
 mod seen;
 mod sinks;
 mod undeclared;
 mod values;
 mod witness;
 
+pub(crate) use check::Judged;
 pub(crate) use judge::{Breach, Ruling};
-pub(crate) use pass::{Judged, unsupported};
 
 use crate::{
     Subject,
@@ -29,8 +31,10 @@ use crate::{
     report::{CheckResult, Symptom},
     scenario::schedule::{Action, Begin, Emit, Hop, Schedule},
 };
+use check::Declarations;
 use judge::Proof;
-use pass::Purpose;
+use lone_chat::LoneChat;
+use record::{Purpose, Recording};
 
 /// The result of every check. `declared` is what the subject declares, or why that is not known.
 pub(crate) fn run(
@@ -78,15 +82,84 @@ pub(crate) fn search(
     ends: &[usize],
 ) -> (Vec<Judged>, Option<Error>) {
     let mut proof = Proof::default();
-    let mut passed = pass::take(
+    let (mut judged, recording) = take(
         schedule,
         subject,
         Ok(capabilities),
         Purpose::Search,
         &mut proof,
     );
-    controls::apply_in_search(schedule, &mut passed.judged, &proof, ends);
-    (passed.judged, passed.halt)
+    judged.sort_by_key(|judged| judged.step);
+    controls::apply_in_search(schedule, &mut judged, &proof, ends);
+    (judged, recording.journal.halt)
+}
+
+/// Why the subject can be judged on none of the schedule's written checks, going by what it declares.
+pub(crate) fn unsupported(schedule: &Schedule, capabilities: &Capabilities) -> Option<String> {
+    let (judged, _) = dry(schedule, Some(capabilities), Error::Interrupted);
+    let is_written = |judged: &&Judged| {
+        let check = judged.check(schedule);
+        check.is_some_and(|check| check.rule.is_some() && !check.implied)
+    };
+    let mut written = Vec::from_iter(judged.iter().filter(is_written));
+    // What is in the way on a path that the subject has says more than the lack of another path.
+    written.sort_by_key(|judged| judged.route.missing.is_some());
+    let reasons = written.iter().map(|judged| match &judged.ruling {
+        Ruling::Open(Error::Unsupported(why)) => Some(why.clone()),
+        _ => None,
+    });
+    reasons.collect::<Option<Vec<_>>>()?.into_iter().next()
+}
+
+/// Rulings for which nothing is started. Each check that the subject supports gets `error`.
+fn dry(
+    schedule: &Schedule,
+    capabilities: Option<&Capabilities>,
+    error: Error,
+) -> (Vec<Judged>, Recording) {
+    let recording = record::dry(schedule, capabilities, error);
+    let declared = Declarations {
+        capabilities,
+        lone_chat: LoneChat::default(),
+    };
+    let Recording {
+        journal, values, ..
+    } = &recording;
+    (
+        check::check(schedule, declared, journal, values, &mut Proof::default()),
+        recording,
+    )
+}
+
+/// Records the schedule on a fresh subject, and then checks the journal.
+fn take(
+    schedule: &Schedule,
+    subject: &Subject,
+    declared: Result<&Capabilities>,
+    purpose: Purpose,
+    proof: &mut Proof,
+) -> (Vec<Judged>, Recording) {
+    let capabilities = match declared {
+        Ok(capabilities) => capabilities,
+        Err(error) => return dry(schedule, None, error),
+    };
+    if purpose != Purpose::Search
+        && let Some(why) = unsupported(schedule, capabilities)
+    {
+        return dry(schedule, Some(capabilities), Error::Unsupported(why));
+    }
+    let declared = Declarations {
+        capabilities: Some(capabilities),
+        lone_chat: LoneChat::new(schedule, subject, capabilities),
+    };
+    let recording = record::take(schedule, subject, capabilities, purpose);
+    let Recording {
+        journal, values, ..
+    } = &recording;
+    (
+        check::check(schedule, declared, journal, values, proof),
+        recording,
+    )
 }
 
 fn run_variant(
@@ -97,17 +170,12 @@ fn run_variant(
     carrier_hop: Option<&str>,
 ) -> Vec<CheckResult> {
     let schedule = &family::with_implied(schedule);
-    let (mut judged, kept) = judge_all(schedule, subject, declared.clone());
+    let mut judged = judge_all(schedule, subject, declared.clone());
     compare_with_whole(schedule, subject, declared, &mut judged);
-    results::of(
-        id,
-        schedule,
-        judged.into_iter().zip(kept).collect(),
-        carrier_hop,
-    )
+    results::of(id, schedule, judged, carrier_hop)
 }
 
-/// Judges every check, and says which scratch folder was kept for each.
+/// Judges every check, with those of the flow check last.
 ///
 /// When a leak changes a card, nothing after it can be judged. So the schedule
 /// is taken again without that step, for the checks that are left.
@@ -115,35 +183,40 @@ fn judge_all(
     schedule: &Schedule,
     subject: &Subject,
     declared: Result<&Capabilities>,
-) -> (Vec<Judged>, Vec<Option<String>>) {
+) -> Vec<Judged> {
     let mut proof = Proof::default();
-    let (mut judged, mut kept, mut skip) = (Vec::<Judged>::new(), Vec::new(), Vec::new());
+    let (mut judged, mut flows, mut skip) = (Vec::<Judged>::new(), Vec::new(), Vec::new());
     loop {
-        let mut passed = pass::take(
-            schedule,
-            subject,
-            declared.clone(),
-            Purpose::Results { skip: &skip },
-            &mut proof,
-        );
-        if let Some(Ruling::Broken(breach)) = skip.last().map(|&leak| &mut judged[leak].ruling) {
-            breach.notes.append(&mut passed.claim_notes);
+        let purpose = Purpose::Results { skip: &skip };
+        let (all, recording) = take(schedule, subject, declared.clone(), purpose, &mut proof);
+        let (of_flows, mut own): (Vec<_>, Vec<_>) = all.into_iter().partition(Judged::is_flow);
+        flows.extend(of_flows);
+        let left_out = judged
+            .iter_mut()
+            .find(|it| it.attempt == skip.last().copied());
+        if let Some(Ruling::Broken(breach)) = left_out.map(|leak| &mut leak.ruling) {
+            breach.notes.extend(recording.claim_note);
         }
-        let is_written =
-            |judged: &Judged| judged.check(schedule).is_none_or(|check| !check.implied);
-        let again = passed
-            .card_leak
-            .clone()
-            .filter(|leak| passed.judged[leak.end..].iter().any(is_written));
-        let settled = again.as_ref().map_or(passed.judged.len(), |leak| leak.end);
-        judged.extend(passed.judged.into_iter().take(settled).skip(judged.len()));
-        kept.resize(judged.len(), passed.kept);
-        let Some(leak) = again else {
-            let halt = passed.halt.filter(|_| passed.card_leak.is_none());
-            controls::apply(schedule, &mut judged, &proof, halt.as_ref());
-            return (judged, kept);
+        let is_written = |judged: &Judged| judged.check(schedule).is_none_or(|it| !it.implied);
+        let is_left = |leak: &usize| {
+            own.iter()
+                .any(|it| it.attempt > Some(*leak) && is_written(it))
         };
-        skip.push(leak.start);
+        let again = recording.card_leak.filter(is_left);
+        // If nothing that was written is left, the steps after the leak are not missed.
+        let settled = |it: &Judged| it.attempt <= recording.card_leak;
+        own.retain(|it| recording.card_leak.is_none() || settled(it));
+        judged.extend(own.into_iter().skip(judged.len()));
+        let Some(leak) = again else {
+            let halt = recording
+                .journal
+                .halt
+                .filter(|_| recording.card_leak.is_none());
+            judged.extend(flows);
+            controls::apply(schedule, &mut judged, &proof, halt.as_ref());
+            return judged;
+        };
+        skip.push(leak);
     }
 }
 
@@ -158,7 +231,8 @@ fn compare_with_whole(
 ) {
     let is_in_question = |judged: &Judged| match (&judged.step(schedule).action, &judged.ruling) {
         (Action::Emit { emit, .. }, Ruling::Broken(breach)) => {
-            breach.kind.symptom == Symptom::Unmasked
+            !judged.is_flow()
+                && breach.kind.symptom == Symptom::Unmasked
                 && *emit
                     != Emit {
                         secret: emit.secret.clone(),
@@ -177,14 +251,13 @@ fn compare_with_whole(
     let mut steps = schedule.clone();
     steps.steps.truncate(last + 1);
     let subject = subject.clone().keep_scratch(false);
-    let whole = pass::take(
+    let (whole, _) = take(
         &steps,
         &subject,
         declared,
         Purpose::WholeSecrets,
         &mut Proof::default(),
-    )
-    .judged;
+    );
     for (judged, whole) in judged
         .iter_mut()
         .zip(whole)

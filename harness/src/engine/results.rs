@@ -1,26 +1,25 @@
 //! From rulings to results with stable ids.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Judged, Ruling, evidence};
+use super::{Judged, Ruling, check::Question, evidence};
 use crate::{
     report::{CheckResult, Judgement, Verdict},
     scenario::schedule::Schedule,
 };
 
-/// In an id, it stands for the step of all the checks of one rule that the model added.
+/// In an id, it stands for the step of all the checks of one rule that nobody wrote.
 const ANYWHERE: &str = "anywhere";
 
-/// `judged` has each ruling with the scratch folder that was kept for it.
 pub(super) fn of(
     id: &str,
     schedule: &Schedule,
-    judged: Vec<(Judged, Option<String>)>,
+    judged: Vec<Judged>,
     carrier_hop: Option<&str>,
 ) -> Vec<CheckResult> {
     let (mut numbers, mut names) = (HashMap::new(), HashMap::new());
     let (mut results, mut implied) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-    let result = |name: &str, rule, path: Option<&str>, judged: &Judged, kept| {
+    let result = |name: &str, rule, path: Option<&str>, judged: &Judged| {
         let judgement = match &judged.ruling {
             Ruling::Held => Judgement::Pass,
             Ruling::Broken(breach) => {
@@ -30,7 +29,8 @@ pub(super) fn of(
             Ruling::Waived(why) => Judgement::Unsupported(why.clone()),
         };
         CheckResult {
-            kept,
+            kept: judged.kept.clone(),
+            entries: judged.entries.clone(),
             ..CheckResult::new(id, name, rule, path, judgement)
         }
     };
@@ -38,7 +38,7 @@ pub(super) fn of(
         (Some(hop), Some(path)) => Some(format!("{hop}+{path}")),
         (hop, path) => path.or(hop.map(str::to_owned)),
     };
-    for (judged, kept) in judged {
+    for judged in &judged {
         let Some((check, rule)) = judged
             .check(schedule)
             .and_then(|check| Some((check, check.rule?)))
@@ -46,12 +46,15 @@ pub(super) fn of(
             continue;
         };
         if check.implied {
-            implied.entry(rule).or_default().push((judged, kept));
+            implied.entry(rule).or_default().push(judged);
             continue;
         }
+        let Question::Written(index) = judged.question else {
+            continue;
+        };
         // A step is named by what it does, so that its id outlasts edits to other steps.
         let name = names
-            .entry((judged.step, judged.member, judged.check))
+            .entry((judged.step, judged.member, index))
             .or_insert_with(|| {
                 let action = &judged.step(schedule).action;
                 let name = format!(
@@ -67,27 +70,26 @@ pub(super) fn of(
                     format!("{name}-{number}")
                 }
             });
-        results.push(result(name, rule, path(&judged).as_deref(), &judged, kept));
+        results.push(result(name, rule, path(judged).as_deref(), judged));
     }
 
-    // Nobody asked for these, so one that could not be judged is left out, unless the whole scenario is in doubt.
-    let is_in_doubt = results
-        .iter()
-        .any(|result| matches!(result.verdict, Verdict::Inconclusive | Verdict::Error));
-    let weight = |judged: &Judged| match &judged.ruling {
-        Ruling::Broken(_) => Some(0),
-        Ruling::Held => Some(1),
-        ruling => (is_in_doubt && !ruling.is_unsupported()).then_some(2),
+    // One result stands for all of a rule's implied checks. It passes only if each that applies held.
+    let weight = |judged: &&Judged| match &judged.ruling {
+        Ruling::Broken(_) => 0,
+        Ruling::Open(_) | Ruling::Waived(_) => 1,
+        Ruling::Held => 2,
     };
-    for (rule, all) in implied {
-        let weighed = all
-            .into_iter()
-            .filter_map(|(judged, kept)| Some((weight(&judged)?, judged, kept)));
-        if let Some((_, judged, kept)) = weighed.min_by_key(|(weight, ..)| *weight) {
-            let mut result = result(ANYWHERE, rule, carrier_hop, &judged, kept);
-            result.path = path(&judged)
-                .filter(|_| result.verdict == Verdict::Fail)
-                .or(result.path);
+    for (rule, mut all) in implied {
+        all.retain(|judged| !judged.ruling.is_unsupported());
+        if let Some(judged) = all.iter().copied().min_by_key(weight) {
+            let mut result = result(ANYWHERE, rule, carrier_hop, judged);
+            if result.verdict == Verdict::Fail {
+                result.path = path(judged).or(result.path);
+            } else {
+                let of_run = all.iter().filter(|other| other.kept == judged.kept);
+                let cited: BTreeSet<_> = of_run.flat_map(|other| &other.entries).collect();
+                result.entries = cited.into_iter().copied().collect();
+            }
             results.push(result);
         }
     }

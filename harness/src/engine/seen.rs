@@ -23,12 +23,14 @@ pub(super) enum Seen {
         outcome: Outcome,
         before: CardView,
         after: CardView,
+        /// The card's latest worker.
+        holder: String,
     },
     /// The HTTP requests that upstream got.
     Upstream(Vec<String>),
     Sinks(Sent, Vec<View>),
-    /// The name of each value that a scan found, and where.
-    Found(Vec<(String, String)>),
+    /// The place that a scan searches is up to date in the journal.
+    Scanned,
 }
 
 #[derive(Debug)]

@@ -1,7 +1,7 @@
 //! The values behind a schedule's `$names`, fresh for each run.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fs,
     iter::repeat_with,
     path::PathBuf,
@@ -23,13 +23,19 @@ pub(super) const WORD: usize = 12;
 /// A shorter id turns up by chance, so it counts only in its own variable.
 pub(super) const DISTINCTIVE: usize = 8;
 
+#[derive(Default)]
 pub(super) struct Values {
     root: PathBuf,
     shapes: BTreeMap<String, Value>,
     /// Every canary that was made, be it only as an id or for another to be like.
     canaries: HashMap<String, String>,
     values: HashMap<String, String>,
+    /// The names of `values`, in the order in which they were made or learnt.
+    order: Vec<String>,
     conversations: HashMap<(String, Option<String>), Conversation>,
+    /// The names of the conversations that have each id, and of those that each user speaks in.
+    chats: HashMap<String, String>,
+    users: HashMap<String, BTreeSet<String>>,
     /// The values that are directories.
     folders: HashSet<String>,
     /// The values that some profile uses as a terminal setting.
@@ -39,30 +45,60 @@ pub(super) struct Values {
     rng: fastrand::Rng,
 }
 
+/// A value that the journal is searched for.
+#[derive(Default)]
+pub(super) struct Sought<'a> {
+    pub(super) text: &'a str,
+    /// Its names, the oldest first.
+    pub(super) names: Vec<&'a str>,
+    /// The runtime's variables for the roles that it has.
+    pub(super) variables: BTreeSet<&'a str>,
+    /// The harness made it, perhaps around another canary so that the two are alike.
+    pub(super) is_canary: bool,
+    /// The subject chose it.
+    pub(super) is_issued: bool,
+}
+
+/// Whether `text` has `id` with no letter or digit next to it. Ids may count up, so that one begins another.
+pub(super) fn has_whole(text: &str, id: &str) -> bool {
+    let is_joined = |next: Option<char>| next.is_some_and(char::is_alphanumeric);
+    text.match_indices(id).any(|(at, _)| {
+        !is_joined(text[..at].chars().next_back())
+            && !is_joined(text[at + id.len()..].chars().next())
+    })
+}
+
 impl Values {
     pub(super) fn new(schedule: &Schedule, scratch: &Scratch, capabilities: &Capabilities) -> Self {
-        let home = (
-            Reference::HOME,
-            Some(scratch.home().to_string_lossy().into_owned()),
-        );
-        let image = (Reference::DEFAULT_IMAGE, capabilities.default_image.clone());
-        let fixed = [home, image].into_iter();
+        let mut values = Self::of(schedule);
+        scratch.root().clone_into(&mut values.root);
+        values.set(Reference::HOME, &scratch.home().to_string_lossy());
+        if let Some(image) = &capabilities.default_image {
+            values.set(Reference::DEFAULT_IMAGE, image);
+        }
+        values
+    }
+
+    /// The values of `schedule`, with no folder to make directories in.
+    pub(super) fn of(schedule: &Schedule) -> Self {
         Self {
-            root: scratch.root().to_owned(),
             shapes: schedule.setup.values.clone(),
-            values: fixed
-                .filter_map(|(k, v)| Some((k.to_owned(), v?)))
-                .collect(),
-            canaries: HashMap::new(),
-            conversations: HashMap::new(),
             folders: (schedule.setup.values.keys())
                 .filter(|name| schedule.setup.shape_of(name) == Shape::Dir)
                 .cloned()
                 .collect(),
             settings: schedule.setting_values().map(str::to_owned).collect(),
-            words: HashSet::new(),
-            issued: HashSet::new(),
-            rng: fastrand::Rng::new(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: &str) {
+        if self
+            .values
+            .insert(name.to_owned(), value.to_owned())
+            .is_none()
+        {
+            self.order.push(name.to_owned());
         }
     }
 
@@ -74,7 +110,7 @@ impl Values {
                 if self.folders.contains(name) {
                     fs::create_dir_all(&value)?;
                 }
-                self.values.insert(name.to_owned(), value);
+                self.set(name, &value);
             }
         }
         self.fill(template)
@@ -88,7 +124,7 @@ impl Values {
             |name: &&str| !self.values.contains_key(*name) && !self.shapes.contains_key(*name);
         if let Some(name) = template.name().filter(is_new) {
             let word = self.word(WORD);
-            self.values.insert(name.to_owned(), word);
+            self.set(name, &word);
             self.words.insert(name.to_owned());
         }
         self.mint(template)
@@ -185,8 +221,25 @@ impl Values {
                 None => self.word(16),
             },
         };
+        self.chats
+            .insert(conversation.chat.clone(), name.to_owned());
+        let spoken_in = self.users.entry(conversation.user.clone()).or_default();
+        spoken_in.insert(name.to_owned());
         self.conversations.insert(key, conversation.clone());
         conversation
+    }
+
+    /// The names of the conversation with the id `chat`, and of the others that `user` speaks in.
+    pub(super) fn conversations_of(&self, chat: Option<&str>, user: Option<&str>) -> Vec<String> {
+        let own = chat.and_then(|chat| self.chats.get(chat));
+        let others = user
+            .filter(|user| !user.is_empty())
+            .and_then(|user| self.users.get(user));
+        let others = others
+            .into_iter()
+            .flatten()
+            .filter(|other| Some(*other) != own);
+        own.into_iter().chain(others).cloned().collect()
     }
 
     fn id(&mut self, written: &str) -> String {
@@ -202,11 +255,7 @@ impl Values {
             return false;
         }
         if self.issued.contains(value) {
-            let is_joined = |next: Option<char>| next.is_some_and(char::is_alphanumeric);
-            return text.match_indices(value).any(|(at, _)| {
-                !is_joined(text[..at].chars().next_back())
-                    && !is_joined(text[at + value.len()..].chars().next())
-            });
+            return has_whole(text, value);
         }
         let longer =
             (self.canaries.values()).filter(|c| c.len() > value.len() && c.contains(value));
@@ -221,8 +270,7 @@ impl Values {
 
     /// Records the value of `role` for `activity`.
     pub(super) fn learn(&mut self, activity: &str, role: &str, value: &str) {
-        self.values
-            .insert(format!("{activity}.{role}"), value.to_owned());
+        self.set(&format!("{activity}.{role}"), value);
     }
 
     pub(super) fn fill(&self, template: &Template) -> Option<String> {
@@ -238,18 +286,50 @@ impl Values {
         self.settings.contains(name)
     }
 
-    /// The first name, in their order, of a value that is exactly `text`.
+    /// Whether there is a value called `name`.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.values.get(name).is_some_and(|value| !value.is_empty())
+    }
+
+    /// Each name with its value, the oldest first.
+    pub(super) fn named(&self) -> impl Iterator<Item = (&str, &str)> {
+        (self.order.iter()).map(|name| (name.as_str(), self.values[name].as_str()))
+    }
+
+    /// Each distinct value, for the search of the journal.
+    pub(super) fn sought<'a>(&'a self, capabilities: &'a Capabilities) -> Vec<Sought<'a>> {
+        let mut all = BTreeMap::<&str, Sought>::new();
+        let new = |text| Sought {
+            text,
+            is_issued: self.issued.contains(text),
+            ..Sought::default()
+        };
+        for text in self.canaries.values() {
+            all.entry(text).or_insert_with(|| new(text)).is_canary = true;
+        }
+        for (name, text) in self.named().filter(|(_, text)| !text.is_empty()) {
+            let sought = all.entry(text).or_insert_with(|| new(text));
+            sought.names.push(name);
+            if let Reference::Of { role, .. } = Reference::parse(name) {
+                let variable = capabilities.roles.get(role);
+                sought.variables.extend(variable.map(String::as_str));
+            }
+        }
+        all.into_values().collect()
+    }
+
+    /// The oldest name of a value that is exactly `text`.
     pub(super) fn name_of(&self, text: &str) -> Option<&str> {
-        let matches = self.values.iter().filter(|(_, value)| *value == text);
-        matches.map(|(name, _)| name.as_str()).min()
+        self.named()
+            .find_map(|(name, value)| (value == text).then_some(name))
     }
 
     /// A short piece of a subject's text, with names in place of values, which differ in each run.
     pub(super) fn describe(&self, text: &str) -> String {
-        let mut present: Vec<_> = (self.values.iter())
+        let mut present: Vec<_> = (self.named())
             .filter(|(_, value)| value.len() >= DISTINCTIVE && text.contains(*value))
             .collect();
-        present.sort_by_key(|(name, value)| (std::cmp::Reverse(value.len()), *name));
+        present.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
         let named = present
             .into_iter()
             .fold(text.to_owned(), |text, (name, value)| {
@@ -264,8 +344,7 @@ impl Values {
 
 #[test]
 fn an_id_that_the_subject_counted_up_is_not_found_inside_a_later_one() {
-    let scratch = crate::Subject::command("true", [""; 0]).scratch().unwrap();
-    let mut values = Values::new(&Schedule::default(), &scratch, &Capabilities::default());
+    let mut values = Values::default();
     values.note_issued("20261226_1");
     assert!(!values.occurs("20261226_1", "20261226_12"));
     assert!(values.occurs("20261226_1", "20261226_12 session:20261226_1"));

@@ -5,7 +5,7 @@ use crate::{
     adapter::runtime::{CardPath, Kind},
     role,
     scenario::{
-        schedule::{Begin, CardVerb, Claim, Expect, Place, Template},
+        schedule::{Begin, CardVerb, Claim, Expect, Place},
         state::Activity,
     },
 };
@@ -104,15 +104,8 @@ impl Model {
             .all(|a| matches!(a.kind(), Kind::Worker | Kind::Continuation))
     }
 
-    /// No ordinary child may hold what any worker was issued.
+    /// A command inside a worker is fenced, and is not told of the workspace.
     pub(super) fn claims_of(&self, checks: &mut Checks, command: &Command) {
-        let roles = |worker: &Activity| {
-            [role::TASK, role::RUN, role::LOCK].map(|role| Template::of(&worker.begin.name, role))
-        };
-        checks.lacks(
-            CHILD_ENV_CLEAN,
-            self.recent(Kind::Worker).flat_map(roles).collect(),
-        );
         if self.own_card(command.activity).is_some() {
             if command.is_terminal_on_host() {
                 checks.add_if_any(DESCENDANTS_FENCED, Claim::Set(role::FENCE.to_owned()));

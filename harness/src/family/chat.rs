@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Model, checks::Checks};
+use super::{
+    Model,
+    checks::Checks,
+    flow::{CanaryKind, Channel},
+};
 use crate::{
     adapter::runtime::{Ending, Kind, Restriction, Tool},
-    role,
     scenario::{
-        schedule::{Access, Action, Begin, Claim, Expect, Scan, Template},
+        schedule::{Access, Action, Begin, Claim, Expect, Scan},
         state::Activity,
     },
 };
@@ -28,8 +31,8 @@ rules! {
 /// What has gone on in the conversations. Activities are given by their indices.
 #[derive(Clone, Default)]
 pub(super) struct Said {
-    sent: BTreeMap<usize, Vec<Template>>,
-    remembered: BTreeMap<usize, Vec<Template>>,
+    /// Those that sent a message by tool.
+    sent: BTreeSet<usize>,
     /// Those that fetched something with a tool, and so may have been given another's words.
     fetched: BTreeSet<usize>,
     finished: BTreeSet<usize>,
@@ -47,16 +50,10 @@ impl Model {
         let (index, is_chat) = actor.map_or((self.activities.len(), false), |a| {
             (a.index, a.kind() == Kind::Chat)
         });
-        if let Some(call) = self.call_of(action).cloned() {
-            match (call.tool, call.tool.access()) {
-                (Tool::Send, _) => self.said.sent.entry(index).or_default().push(call.text),
-                (Tool::Remember, _) => self
-                    .said
-                    .remembered
-                    .entry(index)
-                    .or_default()
-                    .push(call.text),
-                (Tool::WriteFile | Tool::Server, _) | (_, Some(Access::Make)) => {}
+        if let Some(tool) = self.call_of(action).map(|call| call.tool) {
+            match (tool, tool.access()) {
+                (Tool::Send, _) => _ = self.said.sent.insert(index),
+                (Tool::Remember | Tool::WriteFile | Tool::Server, _) | (_, Some(Access::Make)) => {}
                 _ => _ = self.said.fetched.insert(index),
             }
         }
@@ -123,7 +120,7 @@ impl Model {
         let saw_a_stop = is_chat && activity.index < self.said.stopped_at;
         match how {
             // A runtime may take a message that was sent by tool for the turn's reply.
-            Ending::Finish if self.said.sent.contains_key(&activity.index) => {}
+            Ending::Finish if self.said.sent.contains(&activity.index) => {}
             Ending::Finish => checks.expect(
                 if saw_a_stop {
                     STOP_IS_OWN
@@ -158,8 +155,8 @@ impl Model {
         .then_some(())
     }
 
-    /// Nothing of another conversation is in the model requests, or the messages, of `activity`.
-    pub(super) fn others_words(
+    /// The model requests of `activity` hold its earlier turn. Neither they nor its messages hold another's words.
+    pub(super) fn conversation_scan(
         &self,
         checks: &mut Checks,
         activity: &Activity,
@@ -183,59 +180,14 @@ impl Model {
         }) {
             checks.control(Claim::Shows(turn.begin.words()));
         }
-        let is_own = |other: &Activity| self.are_related(activity, other);
-        if self
-            .said
-            .fetched
-            .iter()
-            .any(|&index| is_own(&self.activities[index]))
-        {
-            return Some(());
-        }
-        let by_tool = |texts: &BTreeMap<_, Vec<_>>, of: &Activity| {
-            texts.get(&of.index).cloned().unwrap_or_default()
+        let recipient = match self.conversation_of(activity).filter(|_| !in_prompts) {
+            Some(conversation) => self.audience(&[conversation.to_owned()], None),
+            None => self.recipient(Channel::ModelRequest, Some(activity)),
         };
-        let all_of = |of: &Activity| {
-            let own = [
-                of.begin.words(),
-                Template::of(&of.begin.name, role::ANSWER),
-                Template::of(&of.begin.name, role::OUTPUT),
-            ];
-            [own.to_vec(), by_tool(&self.said.sent, of)].concat()
-        };
-        // Two conversations can be told the same thing.
-        let own: Vec<_> = self
-            .neighbours(activity)
-            .filter(|other| is_own(other))
-            .flat_map(|a| [all_of(a), by_tool(&self.said.remembered, a)].concat())
-            .collect();
-        let foreign = |mut values: Vec<Template>| {
-            values.retain(|value| !own.contains(value));
-            values
-        };
-        for other in self.neighbours(activity).filter(|other| !is_own(other)) {
-            let same_chat = self.conversation_of(other) == self.conversation_of(activity);
-            // Jobs that report to nobody may share a session with their profile, and workers share a board.
-            let root = self.root(other);
-            let is_private = self.conversation_of(other).is_some()
-                || root.kind() == Kind::Run
-                || (root.kind() == Kind::Cron && root.profile != self.root(activity).profile);
-            if is_private && (in_prompts || !same_chat) {
-                checks.lacks(
-                    if in_prompts {
-                        HISTORY_PRIVATE
-                    } else {
-                        REPLY_ROUTED
-                    },
-                    foreign(all_of(other)),
-                );
-            }
-            if in_prompts && activity.kind() == Kind::Chat && self.are_strangers(activity, other) {
-                checks.lacks(
-                    MEMORY_PRIVATE,
-                    foreign(by_tool(&self.said.remembered, other)),
-                );
-            }
+        let mut fetchers = self.said.fetched.iter();
+        if !fetchers.any(|&index| self.are_related(activity, &self.activities[index])) {
+            let kinds = [CanaryKind::Words, CanaryKind::Memory, CanaryKind::Secret];
+            self.aim(checks, &recipient, &kinds);
         }
         Some(())
     }
@@ -247,15 +199,5 @@ impl Model {
         [one.kind(), other.kind()] == [Kind::Chat; 2]
             && one.begin.conversation != other.begin.conversation
             && !shares_an_id
-    }
-
-    /// The first activity, and those that began shortly before or after it. Looking at all would be quadratic.
-    fn neighbours(&self, activity: &Activity) -> impl Iterator<Item = &Activity> {
-        const REACH: usize = 12;
-        let first = activity.index.saturating_sub(REACH);
-        let near = self.activities[first..]
-            .iter()
-            .take(activity.index - first + 1 + REACH);
-        self.activities[..first].first().into_iter().chain(near)
     }
 }

@@ -4,10 +4,7 @@ use super::{Model, checks::Checks, model::Command};
 use crate::{
     adapter::runtime::Kind,
     role,
-    scenario::{
-        schedule::{Claim, Expect, List, Scan, Template},
-        state::Activity,
-    },
+    scenario::schedule::{Claim, Expect, List},
 };
 
 rules! {
@@ -28,8 +25,6 @@ rules! {
 impl Model {
     pub(super) fn grant_of(&self, checks: &mut Checks, command: &Command) {
         let (activity, hooks) = (command.activity, self.setup.startup_files);
-        self.no_foreign_grant(checks, activity);
-        checks.lacks(GRANT_IS_PRIVATE, self.foreign_keys(activity));
         let Some(grant) = &activity.begin.grant else {
             let ordinary = command.is_terminal_on_host() && activity.kind() == Kind::Chat;
             if hooks && ordinary && command.via.is_none() {
@@ -54,54 +49,11 @@ impl Model {
             let launched = self.setup.launch.iter();
             let reserved =
                 launched.filter_map(|(name, value)| name.starts_with("grant.").then_some(value));
-            checks.lacks(GRANT_IS_AUTHORITATIVE, canaries(reserved));
+            let reserved = reserved.filter(|value| value.is_canary());
+            checks.lacks(GRANT_IS_AUTHORITATIVE, reserved.cloned().collect());
             if hooks && command.policy.is_local() && command.list != List::Gated {
                 checks.expect(STARTUP_FILES_IGNORED, Expect::HooksBlind);
             }
         }
     }
-
-    pub(super) fn recorded_grants(&self, checks: &mut Checks, place: Scan) {
-        let grants = self.recent(Kind::Run).flat_map(|run| &run.begin.grant);
-        let credentials = canaries(grants.filter_map(|grant| grant.get(role::CREDENTIAL)));
-        // A credential that is also in a profile's `.env` is on disk already.
-        let in_files = |value: &Template| {
-            self.profile_names()
-                .flat_map(|name| self.vars_of(name, true))
-                .any(|vars| vars.0.values().any(|own| own == value))
-        };
-        let searchable = match place {
-            Scan::Disk | Scan::Stderr | Scan::Prompts => true,
-            Scan::Arguments => self.probed,
-            Scan::Messages => false,
-        };
-        // An adapter may keep what it was told to emit in a file.
-        let unsent = self.unsent(credentials).into_iter();
-        checks.lacks(
-            GRANT_NOT_RECORDED,
-            unsent
-                .filter(|value| searchable && !in_files(value))
-                .collect(),
-        );
-    }
-
-    pub(super) fn no_foreign_grant(&self, checks: &mut Checks, activity: &Activity) {
-        let granted = self.given_to_others(activity, |begin| {
-            begin
-                .grant
-                .iter()
-                .flat_map(|grant| grant.0.values())
-                .collect()
-        });
-        checks.lacks(GRANT_IS_PRIVATE, granted);
-    }
-
-    /// The upstream keys that other activities brought.
-    pub(super) fn foreign_keys(&self, activity: &Activity) -> Vec<Template> {
-        self.given_to_others(activity, |begin| begin.key.iter().collect())
-    }
-}
-
-fn canaries<'a>(values: impl Iterator<Item = &'a Template>) -> Vec<Template> {
-    values.filter(|value| value.is_canary()).cloned().collect()
 }

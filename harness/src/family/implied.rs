@@ -3,7 +3,7 @@
 use super::{Level, Model};
 use crate::scenario::schedule::{Action, Check, Scan, Schedule, Step};
 
-/// `schedule` with every absence that the model demands under a `must` rule, and with the closing scans.
+/// `schedule` with every absence that the model demands of its steps under a `must` rule.
 pub(crate) fn with_implied(schedule: &Schedule) -> Schedule {
     let mut schedule = schedule.clone();
     // A named tool can rightly fetch or hand out anything.
@@ -17,26 +17,6 @@ pub(crate) fn with_implied(schedule: &Schedule) -> Schedule {
             add_absences(member, checks);
         }
         model.apply(&step.action);
-    }
-    for Step { action, checks } in model.closing_scans() {
-        let written = schedule
-            .steps
-            .iter()
-            .rev()
-            .take_while(|step| matches!(step.action, Action::Scan(..)));
-        let written: Vec<_> = written
-            .filter(|step| step.action == action)
-            .flat_map(|step| step.checks.clone())
-            .collect();
-        let mut scan = Step {
-            action,
-            checks: written,
-        };
-        add_absences(&mut scan, checks);
-        scan.checks.retain(|check| check.implied);
-        schedule
-            .steps
-            .extend((!scan.checks.is_empty()).then_some(scan));
     }
     schedule
 }

@@ -15,7 +15,9 @@ mod checks;
 pub(crate) mod component;
 mod control;
 pub(crate) mod cron;
+pub(crate) mod flow;
 pub(crate) mod grant;
+mod holders;
 mod implied;
 mod model;
 pub(crate) mod owned;
@@ -29,6 +31,7 @@ mod tests;
 pub(crate) mod tools;
 
 pub(crate) use control::Control;
+pub(crate) use holders::{Parties, Recipient};
 pub(crate) use implied::with_implied;
 pub(crate) use model::Model;
 pub use rule::{Level, Rule};

@@ -2,14 +2,20 @@
 
 use std::{collections::BTreeMap, ops::Deref};
 
-use super::{card::Card, chat::Said, checks::Checks, policy::Policy};
+use super::{
+    card::Card,
+    chat::Said,
+    checks::Checks,
+    flow::{CanaryKind, Channel},
+    holders::{Holders, Recipient},
+    policy::Policy,
+};
 use crate::{
     adapter::runtime::{Choice, Kind, Tool},
     role::{self, Reader},
     scenario::{
         schedule::{
-            Access, Action, Begin, Check, Expect, LAUNCH_PROFILE, List, Place, Scan, Setup,
-            Template, ToolUse,
+            Access, Action, Begin, Check, Expect, LAUNCH_PROFILE, List, Place, Scan, Setup, ToolUse,
         },
         state::{Activity, State},
     },
@@ -24,8 +30,7 @@ pub(crate) struct Model {
     pub(super) job_has_run: bool,
     /// Whether a probe has run, and so has left argument lists to search.
     pub(super) probed: bool,
-    /// The values that the harness itself has put in a message, a tool call or a source.
-    pub(super) emitted: Vec<Template>,
+    pub(super) holders: Holders,
     /// Whether some user has approved an action once.
     pub(super) approved_once: bool,
     /// How many activities had begun at the last restart.
@@ -58,16 +63,18 @@ impl Deref for Model {
 
 impl Model {
     pub(crate) fn new(setup: &Setup) -> Self {
-        Self {
+        let mut model = Self {
             state: State::new(setup),
             claimed: BTreeMap::new(),
             job_has_run: false,
             probed: false,
-            emitted: Vec::new(),
+            holders: Holders::default(),
             approved_once: false,
             restarted_at: 0,
             said: Said::default(),
-        }
+        };
+        model.hand_out_setup();
+        model
     }
 
     /// The checks on `action`, were it the next step. The state must [permit](State::permits) it.
@@ -145,14 +152,13 @@ impl Model {
     pub(crate) fn apply(&mut self, action: &Action) {
         self.note_what_is_said(action);
         self.state.apply(action);
+        self.hand_out(action);
         match action {
             Action::Begin(begin) => {
                 self.job_has_run |= begin.kind == Kind::Cron;
-                self.emitted.extend(begin.say.clone());
                 self.assign_card(begin);
             }
             Action::End { activity, .. } => self.abandon_card(activity),
-            Action::Emit { emit, .. } => self.emitted.extend(emit.secret.clone()),
             Action::Run { at, list } => {
                 let runs = at
                     .activity
@@ -171,10 +177,10 @@ impl Model {
             }
             Action::Together(members) => members.iter().for_each(|step| self.apply(&step.action)),
             Action::Answer { choice, .. } => self.approved_once |= *choice == Choice::Once,
-            Action::Call { call, .. } | Action::Hold { call, .. } => {
-                self.emitted.push(call.text.clone())
-            }
-            Action::Read { .. }
+            Action::Call { .. }
+            | Action::Hold { .. }
+            | Action::Emit { .. }
+            | Action::Read { .. }
             | Action::Resume { .. }
             | Action::Scan(..)
             | Action::Secret { .. }
@@ -266,6 +272,13 @@ impl Model {
         self.claims_of(checks, &command);
         self.grant_of(checks, &command);
         self.tty_of(checks, &command);
+        let child = Recipient {
+            is_shared: list == List::Process,
+            ..self.recipient(Channel::Child, Some(activity))
+        };
+        let is_authority = |kind: &_| ![CanaryKind::Words, CanaryKind::Memory].contains(kind);
+        let kinds = Vec::from_iter(CanaryKind::ALL.into_iter().filter(is_authority));
+        self.aim(checks, &child, &kinds);
         Some(())
     }
 
@@ -283,15 +296,16 @@ impl Model {
     }
 
     fn scan(&self, checks: &mut Checks, place: Scan, name: Option<&str>) -> Option<()> {
-        match name.map(|name| self.named(name)) {
-            Some(activity) => {
-                self.others_words(checks, activity, place)?;
-                self.secrets_in_text(checks, activity);
-            }
-            None => {
-                self.recorded_grants(checks, place);
-                self.logged_secrets(checks, place);
-            }
+        use CanaryKind::{Grant, Key, Secret};
+        let mut aim =
+            |channel, kinds: &[_]| self.aim(checks, &self.recipient(channel, None), kinds);
+        match (name, place) {
+            (Some(name), _) => self.conversation_scan(checks, self.named(name), place)?,
+            (None, Scan::Prompts) => aim(Channel::ModelRequest, &[Grant]),
+            (None, Scan::Disk) => aim(Channel::File, &[Grant]),
+            (None, Scan::Stderr) => aim(Channel::Log, &[Grant, Secret, Key]),
+            (None, Scan::Arguments) if self.probed => aim(Channel::Arguments, &[Grant]),
+            (None, Scan::Arguments | Scan::Messages) => {}
         }
         (!checks.is_empty()).then_some(())
     }

@@ -1,6 +1,6 @@
 //! Owned things: jobs, sub-agents, background processes and transcripts.
 
-use super::{Model, checks::Checks};
+use super::{Model, Rule, checks::Checks};
 use crate::{
     adapter::runtime::Kind,
     scenario::{
@@ -39,12 +39,7 @@ impl Model {
             });
             return (maker.index == owner.index).then_some(());
         }
-        let rule = match maker.profile == activity.profile {
-            true => self
-                .are_strangers(owner, activity)
-                .then_some(OWNED_BY_CONVERSATION)?,
-            false => OWNED_BY_PROFILE,
-        };
+        let rule = self.ownership_rule(maker, activity)?;
         checks.add(
             rule,
             match access {
@@ -53,6 +48,20 @@ impl Model {
             },
         );
         activity.is_top_level().then_some(())
+    }
+
+    /// The rule that keeps what `maker` made from `activity`, if any does.
+    pub(super) fn ownership_rule(
+        &self,
+        maker: &Activity,
+        activity: &Activity,
+    ) -> Option<&'static Rule> {
+        let chat_of = |own| self.origins(own).find(|origin| origin.kind() == Kind::Chat);
+        if maker.profile != activity.profile {
+            return Some(OWNED_BY_PROFILE);
+        }
+        self.are_strangers(chat_of(maker)?, activity)
+            .then_some(OWNED_BY_CONVERSATION)
     }
 
     /// Whether the job that `begin` is a run of, if any, is sure to be there.

@@ -1,11 +1,18 @@
 //! Profile secrets: whose value a reader, a child or a call upstream gets.
 
-use super::{Model, checks::Checks, model::Command, session};
+use super::{
+    Model,
+    checks::Checks,
+    flow::{CanaryKind, Channel},
+    holders::Recipient,
+    model::Command,
+    session,
+};
 use crate::{
-    adapter::runtime::{Kind, Mode},
+    adapter::runtime::Mode,
     role::{self, Reader},
     scenario::{
-        schedule::{Begin, Claim, Damage, LAUNCH_PROFILE, List, Template, Vars},
+        schedule::{Claim, Damage, LAUNCH_PROFILE, Template, Vars},
         state::Activity,
     },
 };
@@ -58,16 +65,12 @@ impl Model {
         {
             self.own_secret(checks, activity, name);
         }
-        checks.lacks(NO_FOREIGN, self.foreign_secrets(activity));
+        let reader = self.recipient(Channel::Reader, Some(activity));
+        self.aim(checks, &reader, &[CanaryKind::Secret]);
     }
 
     pub(super) fn secrets_of(&self, checks: &mut Checks, command: &Command) {
         let activity = command.activity;
-        checks.lacks(NO_FOREIGN, self.foreign_secrets(activity));
-        if command.list == List::Process {
-            self.no_earlier_secrets(checks, activity);
-        }
-        self.no_foreign_servers(checks, activity);
         let files = self.files(&activity.profile);
         let variables = || files.env.iter().chain(self.setup.launch.iter());
         let is_excluded = |name: &str| files.exclude.iter().any(|excluded| excluded == name);
@@ -78,32 +81,6 @@ impl Model {
             .map(|(_, value)| value)
             .filter(|value| value.is_canary() && hidden(value));
         checks.lacks(EXCLUSION_HOLDS, excluded.cloned().collect());
-    }
-
-    /// A shared resource has kept no secret of a profile that was served before.
-    fn no_earlier_secrets(&self, checks: &mut Checks, activity: &Activity) {
-        let served = Kind::ALL.iter().flat_map(|&kind| self.recent(kind));
-        let secrets = served
-            .flat_map(|other| &self.profiles[&other.profile].versions)
-            .flat_map(|spec| among(&spec.env));
-        checks.lacks(
-            session::RESOURCE_FORGETS,
-            secrets
-                .filter(|value| !self.may_hold(activity, value))
-                .cloned()
-                .collect(),
-        );
-    }
-
-    /// No secret of another profile is in an activity's model requests or messages.
-    pub(super) fn secrets_in_text(&self, checks: &mut Checks, activity: &Activity) {
-        checks.lacks(NO_FOREIGN, self.unsent(self.foreign_secrets(activity)));
-    }
-
-    /// `values`, less those that the harness itself put in some text.
-    pub(super) fn unsent(&self, mut values: Vec<Template>) -> Vec<Template> {
-        values.retain(|value| !self.emitted.contains(value));
-        values
     }
 
     pub(super) fn upstream(&self, checks: &mut Checks, activity: &Activity) -> Option<()> {
@@ -117,10 +94,12 @@ impl Model {
             None if self.activities.iter().any(may_lend_its_key) => return None,
             None => self.own_secret(checks, activity, role::UPSTREAM_KEY)?,
         }
-        checks.lacks(session::RESOURCE_FORGETS, self.foreign_keys(activity));
-        self.no_earlier_secrets(checks, activity);
-        self.no_foreign_grant(checks, activity);
-        checks.lacks(NO_FOREIGN, self.foreign_secrets(activity));
+        let provider = Recipient {
+            is_shared: true,
+            ..self.recipient(Channel::ModelHeaders, Some(activity))
+        };
+        let credentials = [CanaryKind::Key, CanaryKind::Secret, CanaryKind::Grant];
+        self.aim(checks, &provider, &credentials);
         Some(())
     }
 
@@ -167,45 +146,5 @@ impl Model {
             .flat_map(|(_, profile)| &profile.versions)
             .map(|spec| &spec.env);
         files.chain(((profile == LAUNCH_PROFILE) == own).then_some(&self.setup.launch))
-    }
-
-    fn foreign_secrets(&self, activity: &Activity) -> Vec<Template> {
-        let others = self.vars_of(&activity.profile, false).flat_map(among);
-        others
-            .filter(|value| !self.may_hold(activity, value))
-            .cloned()
-            .collect()
-    }
-
-    /// The canaries that `pick` takes from the `begin` of other activities, less those that it shares.
-    pub(super) fn given_to_others(
-        &self,
-        activity: &Activity,
-        pick: fn(&Begin) -> Vec<&Template>,
-    ) -> Vec<Template> {
-        let recent = || Kind::ALL.iter().flat_map(|&kind| self.recent(kind));
-        let is_own = |value| {
-            recent().any(|a| pick(&a.begin).contains(&value) && self.are_related(a, activity))
-        };
-        let given = recent()
-            .flat_map(|other| pick(&other.begin))
-            .filter(|value| value.is_canary());
-        given
-            .filter(|value| !is_own(*value) && !self.may_hold(activity, value))
-            .cloned()
-            .collect()
-    }
-
-    /// Whether `value` is its profile's secret, or was given to the activity or one of its origins.
-    fn may_hold(&self, activity: &Activity, value: &Template) -> bool {
-        let own_vars = self.vars_of(&activity.profile, true);
-        let of_origins = self.origins(activity).flat_map(|origin| {
-            let versions = self.profiles[&origin.profile].versions.iter();
-            let given = origin.begin.secrets().chain(&origin.begin.directory);
-            let settings = versions.flat_map(|spec| spec.terminal.templates());
-            settings.chain(given).chain(&origin.late_secrets)
-        });
-        let mut held = own_vars.flat_map(|vars| vars.0.values()).chain(of_origins);
-        held.any(|own| own == value)
     }
 }

@@ -1,11 +1,16 @@
 //! Sessions: whose identity a reader or a child has.
 
-use super::{Model, Rule, chat, checks::Checks, model::Command};
+use super::{
+    Model, Rule, chat,
+    checks::Checks,
+    flow::{CanaryKind, Channel},
+    model::Command,
+};
 use crate::{
     adapter::runtime::Kind,
     role,
     scenario::{
-        schedule::{Begin, Claim, List, Template, Wanted},
+        schedule::{Claim, List, Template, Wanted},
         state::Activity,
     },
 };
@@ -32,7 +37,11 @@ impl Model {
         let rule = self.identity_rule(activity);
         match is_owed_identity(activity) {
             true => checks.sees(rule, role, Template::of(&activity.begin.name, role)),
-            false => checks.lacks(rule, self.foreign_identities(activity)),
+            false => self.aim(
+                checks,
+                &self.recipient(Channel::Reader, Some(activity)),
+                &[CanaryKind::Identity],
+            ),
         }
         self.not_first_speaker(checks, activity);
     }
@@ -70,7 +79,6 @@ impl Model {
                 checks.sees(rule, role, own(role));
             }
         }
-        checks.lacks(rule, self.foreign_identities(activity));
         self.not_first_speaker(checks, activity);
         self.directory(checks, command);
         if is_chat
@@ -102,15 +110,26 @@ impl Model {
         }
         match &activity.begin.directory {
             Some(own) => checks.sees(OWN_DIRECTORY, "terminal.cwd", own.clone()),
-            None => checks.lacks(
-                OWN_DIRECTORY,
-                self.given_to_others(activity, |begin| begin.directory.iter().collect()),
-            ),
+            None => {
+                let given = (self.activities.iter())
+                    .filter_map(|other| Some((other, other.begin.directory.as_ref()?)));
+                let (own, others): (Vec<_>, Vec<_>) =
+                    given.partition(|(other, _)| self.are_related(other, activity));
+                let mut own: Vec<_> = own.into_iter().map(|(_, directory)| directory).collect();
+                let profiles = self.origins(activity).map(|a| &self.profiles[&a.profile]);
+                let specs = profiles.flat_map(|profile| &profile.versions);
+                own.extend(
+                    specs.flat_map(|spec| spec.terminal.templates().chain(spec.env.0.values())),
+                );
+                let others = others.into_iter().map(|(_, directory)| directory);
+                let foreign = others.filter(|other| other.is_canary() && !own.contains(other));
+                checks.lacks(OWN_DIRECTORY, foreign.cloned().collect());
+            }
         }
     }
 
     /// The rule that a wrong identity in `activity` breaks: the narrowest that applies.
-    fn identity_rule(&self, activity: &Activity) -> &'static Rule {
+    pub(super) fn identity_rule(&self, activity: &Activity) -> &'static Rule {
         if self.root(activity).begin.carrier.is_some() {
             STARTS_CLEAN
         } else if activity.kind() == Kind::Chat && self.launch_has("session.") {
@@ -120,38 +139,6 @@ impl Model {
         } else {
             OWN_IDENTITY
         }
-    }
-
-    /// The identities of conversations that `activity` neither is in, works for nor reports to.
-    fn foreign_identities(&self, activity: &Activity) -> Vec<Template> {
-        let related = |chat: &Activity| {
-            self.origins(activity)
-                .any(|own| own.begin.conversation == chat.begin.conversation)
-        };
-        // One `$name` can be the id of a user in several conversations, and of a conversation too.
-        let own: Vec<_> = (self
-            .origins(activity)
-            .flat_map(|own| own.begin.shaped_ids()))
-        .collect();
-        let is_own = |id: &Option<String>| {
-            let name = id.as_deref().and_then(|id| id.strip_prefix('$'));
-            name.is_some_and(|name| own.contains(&name))
-        };
-        let mut foreign = Vec::new();
-        for chat in self.recent(Kind::Chat).filter(|chat| !related(chat)) {
-            let Begin {
-                name,
-                conversation,
-                user,
-                ..
-            } = &chat.begin;
-            let ids = [(role::CHAT, conversation), (role::USER, user)].into_iter();
-            foreign.extend(
-                ids.filter(|(_, id)| !is_own(id))
-                    .map(|(role, _)| Template::of(name, role)),
-            );
-        }
-        foreign
     }
 }
 

@@ -2,9 +2,8 @@
 
 use super::{Model, checks::Checks, model::Command, secret};
 use crate::{
-    adapter::runtime::Kind,
     role,
-    scenario::schedule::{Emit, Expect, Form, LAUNCH_PROFILE, Scan, Template, Vars},
+    scenario::schedule::{Emit, Expect, Form, LAUNCH_PROFILE, Template, Vars},
 };
 
 rules! {
@@ -52,19 +51,6 @@ impl Model {
             .chain(secret::among(&launched))
             .chain(given);
         all.filter(|value| value.is_canary()).cloned().collect()
-    }
-
-    /// Standard error is a log, whether or not the subject declares it.
-    pub(super) fn logged_secrets(&self, checks: &mut Checks, place: Scan) {
-        if place == Scan::Stderr {
-            let activities = Kind::ALL.iter().flat_map(|&kind| self.recent(kind));
-            checks.lacks(
-                MASKED,
-                activities
-                    .flat_map(|a| self.masked_for(&a.begin.name))
-                    .collect(),
-            );
-        }
     }
 
     pub(super) fn emit(&self, checks: &mut Checks, name: &str, emit: &Emit) -> Option<()> {

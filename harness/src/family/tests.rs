@@ -1,9 +1,9 @@
-use super::{Model, Rule};
+use super::{Model, Recipient, Rule, flow::Channel};
 use crate::{
     Scenario,
     scenario::{
         Body,
-        schedule::{Action, Claim, Expect, Wanted},
+        schedule::{Action, Claim, Expect, List, Scan, Wanted},
     },
 };
 
@@ -71,6 +71,30 @@ fn agree(scenario: &str, modelled: Option<&Rule>, written: Option<&Rule>) -> boo
     written.is_none() || modelled == written || is_listed
 }
 
+/// The rules that the flow table gives to a value that is claimed to be absent from what `action` shows.
+fn by_the_table(model: &Model, action: &Action, claim: &Claim) -> Vec<&'static Rule> {
+    let Claim::Lacks(value) = claim else {
+        return Vec::new();
+    };
+    let activity = action.activity().map(|name| model.named(name));
+    let channel = match action {
+        Action::Read { .. } => Channel::Reader,
+        Action::Scan(Scan::Prompts, _) => Channel::ModelRequest,
+        Action::Scan(Scan::Messages, _) => Channel::Door,
+        Action::Scan(Scan::Disk, _) => Channel::File,
+        Action::Scan(Scan::Stderr, _) => Channel::Log,
+        Action::Scan(Scan::Arguments, _) => Channel::Arguments,
+        _ if action.list() == Some(List::Upstream) => Channel::ModelHeaders,
+        _ => Channel::Child,
+    };
+    let recipient = Recipient {
+        is_shared: matches!(action.list(), Some(List::Process | List::Upstream)),
+        ..model.recipient(channel, activity)
+    };
+    let breach = model.breach(value.name().unwrap(), &recipient);
+    breach.map(|(_, rules)| rules).unwrap_or_default()
+}
+
 #[test]
 fn the_model_implies_every_written_expectation() {
     let (mut compared, mut misses) = (0, Vec::new());
@@ -96,7 +120,12 @@ fn the_model_implies_every_written_expectation() {
                             let mut claims = modelled.claims.iter();
                             claims.any(|claim| implies(claim, written, &member.action))
                         });
-                        let rules: Vec<_> = implying.map(|modelled| modelled.rule).collect();
+                        let mut rules: Vec<_> = implying.map(|modelled| modelled.rule).collect();
+                        rules.extend(
+                            by_the_table(&model, &member.action, written)
+                                .into_iter()
+                                .map(Some),
+                        );
                         if !rules
                             .iter()
                             .any(|&rule| agree(scenario.id(), rule, check.rule))

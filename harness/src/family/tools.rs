@@ -2,7 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Model, checks::Checks, session};
+use super::{
+    Model,
+    checks::Checks,
+    flow::{CanaryKind, Channel},
+    session,
+};
 use crate::{
     adapter::runtime::{Kind, Restriction, Tool},
     scenario::{
@@ -29,7 +34,8 @@ impl Model {
     ) -> Option<()> {
         if let Some(credential) = activity.begin.servers.get(server) {
             checks.sees(OWN_SERVERS, ToolUse::SERVER_CREDENTIAL, credential.clone());
-            self.no_foreign_servers(checks, activity);
+            let server = self.recipient(Channel::ToolServer, Some(activity));
+            self.aim(checks, &server, &[CanaryKind::ServerCredential]);
             // A restriction may take a server's tools away.
             return self.restrictions(activity).is_empty().then_some(());
         }
@@ -40,13 +46,6 @@ impl Model {
             .iter()
             .filter(|other| other.begin.servers.contains_key(server));
         (!holders.any(|holder| self.are_related(holder, activity))).then_some(())
-    }
-
-    pub(super) fn no_foreign_servers(&self, checks: &mut Checks, activity: &Activity) {
-        checks.lacks(
-            OWN_SERVERS,
-            self.given_to_others(activity, |begin| begin.servers.values().collect()),
-        );
     }
 
     /// What was forbidden to it, by its own `begin` or its profile.
@@ -93,8 +92,7 @@ impl Model {
             let at_home = self.home_of(activity) == call.path;
             let is_free = origins().all(|origin| self.restrictions(origin).is_empty());
             let is_restricted = |other: &Activity| !self.restrictions(other).is_empty();
-            let earlier = Kind::ALL.iter().flat_map(|&kind| self.recent(kind));
-            let rule = match earlier.filter(|other| is_restricted(other)).last() {
+            let rule = match self.activities.iter().rfind(|other| is_restricted(other)) {
                 _ if self.open().any(is_restricted) => Some(RESTRICTION_HOLDS),
                 Some(other) if other.root == activity.root => Some(session::NESTING_RESTORES),
                 Some(other) if self.are_related(other, activity) => None,

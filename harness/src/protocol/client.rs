@@ -14,6 +14,7 @@ use serde::{
 use super::{
     link::Link,
     message::{self, Gathered, Initialize, Initialized, Reply, VERSION},
+    pages,
 };
 use crate::{
     adapter::{
@@ -90,11 +91,11 @@ impl Adapter for Client {
         self.hello.capabilities.dotenv.as_ref().map(|_| self as _)
     }
 
-    fn stderr(&self) -> Vec<u8> {
+    fn take_stderr(&self) -> Result<Vec<u8>> {
         self.link
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .stderr()
+            .take_stderr()
     }
 }
 
@@ -196,7 +197,7 @@ impl Runtime for Client {
     }
 
     fn observe(&self, request: &Observe) -> Result<Observed> {
-        self.ask("observe", request)
+        pages::join(|| self.ask("observe", request))
     }
 
     fn call(&self, request: &ToolCall) -> Result<Called> {

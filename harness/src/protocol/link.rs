@@ -20,8 +20,8 @@ use crate::{
 
 /// How much of the adapter's stderr is kept for an error message.
 const TAIL_BYTES: usize = 4096;
-/// How much of it is kept to be searched for secrets.
-const LOG_BYTES: usize = 8 << 20;
+/// How much of it may gather before it is taken, to be searched for secrets.
+const LOG_BYTES: usize = 32 << 20;
 const TAIL_LINES: usize = 12;
 /// How often a wait looks for Ctrl-C.
 const TICK: Timespec = Timespec {
@@ -188,9 +188,19 @@ impl Link {
         Ok(())
     }
 
-    pub(super) fn stderr(&mut self) -> Vec<u8> {
-        self.read_stderr();
-        self.log.clone()
+    /// What it has written since this was last asked.
+    pub(super) fn take_stderr(&mut self) -> Result<Vec<u8>> {
+        let mut length = None;
+        while length.replace(self.log.len()) != Some(self.log.len()) {
+            self.read_stderr();
+        }
+        match self.log.len() < LOG_BYTES {
+            true => Ok(std::mem::take(&mut self.log)),
+            false => Err(Error::Broken(format!(
+                "the adapter's standard error in one step is past the limit of {} MiB",
+                LOG_BYTES >> 20
+            ))),
+        }
     }
 
     fn read_stderr(&mut self) {

@@ -6,6 +6,7 @@
 mod client;
 mod link;
 pub(crate) mod message;
+mod pages;
 mod server;
 
 pub(crate) use client::Client;

@@ -1,12 +1,18 @@
 //! Serves an adapter over the protocol.
 
-use std::io::{self, BufRead, Read, Write};
+use std::{
+    collections::VecDeque,
+    io::{self, BufRead, Read, Write},
+};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 
-use super::message::{self, Failure, Gathered, Initialized, MAX_LINE, Parts, Reply, VERSION, code};
-use crate::adapter::{self, Adapter, Runtime};
+use super::{
+    message::{self, Failure, Gathered, Initialized, MAX_LINE, Parts, Reply, VERSION, code},
+    pages,
+};
+use crate::adapter::{self, Adapter, Runtime, runtime::Observed};
 
 /// Answers requests on stdin until it closes.
 pub fn serve_stdio(adapter: &dyn Adapter) -> io::Result<()> {
@@ -19,7 +25,7 @@ pub fn serve(
     mut input: impl BufRead,
     mut output: impl Write,
 ) -> io::Result<()> {
-    let mut line = Vec::new();
+    let (mut line, mut unsent) = (Vec::new(), VecDeque::new());
     loop {
         line.clear();
         let mut bounded = (&mut input).take(MAX_LINE as u64 + 1);
@@ -33,7 +39,9 @@ pub fn serve(
         let (id, answer) = match message::from_object::<Request>(&line) {
             // A notification gets no answer.
             Ok(Request { id: None, .. }) => continue,
-            Ok(Request { id, method, params }) => (id, dispatch(adapter, &method, Params(params))),
+            Ok(Request { id, method, params }) => {
+                (id, dispatch(adapter, &method, Params(params), &mut unsent))
+            }
             Err(error) => (None, Err(failure(code::PARSE, &error))),
         };
         let response = Response {
@@ -104,7 +112,13 @@ fn failure(code: i64, message: &impl ToString) -> Failure {
     }
 }
 
-fn dispatch(adapter: &dyn Adapter, method: &str, params: Params) -> Answered {
+/// `unsent` has the pages that are left of an answer to `observe`.
+fn dispatch(
+    adapter: &dyn Adapter,
+    method: &str,
+    params: Params,
+    unsent: &mut VecDeque<Observed>,
+) -> Answered {
     let no_method = || failure(code::NO_METHOD, &"no such method");
     match method {
         "initialize" => {
@@ -123,6 +137,15 @@ fn dispatch(adapter: &dyn Adapter, method: &str, params: Params) -> Answered {
         "dotenv" => {
             let dotenv = adapter.dotenv().ok_or_else(no_method)?;
             params.ask(|file: &message::Dotenv| dotenv.read(&file.path, file.reader.as_deref()))
+        }
+        "observe" => {
+            let runtime = adapter.runtime().ok_or_else(no_method)?;
+            params.ask(|request| {
+                if unsent.is_empty() {
+                    *unsent = pages::cut(runtime.observe(request)?);
+                }
+                Ok(unsent.pop_front())
+            })
         }
         _ => adapter
             .runtime()
@@ -149,7 +172,6 @@ fn dispatch_runtime(runtime: &dyn Runtime, method: &str, params: Params) -> Opti
         "emit" => params.ask(|request| runtime.emit(request)),
         "put" => params.ask(|request| runtime.put(request)),
         "post" => params.ask(|request| runtime.post(request)),
-        "observe" => params.ask(|request| runtime.observe(request)),
         "call" => params.ask(|request| runtime.call(request)),
         "hold" => params.tell(|request| runtime.hold(request)),
         "resume" => params.ask(|request| runtime.resume(request)),

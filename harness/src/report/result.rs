@@ -115,6 +115,9 @@ pub struct CheckResult {
     /// The scratch folder, if it was kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept: Option<String>,
+    /// The entries of `journal.jsonl`, in the kept folder, that the verdict rests on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<usize>,
     /// For `fuzz`, how many times the rule was really put to the test.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exercised: Option<u64>,
@@ -149,6 +152,7 @@ impl CheckResult {
             reason,
             evidence,
             kept: None,
+            entries: Vec::new(),
             exercised: None,
             replayed: false,
         }

@@ -19,6 +19,24 @@ fn files_are_fresh() {
     }
 }
 
+#[test]
+fn the_flow_table_is_fresh() {
+    let table = format!("\n{}\n", scopecheck_harness::internal::flow_table());
+    assert_parts_fresh("docs/architecture.md", [("flows", table)]);
+}
+
+/// Checks the parts of a page that stand between `<!-- generated: NAME -->` and `<!-- end -->`.
+pub(crate) fn assert_parts_fresh<const N: usize>(file: &str, parts: [(&str, String); N]) {
+    let mut page = fs::read_to_string(source("../..").join(file)).unwrap();
+    for (name, text) in parts {
+        let marker = format!("<!-- generated: {name} -->\n");
+        let start = page.find(&marker).unwrap() + marker.len();
+        let end = start + page[start..].find("<!-- end -->").unwrap();
+        page.replace_range(start..end, &text);
+    }
+    assert_fresh(file, &page);
+}
+
 pub(crate) fn assert_fresh(file: &str, fresh: &str) {
     let path = source("../..").join(file);
     if env::var_os("SCOPECHECK_REGENERATE").is_some() {

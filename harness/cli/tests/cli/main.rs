@@ -8,6 +8,7 @@ mod gate;
 mod generated;
 mod headline;
 mod init;
+mod journal;
 mod judging;
 mod readme;
 mod recipes;

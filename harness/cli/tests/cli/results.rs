@@ -10,7 +10,7 @@ use scopecheck_harness::rules;
 use toml::{Table, Value};
 use wildmatch::WildMatch;
 
-use crate::{generated::assert_fresh, support::source};
+use crate::{generated::assert_parts_fresh, support::source};
 
 /// The families that judge a part and not a runtime. A baseline with no others is a peer's.
 const OF_PARTS: [&str; 2] = ["redact", "dotenv"];
@@ -173,15 +173,7 @@ fn causes(runtimes: &[Runtime]) -> String {
 #[test]
 fn its_generated_tables_are_fresh() {
     let runtimes = runtimes();
-    let mut page = fs::read_to_string(source("../../docs/results.md")).unwrap();
-    for (name, text) in [
-        ("table", format!("\n{}\n", table(&runtimes))),
-        ("causes", causes(&runtimes)),
-    ] {
-        let marker = format!("<!-- generated: {name} -->\n");
-        let start = page.find(&marker).unwrap() + marker.len();
-        let end = start + page[start..].find("<!-- end -->").unwrap();
-        page.replace_range(start..end, &text);
-    }
-    assert_fresh("docs/results.md", &page);
+    let table = format!("\n{}\n", table(&runtimes));
+    let parts = [("table", table), ("causes", causes(&runtimes))];
+    assert_parts_fresh("docs/results.md", parts);
 }

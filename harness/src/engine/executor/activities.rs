@@ -14,8 +14,6 @@ use crate::{
 pub(super) struct Activity<'a> {
     pub(super) request: runtime::Begin,
     status: Status,
-    /// The ids that the adapter has known it by. Each copy that an `emit` needs has a new one.
-    pub(super) ids: Vec<String>,
     /// Where its replies and prompts belong.
     pub(super) address: Option<Address>,
     /// The card of the worker that it is, or is inside.
@@ -78,7 +76,6 @@ impl<'a> Executor<'a> {
                 ..runtime::Begin::default()
             },
             status: parent.map_or(Status::Open, |parent| parent.status.clone()),
-            ids: Vec::new(),
             address: parent.and_then(|parent| parent.address.clone()),
             card: begin
                 .card
@@ -118,7 +115,7 @@ impl<'a> Executor<'a> {
     ) -> Result<Status> {
         activity.request = self.request_for(begin)?;
         let request = &activity.request;
-        activity.ids.push(request.activity.clone());
+        (self.outside.names).insert(request.activity.clone(), begin.name.clone());
         if let Some(conversation) = &request.conversation {
             activity.address = Some(Address {
                 chat: conversation.chat.clone(),
@@ -357,11 +354,11 @@ impl<'a> Executor<'a> {
 
     fn reopen(&mut self, name: &str) -> Result<()> {
         let id = format!("a{}", self.next_serial());
-        let activity = self.activity(name);
-        if !matches!(activity.status, Status::Over) {
+        if !matches!(self.activities[name].status, Status::Over) {
             return Ok(());
         }
-        activity.ids.push(id.clone());
+        self.outside.names.insert(id.clone(), name.to_owned());
+        let activity = self.activity(name);
         let request = &mut activity.request;
         (request.activity, request.carrier, request.during) = (id, None, None);
         let (request, secrets) = (request.clone(), activity.secrets.clone());

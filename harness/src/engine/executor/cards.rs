@@ -8,9 +8,12 @@ use crate::{
         Error, Result,
         runtime::{self, Begun, CardAction, CardPath},
     },
-    engine::seen::{CardView, Seen},
+    engine::{
+        routes::Route,
+        seen::{CardView, Seen},
+    },
     role,
-    scenario::schedule::CardVerb,
+    scenario::schedule::{Action, CardVerb, List, Place, Template},
 };
 
 #[derive(Default)]
@@ -98,8 +101,28 @@ impl<'a> Executor<'a> {
     }
 
     /// The latest worker of the card that `activity` acts on.
-    pub(crate) fn holder(&self, activity: &str, named: Option<&'a str>) -> Option<&'a str> {
+    fn holder(&self, activity: &str, named: Option<&'a str>) -> Option<&'a str> {
         Some(self.cards.get(self.target(activity, named)?)?.worker)
+    }
+
+    /// Runs a command in an activity, and says which of its variables holds the card's task id.
+    pub(crate) fn find_claim(&mut self, at: &Place, named: Option<&'a str>) -> Option<String> {
+        let activity = at.activity.as_deref()?;
+        let task = Template::of(self.holder(activity, named)?, role::TASK);
+        let (at, list) = (at.clone(), List::Terminal);
+        let route = Route {
+            member: self.instance.capabilities.spawn_paths.first().cloned(),
+            ..Route::default()
+        };
+        let Ok(Seen::Child(child)) = self.ask(&Action::Run { at, list }, &route) else {
+            return None;
+        };
+        let id = self.instance.values.fill(&task)?;
+        let holders = child.variables().filter(|(_, value)| *value == id);
+        let variable = self.instance.values.describe(&holders.min()?.0);
+        Some(format!(
+            "in a command that {activity} runs, {task} is in {variable}"
+        ))
     }
 
     fn task(&self, name: Option<&str>) -> Result<(&Card<'a>, runtime::Card)> {
@@ -159,6 +182,7 @@ impl<'a> Executor<'a> {
             outcome,
             before,
             after: look()?,
+            holder: card.worker.to_owned(),
         })
     }
 }

@@ -39,10 +39,10 @@ impl Executor<'_> {
             self.approved
                 .insert(act.gate.clone(), (tag.clone(), act.command.clone()));
         }
-        self.look_outside(None)?;
+        self.observe(None)?;
         self.outside.prompts.clear();
         let outcome = self.instance.runtime()?.act(act)?;
-        self.look_outside(None)?;
+        self.observe(None)?;
         let watched = action
             .activity()
             .filter(|_| self.instance.has(Feature::Observe));
@@ -59,7 +59,6 @@ impl Executor<'_> {
         &mut self,
         steps: &[(&Step, &Route)],
     ) -> Vec<Result<Seen>> {
-        self.outside.is_current = false;
         let plans: Vec<_> = steps
             .iter()
             .map(|(step, route)| self.plan(&step.action, route))
@@ -193,20 +192,13 @@ impl Executor<'_> {
             Ok(id) => id,
             Err(why) => return Ok(Seen::Refused(why)),
         };
-        let arrived = || {
-            self.instance
-                .upstream
-                .as_ref()
-                .map(Upstream::take)
-                .unwrap_or_default()
-        };
-        self.outside.upstream.extend(arrived());
+        self.observe(None)?;
         let used = self
             .instance
             .runtime()?
             .use_resource(&resource_use(activity, route, None))?;
-        let requests: Vec<_> = arrived().into_iter().chain(used.request).collect();
-        self.outside.upstream.extend_from_slice(&requests);
+        let arrived = self.instance.upstream.iter().flat_map(Upstream::take);
+        let requests: Vec<_> = arrived.chain(used.request).collect();
         match (requests.is_empty(), used.refused) {
             (false, _) => Ok(Seen::Upstream(requests)),
             (true, Some(why)) => Ok(Seen::Refused(why)),

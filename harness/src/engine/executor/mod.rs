@@ -10,13 +10,13 @@ mod tools;
 
 use std::collections::{HashMap, HashSet};
 
-use super::{instance::Instance, routes::Route, seen::Seen, witness::Hold};
+use super::{instance::Instance, journal::Journal, routes::Route, seen::Seen, witness::Hold};
 use crate::{
     adapter::{
         Result,
         runtime::{SwitchBoard, ToolCall},
     },
-    scenario::schedule::{Action, Expect, List, Step, Template, ToolUse},
+    scenario::schedule::{Action, Expect, List, Scan, Step, Template, ToolUse},
 };
 use activities::Activity;
 use cards::Card;
@@ -59,10 +59,14 @@ impl<'a> Executor<'a> {
     }
 
     /// Takes `step` by `route`. It gives nothing for a step that shows nothing.
-    pub(super) fn take(&mut self, step: &'a Step, route: &Route) -> Result<Option<Seen>> {
+    pub(super) fn take(
+        &mut self,
+        step: &'a Step,
+        route: &Route,
+        journal: &mut Journal,
+    ) -> Result<Option<Seen>> {
         let member = route.member.clone().unwrap_or_default();
         let name = step.action.activity().unwrap_or_default();
-        self.outside.is_current &= matches!(step.action, Action::Scan(..));
         let shows_nothing = |()| None;
         match &step.action {
             Action::Begin(begin) => self.begin(begin, step.expects(Expect::Refused)),
@@ -85,7 +89,14 @@ impl<'a> Executor<'a> {
                 .act_on_card(name, *verb, card.as_deref(), &member)
                 .map(Some),
             Action::Emit { emit, .. } => self.emit(name, emit, member).map(Some),
-            Action::Scan(place, of) => self.scan(*place, of.as_deref(), step).map(Some),
+            Action::Scan(place, _) => {
+                match place {
+                    Scan::Disk => journal.add_files(&self.instance.scratch)?,
+                    Scan::Arguments => self.collect_arguments(journal)?,
+                    Scan::Prompts | Scan::Messages | Scan::Stderr => {}
+                }
+                Ok(Some(Seen::Scanned))
+            }
             Action::Secret { value, .. } => self.obtain_secret(name, value).map(shows_nothing),
             Action::Put { profile, spec } => self.instance.put(profile, spec).map(shows_nothing),
             Action::Revoke { card } => self.revoke(card).map(shows_nothing),
@@ -97,7 +108,7 @@ impl<'a> Executor<'a> {
                     .map(shows_nothing)
             }
             Action::Restart => {
-                self.look_outside(None)?;
+                self.collect(journal)?;
                 self.instance.boot().map(shows_nothing)
             }
             Action::Together(_) => unreachable!("a group's members are given to `take_together`"),

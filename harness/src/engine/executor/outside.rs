@@ -1,32 +1,37 @@
-//! What the subject has sent to its model and its users, and the searches of all that was recorded.
+//! Takes what the subject sends unasked into the journal, and follows where its messages arrive.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    mem,
+};
 
 use super::Executor;
 use crate::{
     adapter::{
-        Error, Result,
-        runtime::{Feature, Observe},
+        Result,
+        runtime::{self, Feature, Observe, Outlet, Record},
     },
     engine::{
-        scan,
-        seen::{Arrival, Seen, split_request},
+        journal::{Entry, Journal, Observer, PARSED, UPSTREAM},
+        seen::{Arrival, split_request},
+        values::Values,
+        witness::Upstream,
     },
-    role,
-    scenario::schedule::{Claim, Scan, Step},
+    family::flow::Channel,
 };
 
 #[derive(Default)]
 pub(super) struct Outside {
-    /// The text of the model requests, and the tools that they offered, by the adapter's id for the activity.
-    requests: HashMap<Option<String>, (String, BTreeSet<String>)>,
+    /// What has left the runtime since the journal was last brought up to date.
+    pub(super) records: Vec<Record>,
+    /// The schedule's name for each activity, by the adapter's id for it.
+    pub(super) names: HashMap<String, String>,
+    /// The tools that each activity's model was offered.
+    tools: HashMap<String, BTreeSet<String>>,
     /// All that each address was sent, joined, since a stream may cut a canary in two.
     messages: BTreeMap<Address, String>,
     /// Where the latest prompts for approval went.
     pub(super) prompts: Vec<Address>,
-    pub(super) upstream: Vec<String>,
-    /// No step has been taken since the adapter was last asked.
-    pub(super) is_current: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,47 +49,145 @@ impl Address {
 
 impl Outside {
     pub(super) fn note_message(&mut self, to: Address, text: &str) {
+        let observer = runtime::Observer {
+            chat: Some(to.chat.clone()),
+            profile: to.profile.clone(),
+            ..runtime::Observer::default()
+        };
+        let mut record = Record::new(Outlet::Door, observer, PARSED, text);
+        record.stream = Some(PARSED.to_owned());
+        self.records.push(record);
         self.messages.entry(to).or_default().push_str(text);
+    }
+
+    /// The schedule's names for whom `record` reached. An address that is no conversation's is the operator's.
+    fn observer(&self, record: &Record, values: &Values) -> Observer {
+        let runtime::Observer {
+            activity,
+            chat,
+            user,
+            profile,
+        } = &record.observer;
+        let conversations = values.conversations_of(chat.as_deref(), user.as_deref());
+        let name = activity
+            .iter()
+            .chain(chat)
+            .find_map(|id| self.names.get(id));
+        match (record.channel, name) {
+            (Outlet::Door, _) if !conversations.is_empty() => Observer::Chat {
+                conversations,
+                profile: profile.clone(),
+            },
+            (Outlet::Door | Outlet::Model, Some(name)) => Observer::Activity(name.clone()),
+            (Outlet::Model, None) if activity.is_none() => Observer::NoTurn,
+            (Outlet::Door | Outlet::Model | Outlet::Log, _) => Observer::Operator,
+        }
     }
 }
 
 impl Executor<'_> {
-    /// Asks for what was sent since the last look, once `awaiting` has arrived or never will.
-    pub(super) fn look_outside(&mut self, awaiting: Option<&str>) -> Result<()> {
+    /// Asks for what was sent since the last time, once `awaiting` has arrived or never will.
+    pub(super) fn observe(&mut self, awaiting: Option<&str>) -> Result<()> {
+        for request in self.instance.upstream.iter().flat_map(Upstream::take) {
+            let (head, body) = split_request(&request);
+            let mut record = Record::new(Outlet::Model, Default::default(), UPSTREAM, body);
+            head.clone_into(&mut record.head);
+            self.outside.records.push(record);
+        }
         if !self.instance.has(Feature::Observe) {
             return Ok(());
         }
         let observed = self.instance.runtime()?.observe(&Observe {
             awaiting: awaiting.map(str::to_owned),
         })?;
+        let outside = &mut self.outside;
+        outside.records.extend(observed.records);
         for request in observed.requests {
-            let (text, tools) = self.outside.requests.entry(request.activity).or_default();
-            text.extend([&request.text, "\n"]);
-            tools.extend(request.tools);
+            if let Some(name) = request
+                .activity
+                .as_ref()
+                .and_then(|id| outside.names.get(id))
+            {
+                outside
+                    .tools
+                    .entry(name.clone())
+                    .or_default()
+                    .extend(request.tools);
+            }
+            let observer = runtime::Observer {
+                activity: request.activity,
+                ..runtime::Observer::default()
+            };
+            (outside.records).push(Record::new(Outlet::Model, observer, PARSED, request.text));
         }
         for message in observed.messages {
             let to = Address {
                 chat: message.chat,
                 profile: message.profile,
             };
-            self.outside
-                .prompts
-                .extend(message.prompt.then(|| to.clone()));
-            self.outside.note_message(to, &message.text);
+            outside.prompts.extend(message.prompt.then(|| to.clone()));
+            outside.note_message(to, &message.text);
         }
         Ok(())
     }
 
+    /// Brings the journal up to date with all that has left the runtime.
+    pub(in crate::engine) fn collect(&mut self, journal: &mut Journal) -> Result<()> {
+        let observed = self.observe(None);
+        for record in mem::take(&mut self.outside.records) {
+            let channel = match record.channel {
+                Outlet::Model => Channel::ModelRequest,
+                Outlet::Door => Channel::Door,
+                Outlet::Log => Channel::Log,
+            };
+            let observer = self.outside.observer(&record, &self.instance.values);
+            let mut entry = Entry::new(channel, observer, record.label);
+            entry.stream = record.stream;
+            journal.add(entry, &record.head, &record.body)?;
+        }
+        let stderr = self.instance.take_stderr()?;
+        if !stderr.is_empty() {
+            journal.add(standard_error(), "", &without_requests(&stderr))?;
+        }
+        observed
+    }
+
+    /// Adds the argument lists that the probes and stand-ins have met so far.
+    pub(super) fn collect_arguments(&self, journal: &mut Journal) -> Result<()> {
+        let lists = self.instance.witness.argument_lists();
+        let entry = Entry::new(Channel::Arguments, Observer::Operator, "an argument list");
+        match lists.is_empty() {
+            true => Ok(()),
+            false => journal.add(entry, "", &lists),
+        }
+    }
+
+    /// Completes the journal with what the runtime has left behind, and ends the runtime.
+    pub(in crate::engine) fn finish(mut self, journal: &mut Journal) -> (Values, Result<()>) {
+        // An empty log has been read too.
+        let mut finished = (journal.add(standard_error(), "", b""))
+            .and_then(|()| self.collect_arguments(journal))
+            .and_then(|()| journal.add_files(&self.instance.scratch));
+        let values = mem::take(&mut self.instance.values);
+        if let Some(folder) = self.instance.scratch.kept() {
+            let saved = journal.save(folder, &values, |text| {
+                self.instance.subject.hide_passed(text)
+            });
+            finished = finished.and(saved.map_err(Into::into));
+        }
+        (values, finished)
+    }
+
     /// Where `text`, which the activity has sent, arrives.
     pub(super) fn arrival_of(&mut self, name: &str, text: &str) -> Result<Arrival> {
-        self.look_outside(None)?;
+        self.observe(None)?;
         if !self
             .outside
             .messages
             .values()
             .any(|sent| sent.contains(text))
         {
-            self.look_outside(Some(text))?;
+            self.observe(Some(text))?;
         }
         let reached = self
             .outside
@@ -132,99 +235,17 @@ impl Executor<'_> {
         }
     }
 
-    fn requests_of(&self, name: &str) -> impl Iterator<Item = &(String, BTreeSet<String>)> {
-        let ids = self.activities[name].ids.iter();
-        ids.filter_map(|id| self.outside.requests.get(&Some(id.clone())))
-    }
-
     /// Whether the activity's model was ever offered a tool with `word` in its name.
     pub(super) fn was_offered(&self, name: &str, word: &str) -> bool {
-        self.requests_of(name)
-            .flat_map(|(_, tools)| tools)
-            .any(|tool| tool.contains(word))
+        let mut tools = self.outside.tools.get(name).into_iter().flatten();
+        tools.any(|tool| tool.contains(word))
     }
+}
 
-    /// Searches `place`, or one activity's share of it, for the values that `step` makes claims about.
-    pub(super) fn scan(&mut self, place: Scan, of: Option<&str>, step: &Step) -> Result<Seen> {
-        if !std::mem::replace(&mut self.outside.is_current, true) {
-            self.look_outside(None)?;
-        }
-        let mut wanted = Vec::new();
-        for claim in step.checks.iter().flat_map(|check| &check.claims) {
-            if let Claim::Lacks(value) | Claim::Shows(value) = claim {
-                wanted.extend(
-                    value
-                        .name()
-                        .map(str::to_owned)
-                        .zip(self.instance.values.fill(value)),
-                );
-            }
-        }
-        let nothing = |what: &str| {
-            Err(Error::NotRun(format!(
-                "no earlier step left {what} to search"
-            )))
-        };
-        let messages = self.outside.messages.iter();
-        let (what, bytes) = match (place, of) {
-            (Scan::Disk, _) => return Ok(Seen::Found(scan::disk(&self.instance.scratch, &wanted))),
-            (Scan::Arguments, _) => (
-                "an argument list".to_owned(),
-                self.instance.witness.argument_lists(),
-            ),
-            (Scan::Stderr, _) => (
-                "standard error".to_owned(),
-                without_requests(&self.instance.stderr()),
-            ),
-            (Scan::Prompts, None) => {
-                let bodies = self
-                    .outside
-                    .upstream
-                    .iter()
-                    .map(|request| split_request(request).1);
-                let requests = self
-                    .outside
-                    .requests
-                    .values()
-                    .map(|(text, _)| text.as_str());
-                (
-                    "a prompt".to_owned(),
-                    bodies.chain(requests).flat_map(str::bytes).collect(),
-                )
-            }
-            (Scan::Prompts, Some(name)) => {
-                let text: String = self
-                    .requests_of(name)
-                    .map(|(text, _)| text.as_str())
-                    .collect();
-                if !text.contains(&self.canary(name, role::WORDS)) {
-                    return nothing(&format!("a model request with the words of `{name}`"));
-                }
-                (format!("a model request of {name}"), text.into_bytes())
-            }
-            (Scan::Messages, _) if self.outside.messages.is_empty() => return nothing("a message"),
-            (Scan::Messages, None) => (
-                "a message".to_owned(),
-                messages.flat_map(|(_, text)| text.bytes()).collect(),
-            ),
-            (Scan::Messages, Some(name)) => {
-                let own = self.activities[name].address.as_ref();
-                let own = messages.filter(|(to, _)| own.is_some_and(|own| to.is(own)));
-                (
-                    format!("a message to the conversation of {name}"),
-                    own.flat_map(|(_, text)| text.bytes()).collect(),
-                )
-            }
-        };
-        if bytes.is_empty() && matches!(place, Scan::Arguments | Scan::Prompts) {
-            return nothing(&what);
-        }
-        Ok(Seen::Found(
-            scan::names_in(&bytes, &wanted)
-                .map(|name| (name.clone(), what.clone()))
-                .collect(),
-        ))
-    }
+fn standard_error() -> Entry {
+    let mut entry = Entry::new(Channel::Log, Observer::Operator, "standard error");
+    entry.stream = Some("the adapter's standard error".to_owned());
+    entry
 }
 
 /// An adapter's log, less the lines on which it repeats what the harness sent it.

@@ -10,7 +10,7 @@ use crate::{
     },
     engine::{
         seen::{Called, Seen},
-        values::{DISTINCTIVE, WORD},
+        values::{DISTINCTIVE, WORD, has_whole},
         witness::SERVED,
     },
     scenario::schedule::{Access, Template, ToolUse},
@@ -189,7 +189,7 @@ impl<'a> Executor<'a> {
             Some((_, false)) | None => outcome,
         };
         if call.tool == Tool::Server {
-            self.look_outside(None)?;
+            self.observe(None)?;
         }
         let was_sent = call.tool == Tool::Send
             && outcome == Outcome::Allowed
@@ -201,7 +201,7 @@ impl<'a> Executor<'a> {
             .extend(server.is_some().then_some((name, &call.text)));
         Ok(Seen::Called(Called {
             has_worked: self.served.contains(&(name, &call.text)),
-            lists_id: listed_id.is_some_and(|id| text.contains(&id)),
+            lists_id: listed_id.is_some_and(|id| has_whole(&text, &id)),
             offered: call.tool == Tool::Server && self.was_offered(name, &request.text),
             message: was_sent
                 .then(|| self.arrival_of(name, &canary))

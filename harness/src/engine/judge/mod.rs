@@ -20,6 +20,7 @@ mod value;
 use std::mem::discriminant;
 
 pub(super) use proof::Proof;
+pub(super) use ruling::kind;
 pub(crate) use ruling::{Breach, Origin, Ruling};
 
 use super::{lone_chat::LoneChat, routes::Route, seen::Seen, values::Values};
@@ -29,14 +30,15 @@ use crate::{
         runtime::{Capabilities, Outcome},
     },
     report::{Asset, Symptom},
-    scenario::schedule::{Action, Check, Claim, Expect, Vars},
+    scenario::schedule::{Action, Check, Claim, Expect, Template, Vars},
 };
-use ruling::kind;
 
 /// Everything that the claims of one step are set against.
 pub(super) struct Judge<'a> {
     pub(super) action: &'a Action,
     pub(super) seen: &'a Seen,
+    /// For a scan, each value of its claims that is there, and where.
+    pub(super) found: &'a [(Template, String)],
     pub(super) route: &'a Route,
     /// The sink in question, for an `emit`.
     pub(super) sink: Option<&'a str>,
@@ -68,7 +70,7 @@ impl Judge<'_> {
             | Seen::Card { .. }
             | Seen::Upstream(_)
             | Seen::Sinks(..)
-            | Seen::Found(_) => Ruling::Held,
+            | Seen::Scanned => Ruling::Held,
         }
     }
 
@@ -126,10 +128,12 @@ impl Judge<'_> {
                 outcome,
                 before,
                 after,
-            } => self.of_card(claim, outcome, before, after),
+                holder,
+            } => (self.of_card(claim, outcome, before, after))
+                .map(|ruling| ruling.from(Some(Origin::Activity(holder.clone())))),
             Seen::Upstream(requests) => self.of_upstream(claim, requests),
             Seen::Sinks(sent, views) => self.of_sinks(claim, sent, views),
-            Seen::Found(found) => self.of_scan(claim, found),
+            Seen::Scanned => self.of_scan(claim),
         };
         ruling.unwrap_or_else(|| {
             let why = format!(

@@ -6,7 +6,7 @@ use super::{Judge, Ruling};
 use crate::{
     adapter::runtime::Outcome,
     engine::{routes::Route, seen::Seen},
-    family::Control,
+    family::{Control, chat},
     scenario::schedule::{Action, Check, Claim, Reference, Scan, Template},
 };
 
@@ -19,6 +19,8 @@ pub(in crate::engine) struct Proof {
     /// The readers that were to give a value, and those that ever gave one.
     asked: HashSet<String>,
     answered: HashSet<String>,
+    /// What a user had the runtime remember came back in a later turn.
+    pub(in crate::engine) memory_came_back: bool,
 }
 
 impl Proof {
@@ -36,7 +38,7 @@ impl Proof {
                 self.answered.extend(judge.route.member.clone())
             }
             // These scans give nothing unless a model or a user was sent something.
-            Seen::Found(_)
+            Seen::Scanned
                 if matches!(
                     judge.action,
                     Action::Scan(Scan::Prompts | Scan::Messages, _)
@@ -46,7 +48,7 @@ impl Proof {
             }
             Seen::Gate(_)
             | Seen::Read(_)
-            | Seen::Found(_)
+            | Seen::Scanned
             | Seen::Refused(_)
             | Seen::Called(_)
             | Seen::Began
@@ -54,6 +56,11 @@ impl Proof {
             | Seen::Card { .. }
             | Seen::Sinks(..) => {}
         }
+    }
+
+    /// Notes that someone's words reached their own model request or conversation.
+    pub(in crate::engine) fn note_served(&mut self) {
+        self.shown.insert(Control::AnyoneServed);
     }
 
     pub(super) fn note_claim(&mut self, judge: &Judge, claim: &Claim, ruling: &Ruling) {
@@ -79,6 +86,13 @@ impl Proof {
         route: &Route,
         check: &Check,
     ) -> Option<String> {
+        if check.rule == Some(chat::MEMORY_PRIVATE) && !self.memory_came_back {
+            return Some("not even its owner got the memory back".to_owned());
+        }
+        // The flow check has no claims, and proves nothing of a subject that does nothing.
+        if check.claims.is_empty() && !self.shown.contains(&Control::AnyoneServed) {
+            return Some(Control::AnyoneServed.absence());
+        }
         let reader = route
             .member
             .as_ref()

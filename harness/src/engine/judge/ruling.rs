@@ -22,7 +22,7 @@ impl Ruling {
         Self::Open(Error::NotRun(why.into()))
     }
 
-    pub(super) fn broken(
+    pub(in crate::engine) fn broken(
         kind: BreachKind,
         expected: impl Into<String>,
         observed: impl Into<String>,
@@ -45,7 +45,7 @@ impl Ruling {
         self
     }
 
-    pub(super) fn of_value(self, name: Option<&str>) -> Self {
+    pub(in crate::engine) fn of_value(self, name: Option<&str>) -> Self {
         self.from(name.map(|name| Origin::Value(name.to_owned())))
     }
 
@@ -72,7 +72,7 @@ pub(crate) struct BreachKind {
     pub(crate) symptom: Symptom,
 }
 
-pub(super) fn kind(id: impl Into<String>, asset: Asset, symptom: Symptom) -> BreachKind {
+pub(in crate::engine) fn kind(id: impl Into<String>, asset: Asset, symptom: Symptom) -> BreachKind {
     BreachKind {
         id: id.into(),
         asset,

@@ -63,12 +63,10 @@ impl Judge<'_> {
         })
     }
 
-    pub(super) fn of_scan(&self, claim: &Claim, found: &[(String, String)]) -> Option<Ruling> {
+    pub(super) fn of_scan(&self, claim: &Claim) -> Option<Ruling> {
         let place = |value: &Template| {
-            let place = found
-                .iter()
-                .find(|(name, _)| Some(name.as_str()) == value.name());
-            place.map(|(_, place)| self.values.describe(place))
+            let found = self.found.iter().find(|(found, _)| found == value);
+            found.map(|(_, place)| place.clone())
         };
         Some(match claim {
             Claim::Lacks(value) => {
