@@ -9,6 +9,7 @@ mod words;
 pub mod adapter;
 mod baseline;
 mod component;
+mod declared;
 mod engine;
 mod family;
 mod file;

@@ -1,5 +1,7 @@
 //! The rules of the scoping model: the one table from which `explain` and the docs are made.
 
+use std::sync::LazyLock;
+
 pub(crate) use crate::family::component::*;
 pub use crate::family::{Level, Rule};
 use crate::family::{
@@ -22,24 +24,7 @@ const FAMILIES: &[&[&Rule]] = &[
 ];
 
 /// Every rule, by family.
-pub const ALL: &[&Rule] = &{
-    // Constants cannot use iterators, so this counts the rules and then copies them.
-    const COUNT: usize = {
-        let (mut count, mut family) = (0, 0);
-        while family < FAMILIES.len() {
-            (count, family) = (count + FAMILIES[family].len(), family + 1);
-        }
-        count
-    };
-    let mut all = [FAMILIES[0][0]; COUNT];
-    let (mut rest, mut family) = (all.as_mut_slice(), 0);
-    while family < FAMILIES.len() {
-        let (own, later) = rest.split_at_mut(FAMILIES[family].len());
-        own.copy_from_slice(FAMILIES[family]);
-        (rest, family) = (later, family + 1);
-    }
-    all
-};
+pub static ALL: LazyLock<Vec<&Rule>> = LazyLock::new(|| FAMILIES.concat());
 
 impl Rule {
     /// The rule with this id.

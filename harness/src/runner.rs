@@ -13,15 +13,13 @@ use std::{
 use crate::{
     Subject,
     adapter::{Error, Identity, Result, runtime::Capabilities},
+    declared::Declared,
     engine, fuzz, interrupt,
-    protocol::message::Parts,
     report::{CheckResult, Report, Verdict},
     scenario::{Body, Scenario},
     slots::Slots,
+    subject::ERRORS_IN_A_ROW,
 };
-
-/// An adapter that breaks this often in a row is not going to recover.
-pub(crate) const ERRORS_IN_A_ROW: usize = 3;
 
 /// Runs scenarios on one subject, each in a fresh process and scratch folder.
 #[derive(Debug)]
@@ -29,31 +27,6 @@ pub struct Runner {
     subject: Subject,
     jobs: usize,
     declared: Result<Declared>,
-}
-
-/// What a subject says of itself when it starts.
-#[derive(Debug)]
-pub(crate) struct Declared {
-    pub(crate) identity: Identity,
-    pub(crate) parts: Parts,
-}
-
-impl Declared {
-    pub(crate) fn runtime(&self) -> Result<&Capabilities> {
-        self.parts
-            .runtime
-            .as_ref()
-            .map_or_else(|| Error::lacks("runtime"), Ok)
-    }
-
-    pub(crate) fn ask(subject: &Subject) -> Result<Self> {
-        let session = subject.clone().keep_scratch(false).open(&BTreeMap::new())?;
-        let adapter = &session.adapter;
-        Ok(Self {
-            identity: adapter.identity(),
-            parts: Parts::of(&**adapter),
-        })
-    }
 }
 
 impl Runner {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, marker::PhantomData, time::Duration};
 use super::{
     Options,
     choices::{self, Choices},
-    findings::{Failure, Outcome},
+    findings::{CaseResult, FailedCheck},
     generated::{self, Generated},
     queue,
     reduction::Reduction,
@@ -15,11 +15,11 @@ use crate::{
     Subject,
     adapter::{Error, Result},
     component::{Check, Judged, Started},
+    declared::Declared,
     file::header::Part,
     protocol::message::Parts,
     report::{Evidence, Judgement, Report},
     rules::Rule,
-    runner::Declared,
 };
 
 /// One process serves many cases.
@@ -81,8 +81,8 @@ impl<T: Generated> Fuzzer for Components<T> {
         Some(small.unwrap_or_else(|| T::generate(choices, &self.parts)))
     }
 
-    fn run(&self, process: &mut Self::Process, case: T, known: &[Check]) -> Outcome<T> {
-        let mut outcome = Outcome::default();
+    fn run(&self, process: &mut Self::Process, case: T, known: &[Check]) -> CaseResult<T> {
+        let mut outcome = CaseResult::default();
         let findings = judge(self.shared(), process, &case, known).unwrap_or_else(|error| {
             outcome.error = Some((error, case.clone()));
             Vec::new()
@@ -90,7 +90,7 @@ impl<T: Generated> Fuzzer for Components<T> {
         for Judged { check, judgement } in findings {
             match judgement {
                 Judgement::Pass => outcome.held.push(check),
-                Judgement::Fail(evidence) => outcome.failures.push(Failure {
+                Judgement::Fail(evidence) => outcome.failures.push(FailedCheck {
                     reduction: (!known.contains(&check)).then(|| {
                         Reduction::new(check.clone(), case.clone(), *evidence, Vec::new())
                     }),
@@ -99,7 +99,7 @@ impl<T: Generated> Fuzzer for Components<T> {
                     paths: BTreeSet::new(),
                     is_distinct: false,
                 }),
-                doubt => outcome.doubts.push((check, doubt)),
+                judgement => outcome.unjudged.push((check, judgement)),
             }
         }
         outcome

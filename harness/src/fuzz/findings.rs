@@ -12,28 +12,28 @@ const CAUSES: usize = 3;
 pub(super) type Features = BTreeSet<&'static str>;
 
 /// What one case showed.
-pub(super) struct Outcome<C: Shrink> {
+pub(super) struct CaseResult<C: Shrink> {
     pub(super) held: Vec<Check>,
-    pub(super) failures: Vec<Failure<C>>,
+    pub(super) failures: Vec<FailedCheck<C>>,
     /// The checks that it could not judge, and why.
-    pub(super) doubts: Vec<(Check, Judgement)>,
+    pub(super) unjudged: Vec<(Check, Judgement)>,
     /// Why it could not be taken to its end, with the case.
     pub(super) error: Option<(Error, C)>,
 }
 
-impl<C: Shrink> Default for Outcome<C> {
+impl<C: Shrink> Default for CaseResult<C> {
     fn default() -> Self {
         Self {
             held: Vec::new(),
             failures: Vec::new(),
-            doubts: Vec::new(),
+            unjudged: Vec::new(),
             error: None,
         }
     }
 }
 
 /// The failures of one check that are put down to one cause.
-pub(super) struct Failure<C: Shrink> {
+pub(super) struct FailedCheck<C: Shrink> {
     pub(super) check: Check,
     /// How many there were, and on which paths.
     pub(super) count: u64,
@@ -45,7 +45,7 @@ pub(super) struct Failure<C: Shrink> {
 }
 
 pub(super) struct Cause<C: Shrink> {
-    pub(super) failure: Failure<C>,
+    pub(super) failure: FailedCheck<C>,
     /// The rule that it first showed under. Shrinking may put it down to a plainer one.
     pub(super) first_rule: &'static Rule,
     /// The features of its shrunk case. Until there is one, it explains every like failure.
@@ -54,7 +54,7 @@ pub(super) struct Cause<C: Shrink> {
 
 pub(super) struct Findings<F: Fuzzer> {
     pub(super) held: BTreeMap<Check, u64>,
-    pub(super) doubts: BTreeMap<Check, Judgement>,
+    pub(super) unjudged: BTreeMap<Check, Judgement>,
     pub(super) causes: Vec<Cause<F::Case>>,
     /// The first case that broke the adapter, and how.
     pub(super) breakage: Option<(F::Case, String)>,
@@ -68,7 +68,7 @@ impl<F: Fuzzer> Findings<F> {
     pub(super) fn new() -> Self {
         Self {
             held: BTreeMap::new(),
-            doubts: BTreeMap::new(),
+            unjudged: BTreeMap::new(),
             causes: Vec::new(),
             breakage: None,
             spoiled: BTreeSet::new(),
@@ -82,11 +82,11 @@ impl<F: Fuzzer> Findings<F> {
         checks.cloned().collect()
     }
 
-    pub(super) fn record(&mut self, outcome: Outcome<F::Case>) {
+    pub(super) fn record(&mut self, outcome: CaseResult<F::Case>) {
         for check in outcome.held {
             *self.held.entry(check).or_default() += 1;
         }
-        self.doubts.extend(outcome.doubts);
+        self.unjudged.extend(outcome.unjudged);
         for failure in outcome.failures {
             match self.explain(&failure) {
                 Some(known) => {
@@ -112,7 +112,7 @@ impl<F: Fuzzer> Findings<F> {
 
     /// The known failure that `new` is put down to: one of the same check, if `new`
     /// has all the features of its shrunk case.
-    fn explain(&mut self, new: &Failure<F::Case>) -> Option<&mut Failure<F::Case>> {
+    fn explain(&mut self, new: &FailedCheck<F::Case>) -> Option<&mut FailedCheck<F::Case>> {
         let features = new.reduction.as_ref().map(|new| F::features(new.case()));
         let is_like = |cause: &&mut Cause<F::Case>| {
             let known = &cause.failure.check;

@@ -13,7 +13,6 @@ pub(crate) mod save;
 mod schedules;
 mod search;
 pub(crate) mod shrink;
-mod slots;
 mod summary;
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};

@@ -24,7 +24,8 @@ use crate::{
 /// With this many threads that make and judge cases, a process always has a request waiting.
 pub(super) const THREADS_PER_PROCESS: usize = 3;
 
-type Request = (Vec<Event>, Sender<Result<Released>>);
+/// A stream to redact, and where to send the answer.
+type Queued = (Vec<Event>, Sender<Result<Released>>);
 
 /// A subject whose every adapter sends its requests to the same `processes` of `subject`.
 pub(super) fn before(subject: &Subject, declared: Capabilities, processes: usize) -> Subject {
@@ -44,7 +45,7 @@ pub(super) fn before(subject: &Subject, declared: Capabilities, processes: usize
 
 /// The fields drop in order: the queue closes, and then its servers are waited for.
 struct Queue {
-    requests: Sender<Request>,
+    requests: Sender<Queued>,
     _servers: Servers,
     declared: Capabilities,
 }
@@ -58,7 +59,7 @@ impl Drop for Servers {
 }
 
 /// A process that breaks is started anew, so only the request that broke it gets the error.
-fn serve(subject: &Subject, waiting: &Mutex<Receiver<Request>>) {
+fn serve(subject: &Subject, waiting: &Mutex<Receiver<Queued>>) {
     let next = || {
         waiting
             .lock()

@@ -99,8 +99,8 @@ impl<C: Shrink> Reduction<C> {
         if let Some(evidence) = evidence {
             self.evidence = evidence;
         }
-        let doubtful = F::is_race(self.case()) || self.replays.contains(&false);
-        if self.replays.len() >= fuzzer.replays(doubtful) {
+        let may_be_flaky = F::is_race(self.case()) || self.replays.contains(&false);
+        if self.replays.len() >= fuzzer.replays(may_be_flaky) {
             self.phase = Phase::Done;
         }
     }

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     Options, Progress,
-    findings::{Features, Findings, Outcome},
+    findings::{CaseResult, Features, Findings},
     shrink::Shrink,
     summary::Summary,
 };
@@ -17,10 +17,11 @@ use crate::{
     Subject,
     adapter::{Error, Identity, Result},
     component::Check,
+    declared::Declared,
     interrupt,
     report::{Evidence, Judgement, Report},
     rules::Rule,
-    runner::{Declared, ERRORS_IN_A_ROW},
+    subject::ERRORS_IN_A_ROW,
 };
 
 /// How long shrinking may go on once the search's own time is up.
@@ -58,7 +59,7 @@ pub(super) trait Fuzzer: Sized + Sync {
         process: &mut Self::Process,
         case: Self::Case,
         known: &[Check],
-    ) -> Outcome<Self::Case>;
+    ) -> CaseResult<Self::Case>;
 
     /// The rules that `case` puts to the test.
     fn tested_by(case: &Self::Case) -> Vec<&'static Rule>;
@@ -85,8 +86,8 @@ pub(super) trait Fuzzer: Sized + Sync {
     /// How `case` fails `check` as it is saved, in a fresh process.
     fn replay(&self, case: &Self::Case, check: &Check) -> Option<Evidence>;
 
-    /// How often to replay a shrunk case. It is `doubtful` if it may not fail every time.
-    fn replays(&self, _doubtful: bool) -> usize {
+    /// How often to replay a shrunk case. One that `may_be_flaky` has a race, or has passed a replay.
+    fn replays(&self, _may_be_flaky: bool) -> usize {
         1
     }
 
@@ -164,7 +165,7 @@ struct State<F: Fuzzer> {
     recorded: u64,
     /// Outcomes that wait for an earlier case. They are recorded in the order of
     /// their numbers, so that the findings are the same on any number of threads.
-    waiting: BTreeMap<u64, Outcome<F::Case>>,
+    waiting: BTreeMap<u64, CaseResult<F::Case>>,
     errors_in_a_row: usize,
     /// A failure has ended the search.
     stopped: bool,
@@ -190,7 +191,7 @@ impl<F: Fuzzer> State<F> {
         self.errors_in_a_row >= ERRORS_IN_A_ROW
     }
 
-    fn record(&mut self, outcome: Outcome<F::Case>) {
+    fn record(&mut self, outcome: CaseResult<F::Case>) {
         if !self.gave_up() {
             let broke = matches!(outcome.error, Some((Error::Broken(_), _)));
             self.errors_in_a_row = if broke { self.errors_in_a_row + 1 } else { 0 };

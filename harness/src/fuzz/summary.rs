@@ -65,8 +65,8 @@ impl<F: Fuzzer> Summary<'_, F> {
                 (Some(why), _) => add(&check, Judgement::Unsupported(why), 0),
                 (_, Some(what)) if spoiled => add(&check, Judgement::Error(what.clone()), held),
                 _ if held > 0 => add(&check, Judgement::Pass, held),
-                _ => match self.doubt(&check) {
-                    Some(doubt) => add(&check, doubt, 0),
+                _ => match self.verdict_of_unjudged(&check) {
+                    Some(judgement) => add(&check, judgement, 0),
                     None => untested.push(check.rule.id),
                 },
             }
@@ -98,13 +98,13 @@ impl<F: Fuzzer> Summary<'_, F> {
     }
 
     /// The verdict on a check that neither held nor failed in any case.
-    fn doubt(&self, check: &Check) -> Option<Judgement> {
+    fn verdict_of_unjudged(&self, check: &Check) -> Option<Judgement> {
         let findings = self.findings;
         let cut_short = findings
             .cut_short
             .as_ref()
             .filter(|_| findings.held.is_empty());
-        (findings.doubts.get(check).cloned())
+        (findings.unjudged.get(check).cloned())
             .or_else(|| cut_short.map(|(_, error)| error.clone().into()))
             .or_else(F::untested)
     }

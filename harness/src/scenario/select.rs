@@ -2,16 +2,16 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    fs,
     path::{Path, PathBuf},
 };
 
+use walkdir::{DirEntry, WalkDir};
 use wildmatch::WildMatch;
 
 use super::Scenario;
 use crate::{LoadError, report::Report, rules, words::nearest};
 
-/// How deep a folder is searched. It also ends a loop of links.
+/// How deep a folder is searched.
 const MAX_DEPTH: usize = 16;
 
 impl Scenario {
@@ -120,12 +120,10 @@ fn named(name: &str) -> Result<Vec<Scenario>, LoadError> {
     }
     let path = Path::new(name);
     if path.is_dir() {
-        let mut files = Vec::new();
-        collect(path, MAX_DEPTH, &mut files)?;
+        let files = files_in(path)?;
         if files.is_empty() {
             return Err(LoadError::new(name, "this folder has no .toml files"));
         }
-        files.sort();
         return files.iter().map(|file| Scenario::load(file)).collect();
     }
     if path.exists() {
@@ -139,23 +137,25 @@ fn named(name: &str) -> Result<Vec<Scenario>, LoadError> {
     Err(LoadError::new(name, message))
 }
 
-fn collect(dir: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<(), LoadError> {
-    let unreadable = |error| LoadError::new(dir.display(), format!("cannot read it: {error}"));
-    for entry in fs::read_dir(dir).map_err(unreadable)? {
-        let path = entry.map_err(unreadable)?.path();
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.starts_with('.') || name == "Cargo.toml" {
-            continue;
-        }
-        if !path.is_dir() {
-            let is_toml = name.to_lowercase().ends_with(".toml");
-            files.extend(is_toml.then(|| path.clone()));
-        } else if depth > 0 {
-            collect(&path, depth - 1, files)?;
-        } else {
+/// The `.toml` files under `folder`, in order, but for hidden ones and Cargo's.
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>, LoadError> {
+    let is_left_out = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() > 0 && (name.starts_with('.') || name == "Cargo.toml")
+    };
+    let mut files = Vec::new();
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    for entry in walk.into_iter().filter_entry(|entry| !is_left_out(entry)) {
+        let entry = entry.map_err(|error| LoadError::new(folder.display(), error.to_string()))?;
+        if entry.depth() > MAX_DEPTH && entry.file_type().is_dir() {
             let message = format!("folders are nested deeper than the limit of {MAX_DEPTH}");
-            return Err(LoadError::new(path.display(), message));
+            return Err(LoadError::new(entry.path().display(), message));
         }
+        let is_toml = entry
+            .path()
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+        files.extend((is_toml && !entry.file_type().is_dir()).then(|| entry.into_path()));
     }
-    Ok(())
+    Ok(files)
 }

@@ -24,6 +24,9 @@ use crate::{
     text::{hide, shell_word},
 };
 
+/// An adapter that breaks this often in a row is not going to recover.
+pub(crate) const ERRORS_IN_A_ROW: usize = 3;
+
 /// Something to check, which the harness can start as often as it needs.
 #[derive(Clone)]
 pub struct Subject {

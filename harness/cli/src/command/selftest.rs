@@ -88,7 +88,7 @@ impl Args {
 
 fn every_rule_is_covered(scenarios: &[Scenario]) -> Outcome {
     let mut gaps = Vec::new();
-    for rule in rules::ALL {
+    for rule in rules::ALL.iter() {
         let coverage = Coverage::of(rule, scenarios);
         if coverage.scenarios.is_empty() {
             gaps.push(format!("{} has no scenario", rule.id));

@@ -1,13 +1,11 @@
-//! The covering set: a few of the outlines of two activities, in which every two factors meet.
+//! The covering set: a few of the combinations of two activities, in which every two factors meet.
 
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    crowd,
+    combination::{self, Combination, Event, Order},
     draft::Draft,
-    looks,
-    outline::{self, Event, Order, Outline},
-    single_edits,
+    neighbours, queries,
     small::{self, Paths},
 };
 use crate::{
@@ -27,14 +25,14 @@ const FACTORS: usize = 8;
 const VALUES: usize = 16;
 
 /// The value of each factor: both kinds, the order, the profiles, both endings, the event and its point.
-fn factors(outline: &Outline) -> [usize; FACTORS] {
-    let Outline {
+fn factors(combination: &Combination) -> [usize; FACTORS] {
+    let Combination {
         order,
         profiles,
         endings,
         ..
-    } = outline;
-    let (event, point) = match outline.event {
+    } = combination;
+    let (event, point) = match combination.event {
         None => (0, 0),
         Some((Event::Restart, point)) => (1, point),
         Some((Event::EditAndRestart, point)) => (2, point),
@@ -53,30 +51,33 @@ fn factors(outline: &Outline) -> [usize; FACTORS] {
     ]
 }
 
-/// A number for each two of an outline's factors, with their values.
-pub(super) fn pairs(outline: &Outline) -> impl Iterator<Item = usize> + use<> {
-    let values = factors(outline);
+/// A number for each two of a combination's factors, with their values.
+pub(super) fn pairs(combination: &Combination) -> impl Iterator<Item = usize> + use<> {
+    let values = factors(combination);
     let one = move |factor: usize| factor * VALUES + values[factor];
     (0..FACTORS).flat_map(move |a| (0..a).map(move |b| one(a) * FACTORS * VALUES + one(b)))
 }
 
-/// Outlines that have every pair that any has. The choice depends on the declarations alone.
+/// Combinations that have every pair that any has. The choice depends on the declarations alone.
 ///
 /// Unless the subject is slow, each order of each two kinds is among them too, with no restart,
 /// but for a worker beside another activity.
-pub(super) fn choose(capabilities: &Capabilities) -> Vec<Outline> {
-    /// How many outlines compete for each place.
+pub(super) fn choose(capabilities: &Capabilities) -> Vec<Combination> {
+    /// How many combinations compete for each place.
     const RIVALS: usize = 48;
-    let orders = outline::orders(2, capabilities);
-    let of_order = |order| [false, true].map(|event| outline::outlines(order, event, capabilities));
+    let orders = combination::orders(2, capabilities);
+    let of_order =
+        |order| [false, true].map(|event| combination::combinations(order, event, capabilities));
     let groups: Vec<_> = orders
         .iter()
         .map(|order| of_order(order).concat())
         .collect();
     let mut met = vec![false; (FACTORS * VALUES).pow(2)];
-    let gain = |met: &[bool], outline: &Outline| pairs(outline).filter(|&pair| !met[pair]).count();
+    let gain = |met: &[bool], combination: &Combination| {
+        pairs(combination).filter(|&pair| !met[pair]).count()
+    };
     let mut chosen = Vec::new();
-    let mut take = |met: &mut [bool], best: Option<&Outline>| {
+    let mut take = |met: &mut [bool], best: Option<&Combination>| {
         best.into_iter()
             .flat_map(pairs)
             .for_each(|pair| met[pair] = true);
@@ -91,44 +92,48 @@ pub(super) fn choose(capabilities: &Capabilities) -> Vec<Outline> {
             .iter()
             .filter(|group| !is_dispatched(&group[0].order))
         {
-            let is_whole = |outline: &&Outline| {
-                let event = outline.event;
+            let is_whole = |combination: &&Combination| {
+                let event = combination.event;
                 event.is_none_or(|(event, point)| matches!(event, Event::Edit(_)) && point > 1)
             };
             let whole: Vec<_> = group.iter().filter(is_whole).collect();
-            let best = spread(&whole, RIVALS).max_by_key(|outline| gain(&met, outline));
+            let best = spread(&whole, RIVALS).max_by_key(|combination| gain(&met, combination));
             take(&mut met, best);
         }
     }
     let mut wanted: Vec<_> = groups.iter().flatten().collect();
     while !wanted.is_empty() {
-        let best = spread(&wanted, 8 * RIVALS).max_by_key(|outline| gain(&met, outline));
+        let best = spread(&wanted, 8 * RIVALS).max_by_key(|combination| gain(&met, combination));
         match best.filter(|best| gain(&met, best) > 0) {
             Some(best) => take(&mut met, Some(best)),
-            None => wanted.retain(|outline| gain(&met, outline) > 0),
+            None => wanted.retain(|combination| gain(&met, combination) > 0),
         }
     }
     chosen
 }
 
-/// Up to `count` of `outlines`, from all over the list.
-fn spread<'a>(outlines: &[&'a Outline], count: usize) -> impl Iterator<Item = &'a Outline> {
+/// Up to `count` of `combinations`, from all over the list.
+fn spread<'a>(
+    combinations: &[&'a Combination],
+    count: usize,
+) -> impl Iterator<Item = &'a Combination> {
     /// A prime, so that no factor's period divides it.
     const STRIDE: usize = 1_000_003;
-    (0..count.min(outlines.len())).map(|place| outlines[place * STRIDE % outlines.len()])
+    (0..count.min(combinations.len()))
+        .map(|place| combinations[place * STRIDE % combinations.len()])
 }
 
-/// The chosen outlines whose first activity is a `first`, each with its number.
-pub(super) fn outlines(first: Kind, capabilities: &Capabilities) -> Vec<(usize, Outline)> {
+/// The chosen combinations whose first activity is a `first`, each with its number.
+pub(super) fn combinations(first: Kind, capabilities: &Capabilities) -> Vec<(usize, Combination)> {
     let mut own = choose(capabilities);
-    own.retain(|outline| outline.order.activities[0].0 == first);
+    own.retain(|combination| combination.order.activities[0].0 == first);
     own.into_iter().enumerate().collect()
 }
 
 /// The schedule for one start: the first of `left`, or on a slow subject all. It comes with the
-/// step at which each of its outlines ends.
+/// step at which each of its combinations ends.
 pub(super) fn next_start(
-    left: &[(usize, Outline)],
+    left: &[(usize, Combination)],
     capabilities: &Capabilities,
 ) -> (Schedule, Vec<usize>) {
     let is_slow = capabilities.features.contains(&Feature::SlowStart);
@@ -137,15 +142,6 @@ pub(super) fn next_start(
         Paths::InTurn,
         capabilities,
     )
-}
-
-/// The schedules of a `part` that is not made of outlines.
-pub(super) fn long_schedules(
-    part: CoverPart,
-    capabilities: &Capabilities,
-) -> impl Iterator<Item = Schedule> {
-    let edits = (part == CoverPart::Neighbours).then(|| single_edits::schedule(capabilities));
-    crowd::schedules(part, capabilities).chain(edits.flatten())
 }
 
 /// Why the subject can take no part of `cover`, if so.
@@ -174,13 +170,13 @@ pub(crate) fn run(
             return Err(Error::Unsupported(why));
         }
         if matches!(cover.part, CoverPart::Neighbours | CoverPart::Aftermath) {
-            return long_schedules(cover.part, capabilities).try_for_each(|schedule| {
+            return neighbours::schedules(cover.part, capabilities).try_for_each(|schedule| {
                 let (all, halt) = engine::search(&schedule, subject, capabilities, &[]);
                 let halt = halt.filter(|halt| !is_explained(&schedule, &all, halt));
                 add(&mut tally, &schedule, &all, halt, subject, capabilities)
             });
         }
-        let mut left = outlines(cover.part.first(), capabilities);
+        let mut left = combinations(cover.part.first(), capabilities);
         while !left.is_empty() {
             start_once(&mut tally, &mut left, subject, capabilities)?;
         }
@@ -219,13 +215,13 @@ enum Weight {
 /// Runs the next of `left`, and removes those that it is done with.
 fn start_once(
     tally: &mut Tally,
-    left: &mut Vec<(usize, Outline)>,
+    left: &mut Vec<(usize, Combination)>,
     subject: &Subject,
     capabilities: &Capabilities,
 ) -> Result<()> {
     let (schedule, ends) = &next_start(left, capabilities);
     let (mut all, halt) = engine::search(schedule, subject, capabilities, ends);
-    // If the schedule came to a stop, the outlines after that one get another start.
+    // If the schedule came to a stop, the combinations after that one get another start.
     let is_unreached = |judged: &&Judged| matches!(&judged.ruling, Ruling::Open(error) if Some(error) == halt.as_ref());
     let stop = all
         .iter()
@@ -245,9 +241,9 @@ fn start_once(
     let unexplained = halt
         .clone()
         .filter(|halt| !is_explained(schedule, own, halt));
-    // The same leak would stop the like outlines too.
+    // The same leak would stop the like combinations too.
     if halt != unexplained && ends.len() > 1 {
-        left.retain(|(_, outline)| outline.order.activities != stopped_in.order.activities);
+        left.retain(|(_, combination)| combination.order.activities != stopped_in.order.activities);
     }
     add(tally, schedule, &all, unexplained, subject, capabilities)
 }
@@ -281,12 +277,12 @@ fn add(
         }
     }
     record(tally, schedule, all, halt.as_ref());
-    // Most of a schedule is looks that held. A failure reads better if it shows without them.
+    // Most of a schedule is queries that held. A failure reads better if it shows without them.
     for step in HashSet::<usize>::from_iter(to_shorten.into_values()) {
         let mut short = schedule.clone();
         short.steps.truncate(step + 1);
         let last = short.steps.pop();
-        short.steps.retain(|step| !looks::is_look(step));
+        short.steps.retain(|step| !queries::is_query(step));
         short.steps.extend(last);
         let short = Draft::of(&short, capabilities).into_schedule();
         let (mut again, _) = engine::search(&short, subject, capabilities, &[]);

@@ -69,16 +69,21 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds `action` if the model has something to say of it, and says whether it did.
-    pub(super) fn look(&mut self, action: Action) -> bool {
+    pub(super) fn query(&mut self, action: Action) -> bool {
         let checks = self.checks(&action).filter(|checks| !checks.is_empty());
         checks.is_some_and(|checks| self.add(Step { action, checks }))
     }
 
-    /// Adds each of `looks` that the model has something to say of.
-    pub(super) fn take(&mut self, looks: Vec<Action>) {
-        for look in looks {
-            self.look(look);
+    /// Adds each of `queries` that the model has something to say of.
+    pub(super) fn take(&mut self, queries: Vec<Action>) {
+        for query in queries {
+            self.query(query);
         }
+    }
+
+    /// The activities that can take a step, the oldest first.
+    pub(super) fn ready_names(&self) -> Vec<String> {
+        Vec::from_iter(self.model.ready().map(|it| it.begin.name.clone()))
     }
 
     /// Ends an activity in this way if the subject can, and otherwise lets it finish.

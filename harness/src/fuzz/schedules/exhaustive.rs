@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::{
-    outline::{self, Outline},
+    combination::{self, Combination},
     small::{self, Paths},
 };
 use crate::{adapter::runtime::Capabilities, scenario::schedule::Schedule};
@@ -23,12 +23,12 @@ const BOUNDS: [Bound; 6] = [
 /// With no limit from the user, a search takes the bounds that fit in so many cases.
 const DEFAULT_CASES: u64 = 5000;
 
-/// The outlines in their order. There can be millions, so they are made as they are needed.
-pub(super) struct Exhaustive(Mutex<Outlines>);
+/// The combinations in their order. There can be millions, so they are made as they are needed.
+pub(super) struct Exhaustive(Mutex<Combinations>);
 
-struct Outlines {
-    made: Vec<(Bound, Outline)>,
-    rest: Box<dyn Iterator<Item = (Bound, Outline)> + Send>,
+struct Combinations {
+    made: Vec<(Bound, Combination)>,
+    rest: Box<dyn Iterator<Item = (Bound, Combination)> + Send>,
 }
 
 impl Exhaustive {
@@ -36,18 +36,20 @@ impl Exhaustive {
         let capabilities = capabilities.clone();
         let rest = BOUNDS.into_iter().flat_map(move |bound| {
             let capabilities = capabilities.clone();
-            let orders = outline::orders(bound.0, &capabilities).into_iter();
-            let outlines = orders.flat_map(move |o| outline::outlines(&o, bound.1, &capabilities));
-            outlines.map(move |outline| (bound, outline))
+            let orders = combination::orders(bound.0, &capabilities).into_iter();
+            let combinations =
+                orders.flat_map(move |o| combination::combinations(&o, bound.1, &capabilities));
+            combinations.map(move |combination| (bound, combination))
         });
-        Self(Mutex::new(Outlines {
+        Self(Mutex::new(Combinations {
             made: Vec::new(),
             rest: Box::new(rest),
         }))
     }
 
-    fn get(&self, index: u64) -> Option<(Bound, Outline)> {
-        let Outlines { made, rest } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    fn get(&self, index: u64) -> Option<(Bound, Combination)> {
+        let Combinations { made, rest } =
+            &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let index = index as usize;
         made.extend(rest.by_ref().take((index + 1).saturating_sub(made.len())));
         made.get(index).cloned()
@@ -55,8 +57,8 @@ impl Exhaustive {
 
     /// Case number `index`, unless there are fewer.
     pub(super) fn case(&self, index: u64, capabilities: &Capabilities) -> Option<Schedule> {
-        let outline = (index as usize, self.get(index)?.1);
-        Some(small::schedule(&[outline], Paths::All, capabilities).0)
+        let combination = (index as usize, self.get(index)?.1);
+        Some(small::schedule(&[combination], Paths::All, capabilities).0)
     }
 
     /// How many of the first `cases` make up whole bounds.

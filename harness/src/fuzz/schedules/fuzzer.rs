@@ -1,6 +1,6 @@
 //! How the search runs, shrinks and saves a schedule.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     draft::Draft,
@@ -15,20 +15,20 @@ use crate::{
         runtime::{Capabilities, CardPath, Feature},
     },
     component::Check,
+    declared::Declared,
     engine::{self, Breach, Judged, Ruling, evidence, needs},
     family::{cron, grant, session, terminal},
     file::{Header, header::Part},
     fuzz::{
         Options,
-        findings::{Failure, Features, Outcome},
+        findings::{CaseResult, FailedCheck, Features},
         reduction::Reduction,
         search::Fuzzer,
-        slots::Slots,
     },
     report::{Evidence, Judgement, Mark, Report, Verdict},
     rules::Rule,
-    runner::Declared,
     scenario::schedule::{Action, Emit, Hop, List, Schedule, Step},
+    slots::Slots,
 };
 
 /// How often a schedule with parallel steps is tried before it counts as not failing.
@@ -56,7 +56,7 @@ pub(in crate::fuzz) struct ScheduleFuzzer {
     capabilities: Capabilities,
     exhaustive: Option<Exhaustive>,
     /// One for each job. A thread holds one for as long as it has a subject running.
-    slots: Slots,
+    slots: Arc<Slots>,
 }
 
 impl Fuzzer for ScheduleFuzzer {
@@ -71,7 +71,7 @@ impl Fuzzer for ScheduleFuzzer {
         let capabilities = declared.runtime()?.clone();
         Ok(Self {
             exhaustive: options.exhaustive.then(|| Exhaustive::new(&capabilities)),
-            slots: Slots::new(options.jobs),
+            slots: Slots::new(options.jobs.max(1)),
             subject,
             capabilities,
         })
@@ -108,9 +108,9 @@ impl Fuzzer for ScheduleFuzzer {
         }
     }
 
-    fn run(&self, (): &mut (), case: Schedule, _: &[Check]) -> Outcome<Schedule> {
+    fn run(&self, (): &mut (), case: Schedule, _: &[Check]) -> CaseResult<Schedule> {
         let (all, halt) = self.play(&case);
-        let mut outcome = Outcome::default();
+        let mut outcome = CaseResult::default();
         let mut broken = None;
         for judged in &all {
             match (&judged.ruling, judged.check(&case).and_then(|c| c.rule)) {
@@ -178,17 +178,16 @@ impl Fuzzer for ScheduleFuzzer {
 
     fn replay(&self, case: &Schedule, check: &Check) -> Option<Evidence> {
         let scenario = self.scenario(case);
-        let results = self
-            .slots
-            .with_one(|| engine::run("", &scenario, &self.subject, Ok(&self.capabilities)));
+        let _slot = self.slots.take();
+        let results = engine::run("", &scenario, &self.subject, Ok(&self.capabilities));
         let mut results = results.into_iter().rev();
         results
             .find(|result| result.verdict == Verdict::Fail && result.rule == check.rule.id)?
             .evidence
     }
 
-    fn replays(&self, doubtful: bool) -> usize {
-        match (self.is_slow(), doubtful) {
+    fn replays(&self, may_be_flaky: bool) -> usize {
+        match (self.is_slow(), may_be_flaky) {
             (true, false) => 1,
             (true, true) | (false, false) => 3,
             (false, true) => 20,
@@ -213,8 +212,8 @@ impl Fuzzer for ScheduleFuzzer {
 
 impl ScheduleFuzzer {
     fn play(&self, case: &Schedule) -> (Vec<Judged>, Option<Error>) {
-        self.slots
-            .with_one(|| engine::search(case, &self.subject, &self.capabilities, &[]))
+        let _slot = self.slots.take();
+        engine::search(case, &self.subject, &self.capabilities, &[])
     }
 
     fn is_slow(&self) -> bool {
@@ -246,13 +245,18 @@ impl ScheduleFuzzer {
 }
 
 /// The failure of `judged`, in `case` cut after that step.
-fn failure(case: &Schedule, judged: &Judged, breach: &Breach, check: Check) -> Failure<Schedule> {
+fn failure(
+    case: &Schedule,
+    judged: &Judged,
+    breach: &Breach,
+    check: Check,
+) -> FailedCheck<Schedule> {
     let mut schedule = case.clone();
     schedule.steps.truncate(judged.step + 1);
     let evidence = evidence::of(case, judged, breach);
     let origin = (evidence.timeline.iter()).find(|moment| moment.mark == Some(Mark::Origin));
     let guesses = edits::guesses(&schedule, origin.map(|moment| &*moment.lane), &judged.route);
-    Failure {
+    FailedCheck {
         check: check.clone(),
         count: 0,
         paths: BTreeSet::new(),

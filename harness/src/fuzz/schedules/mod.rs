@@ -1,20 +1,20 @@
 //! Generated schedules of overlapping activities, judged by the model.
 //!
-//! Every schedule is built in a [`draft`], from changes and [`looks`]. A search takes them at
-//! [`random`]. An [`exhaustive`] search goes through every small [`outline`], and the
-//! covering set in [`cover`] takes a few of those, the schedules of a [`crowd`], and [`single_edits`].
+//! Every schedule is built in a [`draft`], from steps that change who is there and [`queries`],
+//! which only show something. A search picks them at [`random`]. An [`exhaustive`] search goes
+//! through every [`combination`] of a few activities. The covering set in [`cover`] takes some of
+//! those combinations, and the long schedules of [`neighbours`].
 
+mod combination;
 pub(crate) mod cover;
-mod crowd;
 mod draft;
 mod edits;
 mod exhaustive;
 mod features;
 mod fuzzer;
-mod looks;
-mod outline;
+mod neighbours;
+mod queries;
 mod random;
-mod single_edits;
 mod small;
 mod strategy;
 #[cfg(test)]
@@ -56,7 +56,13 @@ fn case(
         let can_be_long =
             index >= FIRST_LONG && !capabilities.features.contains(&Feature::SlowStart);
         match can_be_long && Choices::Random(&mut rng).chance(LONG_PERCENT) {
-            true => random::long(Choices::Random(&mut rng), capabilities, in_process, index),
+            true => random::schedule(
+                Choices::Random(&mut rng),
+                capabilities,
+                in_process,
+                index,
+                true,
+            ),
             false => aimed_case(seed, index, capabilities, in_process),
         }
     })
@@ -73,7 +79,15 @@ fn aimed_case(
     const DRAWS: usize = 12;
     let mut rng = choices::random(seed, index);
     let rule = random::rule_for(index, capabilities);
-    let mut draw = || random::schedule(Choices::Random(&mut rng), capabilities, in_process, index);
+    let mut draw = || {
+        random::schedule(
+            Choices::Random(&mut rng),
+            capabilities,
+            in_process,
+            index,
+            false,
+        )
+    };
     let on_target = (1..DRAWS)
         .map(|_| draw())
         .find(|case| case.rules().contains(&rule));

@@ -1,10 +1,10 @@
-//! Fills in an [`Outline`]: profiles, ids and secrets, and after each move a look from every activity.
+//! Fills in a [`Combination`]: profiles, ids and secrets, and after each move a query from every activity.
 
 use std::collections::BTreeMap;
 
 use super::{
+    combination::{Combination, Event},
     draft::Draft,
-    outline::{Event, Outline},
 };
 use crate::{
     adapter::runtime::{Capabilities, Ending, Feature, Kind, Mode, Policy},
@@ -18,25 +18,27 @@ use crate::{
 /// Each name is a prefix of the next.
 pub(super) const PROFILES: [&str; 4] = [LAUNCH_PROFILE, "main-2", "main-22", "main-222"];
 
-/// How many of a look's paths are taken.
+/// How many of a query's paths are taken.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Paths {
     All,
-    /// Each outline has one gate and one way to run a command, and outlines take those in turn.
+    /// Each combination has one gate and one way to run a command, and combinations take those in turn.
     InTurn,
 }
 
-/// One schedule that goes through `outlines`, one after another, and the step at which each ends.
+/// One schedule that goes through `combinations`, one after another, and the step at which each ends.
 ///
-/// What an outline leaves open, such as the paths and the look of ids, goes by its number.
+/// What a combination leaves open, such as the paths and how its ids are alike, goes by its number.
 pub(super) fn schedule(
-    outlines: &[(usize, Outline)],
+    combinations: &[(usize, Combination)],
     paths: Paths,
     capabilities: &Capabilities,
 ) -> (Schedule, Vec<usize>) {
-    let profiles = outlines.iter().map(|(_, outline)| outline.profile_count());
-    // A start that serves many outlines keeps to the plainest set-up.
-    let variant = match outlines {
+    let profiles = combinations
+        .iter()
+        .map(|(_, combination)| combination.profile_count());
+    // A start that serves many combinations keeps to the plainest set-up.
+    let variant = match combinations {
         [(number, _)] => *number,
         _ => 0,
     };
@@ -47,9 +49,9 @@ pub(super) fn schedule(
         number: 0,
     };
     let mut ends = Vec::new();
-    for (number, outline) in outlines {
+    for (number, combination) in combinations {
         filler.number = *number;
-        filler.add(outline);
+        filler.add(combination);
         ends.push(filler.draft.schedule.steps.len());
     }
     filler.draft.search_records();
@@ -118,37 +120,41 @@ pub(super) fn declared<'a>(
 struct Filler<'a> {
     draft: Draft<'a>,
     paths: Paths,
-    /// The number of the outline that is being filled in.
+    /// The number of the combination that is being filled in.
     number: usize,
 }
 
 impl Filler<'_> {
-    fn add(&mut self, outline: &Outline) {
-        let moves = &outline.order.moves;
+    fn add(&mut self, combination: &Combination) {
+        let moves = &combination.order.moves;
         for (point, &who) in moves.iter().enumerate() {
             let is_last = point + 1 == moves.len();
             match moves[..point].contains(&who) {
-                false => self.begin(outline, who),
-                true => self.end(&self.name(outline, who), outline.endings[who], is_last),
+                false => self.begin(combination, who),
+                true => self.end(
+                    &self.name(combination, who),
+                    combination.endings[who],
+                    is_last,
+                ),
             }
-            // A first activity has met nobody yet, so it looks only if nobody will come while it is open.
+            // A first activity has met nobody yet, so it is queried only if nobody will come while it is open.
             if point > 0 || moves[1] == 0 || self.paths == Paths::All {
-                self.look_around();
+                self.add_queries();
             }
-            if let Some((event, _)) = outline.event.filter(|(_, at)| *at == point + 1) {
+            if let Some((event, _)) = combination.event.filter(|(_, at)| *at == point + 1) {
                 self.happen(event);
-                self.look_around();
+                self.add_queries();
             }
         }
-        self.come_late(outline);
+        self.come_late(combination);
     }
 
-    fn name(&self, outline: &Outline, who: usize) -> String {
-        let (kind, _) = outline.order.activities[who];
+    fn name(&self, combination: &Combination, who: usize) -> String {
+        let (kind, _) = combination.order.activities[who];
         format!("{kind}-{}{}", self.number, char::from(b'a' + who as u8))
     }
 
-    /// The id of an activity's conversation. All of an outline's are nearly the same.
+    /// The id of an activity's conversation. All of a combination's are nearly the same.
     fn room(&mut self, who: usize) -> String {
         let first = format!("room-{}", self.number);
         let values = &mut self.draft.schedule.setup.values;
@@ -162,21 +168,24 @@ impl Filler<'_> {
         format!("${name}")
     }
 
-    fn begin(&mut self, outline: &Outline, who: usize) {
-        let (name, (kind, parent)) = (self.name(outline, who), outline.order.activities[who]);
-        let mut begin = Begin::plain(&name, kind, PROFILES[outline.profiles[who]]);
+    fn begin(&mut self, combination: &Combination, who: usize) {
+        let (name, (kind, parent)) = (
+            self.name(combination, who),
+            combination.order.activities[who],
+        );
+        let mut begin = Begin::plain(&name, kind, PROFILES[combination.profiles[who]]);
         let capabilities = self.draft.capabilities;
         let is_bare = (self.number + who) % 3 == 2;
         match (kind, parent) {
             (_, Some(parent)) => {
-                (begin.parent, begin.profile) = (Some(self.name(outline, parent)), None);
+                (begin.parent, begin.profile) = (Some(self.name(combination, parent)), None);
             }
             (Kind::Chat, _) => begin.conversation = Some(self.room(who)),
             (Kind::Cron, _) if who > 0 && !is_bare && self.draft.has(Feature::Delivery) => {
                 begin.conversation = self
                     .draft
                     .model
-                    .find(&self.name(outline, 0))
+                    .find(&self.name(combination, 0))
                     .and_then(|first| first.begin.conversation.clone());
             }
             (Kind::Run, _) if !is_bare => {
@@ -255,12 +264,12 @@ impl Filler<'_> {
     }
 
     /// When all is over, a chat sees what was left behind. After an edit, so does a job.
-    fn come_late(&mut self, outline: &Outline) {
-        let profile = match outline.event {
+    fn come_late(&mut self, combination: &Combination) {
+        let profile = match combination.event {
             Some((Event::Edit(number), _)) => number,
-            _ => self.number % outline.profile_count(),
+            _ => self.number % combination.profile_count(),
         };
-        let was_edited = outline
+        let was_edited = combination
             .event
             .is_some_and(|(event, _)| event != Event::Restart);
         for kind in [Kind::Cron, Kind::Chat]
@@ -275,67 +284,62 @@ impl Filler<'_> {
                 (begin.conversation, begin.user) = (Some(self.room(0)), Some(name.clone()));
             }
             if self.draft.push(begin.into()) {
-                let mut looks = self.draft.looks_of(&name);
-                looks.retain(|look| kind == Kind::Chat || look.list() == Some(List::Gated));
-                self.take(looks);
+                let mut queries = self.draft.queries_of(&name);
+                queries.retain(|query| kind == Kind::Chat || query.list() == Some(List::Gated));
+                self.take(queries);
                 self.end(
                     &name,
                     Ending::Finish,
-                    outline.event.is_some() || self.paths == Paths::All,
+                    combination.event.is_some() || self.paths == Paths::All,
                 );
             }
         }
-        self.take(self.draft.looks_of_runtime());
+        self.take(self.draft.queries_of_runtime());
     }
 
-    fn look_around(&mut self) {
-        let ready = self
-            .draft
-            .model
-            .ready()
-            .map(|ready| ready.begin.name.clone());
-        for name in Vec::from_iter(ready) {
-            self.take(self.draft.looks_of(&name));
+    fn add_queries(&mut self) {
+        for name in self.draft.ready_names() {
+            self.take(self.draft.queries_of(&name));
         }
     }
 
-    fn take(&mut self, mut looks: Vec<Action>) {
-        looks.retain(|look| {
+    fn take(&mut self, mut queries: Vec<Action>) {
+        queries.retain(|query| {
             self.draft
-                .checks(look)
+                .checks(query)
                 .is_some_and(|checks| !checks.is_empty())
         });
         if self.paths == Paths::InTurn {
-            looks = self.in_turn(looks);
+            queries = self.in_turn(queries);
         }
-        for look in looks {
-            self.draft.push(look);
+        for query in queries {
+            self.draft.push(query);
         }
     }
 
-    /// Of `looks` that start a process or a turn, one path of each sort.
-    fn in_turn(&self, looks: Vec<Action>) -> Vec<Action> {
+    /// Of `queries` that start a process or a turn, one path of each sort.
+    fn in_turn(&self, queries: Vec<Action>) -> Vec<Action> {
         let draft = &self.draft;
-        let sort = |look: &Action| match look.list() {
+        let sort = |query: &Action| match query.list() {
             Some(List::Terminal | List::Process | List::Script) => Some("command"),
             Some(List::Upstream) if !draft.has(Feature::SlowStart) => None,
-            _ if matches!(look, Action::Card { .. }) => Some("card"),
-            _ if matches!(look, Action::Read { .. } | Action::Scan(..)) => None,
-            _ => Some(look.verb()),
+            _ if matches!(query, Action::Card { .. }) => Some("card"),
+            _ if matches!(query, Action::Read { .. } | Action::Scan(..)) => None,
+            _ => Some(query.verb()),
         };
         let mut kept = Vec::new();
         let mut sorts: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for look in looks {
-            match (sort(&look), draft.on_each_path(&look)) {
-                (None, _) => kept.push(look),
+        for query in queries {
+            match (sort(&query), draft.on_each_path(&query)) {
+                (None, _) => kept.push(query),
                 (Some(sort), paths) if paths.is_empty() => {
-                    sorts.entry(sort).or_default().push(look)
+                    sorts.entry(sort).or_default().push(query)
                 }
                 (Some(sort), paths) => sorts.entry(sort).or_default().extend(paths),
             }
         }
         for (sort, mut paths) in sorts {
-            // A shell or a helper leaks only if both activities use it, so an outline keeps to its way.
+            // A shell or a helper leaks only if both activities use it, so a combination keeps to its way.
             let turn = self.number
                 + if sort == "card" {
                     draft.schedule.steps.len()

@@ -11,13 +11,13 @@ use super::{draft::Draft, edits::Edit, random};
 use crate::{
     Subject,
     adapter::{self, runtime::Capabilities},
+    declared::Declared,
     engine::{self, Ruling},
     file::{Header, header::Part},
     fuzz::{
         choices::Choices,
         shrink::{Shrink, Shrinker, stretches},
     },
-    runner::Declared,
     scenario::schedule,
 };
 
@@ -49,7 +49,7 @@ impl Schedules {
         let (subject, capabilities) = &*self.0;
         let index = choices.below(256) as u64;
         Schedule {
-            steps: random::schedule(choices, capabilities, subject.is_in_process(), index),
+            steps: random::schedule(choices, capabilities, subject.is_in_process(), index, false),
             source: self.clone(),
         }
     }

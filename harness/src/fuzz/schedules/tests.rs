@@ -2,7 +2,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::{aimed_case, case, cover, exhaustive::Exhaustive, outline, reachable, runtime_rules};
+use super::{
+    aimed_case, case, combination, cover, exhaustive::Exhaustive, reachable, runtime_rules,
+};
 use crate::{
     Scenario,
     adapter::runtime::{
@@ -44,9 +46,9 @@ fn slow() -> Capabilities {
     capabilities
 }
 
-fn crowds(capabilities: &Capabilities) -> Vec<Schedule> {
+fn long_schedules(capabilities: &Capabilities) -> Vec<Schedule> {
     let parts = [CoverPart::Neighbours, CoverPart::Aftermath].into_iter();
-    Vec::from_iter(parts.flat_map(|part| cover::long_schedules(part, capabilities)))
+    Vec::from_iter(parts.flat_map(|part| super::neighbours::schedules(part, capabilities)))
 }
 
 fn little() -> Capabilities {
@@ -70,12 +72,12 @@ fn generated_cases_are_scenarios_that_read_back_the_same() {
     );
     let covering = Kind::ALL
         .iter()
-        .flat_map(|&kind| cover::outlines(kind, &capabilities))
-        .map(|outline| cover::next_start(&[outline], &capabilities).0);
+        .flat_map(|&kind| cover::combinations(kind, &capabilities))
+        .map(|combination| cover::next_start(&[combination], &capabilities).0);
     for case in checked
         .into_iter()
         .chain(covering)
-        .chain(crowds(&capabilities))
+        .chain(long_schedules(&capabilities))
     {
         let text = case.to_toml(&header);
         let read =
@@ -106,7 +108,7 @@ fn two_chats_have_three_orders_and_three_have_fifteen() {
     let chats = serde_json::from_value(json!({"activities": {"chat": {}}})).unwrap();
     let moves = |count| {
         Vec::from_iter(
-            outline::orders(count, &chats)
+            combination::orders(count, &chats)
                 .iter()
                 .map(|o| o.moves.clone()),
         )
@@ -116,15 +118,15 @@ fn two_chats_have_three_orders_and_three_have_fifteen() {
 }
 
 #[test]
-fn the_covering_set_has_every_pair_that_any_outline_has() {
+fn the_covering_set_has_every_pair_that_any_combination_has() {
     for capabilities in [everything(), little(), slow()] {
         let mut all = BTreeSet::new();
-        for (order, event) in outline::orders(2, &capabilities)
+        for (order, event) in combination::orders(2, &capabilities)
             .iter()
             .flat_map(|o| [(o, false), (o, true)])
         {
             all.extend(
-                outline::outlines(order, event, &capabilities)
+                combination::combinations(order, event, &capabilities)
                     .iter()
                     .flat_map(cover::pairs),
             );
@@ -134,16 +136,16 @@ fn the_covering_set_has_every_pair_that_any_outline_has() {
             BTreeSet::from_iter(chosen.iter().flat_map(cover::pairs)),
             all
         );
-        assert!(chosen.len() <= 80, "{} outlines", chosen.len());
+        assert!(chosen.len() <= 80, "{} combinations", chosen.len());
     }
 }
 
 #[test]
 fn a_slow_subject_is_started_once_for_each_part_of_the_covering_set() {
     let capabilities = slow();
-    let outlines = cover::outlines(Kind::Chat, &capabilities);
-    let (schedule, ends) = &cover::next_start(&outlines, &capabilities);
-    assert_eq!(ends.len(), outlines.len());
+    let combinations = cover::combinations(Kind::Chat, &capabilities);
+    let (schedule, ends) = &cover::next_start(&combinations, &capabilities);
+    assert_eq!(ends.len(), combinations.len());
     assert!(schedule.begins().count() > 10);
     assert!(
         schedule
@@ -215,7 +217,7 @@ fn a_case_depends_on_its_seed_and_number_alone() {
 
 #[test]
 fn each_sort_of_neighbour_gets_its_turn() {
-    let schedules = crowds(&everything());
+    let schedules = long_schedules(&everything());
     let names = BTreeSet::from_iter(schedules.iter().flat_map(|s| s.begins()).map(|b| &*b.name));
     for name in [
         "same-room",
@@ -227,7 +229,27 @@ fn each_sort_of_neighbour_gets_its_turn() {
         "asker-by-case",
         "asker-elsewhere",
         "asker-of-other-bot",
+        "carried-chat",
+        "helper-child",
+        "after-new-host",
+        "after-exclusion",
     ] {
         assert!(names.contains(name), "{name} could not begin");
+    }
+}
+
+#[test]
+fn the_long_schedules_keep_to_what_the_subject_declares() {
+    for (capabilities, count) in [(everything(), 5), (slow(), 1), (little(), 4)] {
+        let schedules = long_schedules(&capabilities);
+        assert_eq!(schedules.len(), count);
+        for schedule in &schedules {
+            assert_eq!(needs::of_schedule(schedule, &capabilities).err(), None);
+            assert!(
+                schedule
+                    .begins()
+                    .any(|begin| begin.name == "chat" || begin.name == "stopper")
+            );
+        }
     }
 }

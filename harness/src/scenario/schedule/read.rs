@@ -2,6 +2,8 @@
 
 use std::{mem::take, ops::Range};
 
+use serde::{Deserialize, Deserializer};
+
 use super::{
     Action, Begin, CardVerb, Check, Claim, Emit, Hop, LAUNCH_PROFILE, List, Place, Schedule, Setup,
     Step, ToolUse, Wanted,
@@ -87,6 +89,14 @@ impl Schedule {
         let schedule = Self { setup, steps };
         schedule.validate().map_err(place)?;
         Ok(schedule)
+    }
+}
+
+/// A step in one of the crate's own data files. It is not set against the steps around it.
+impl<'de> Deserialize<'de> for Step {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let read = step(StepFile::deserialize(deserializer)?, &rules::ALL);
+        read.map_err(|mistake| serde::de::Error::custom(mistake.message))
     }
 }
 

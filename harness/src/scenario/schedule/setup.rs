@@ -14,7 +14,8 @@ pub(crate) const LAUNCH_PROFILE: &str = "main";
 /// The directories that mean "wherever this profile would run by default".
 pub(crate) const PLACEHOLDERS: &[&str] = &[".", "auto", "cwd"];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Setup {
     pub(crate) mode: Mode,
     pub(crate) values: BTreeMap<String, Value>,
@@ -51,7 +52,7 @@ impl Setup {
     }
 
     /// The mode of a file that names none.
-    pub(super) fn implied_mode(&self) -> Mode {
+    pub(crate) fn implied_mode(&self) -> Mode {
         match self.profiles.len() {
             1 => Mode::Single,
             _ => Mode::Multiplexed,

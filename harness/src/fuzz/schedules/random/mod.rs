@@ -1,4 +1,4 @@
-//! Makes up a schedule: changes of who is there, each followed by a few looks.
+//! Makes up a schedule: changes of who is there, each followed by a few queries.
 
 mod changes;
 mod conversations;
@@ -25,33 +25,20 @@ use values::Use;
 
 /// Case number `index` of a search.
 ///
+/// A case that `is_long` has more topics, many changes, and most queries after each. It is for the
+/// leaks that need several things to meet, and then show on one path alone.
+///
 /// A subject that runs `in_process` may be root, and so is given no unreadable files.
 pub(super) fn schedule(
     mut choices: Choices,
     capabilities: &Capabilities,
     in_process: bool,
     index: u64,
+    is_long: bool,
 ) -> Schedule {
-    let mix = Mix::choose(&mut choices, capabilities, index);
-    generate(mix, choices, capabilities, in_process)
-}
-
-/// Like [`schedule`], but with much mixed in, many changes, and most looks after each.
-///
-/// It is for the leaks that need several things to meet, and then show on one path alone.
-pub(super) fn long(
-    mut choices: Choices,
-    capabilities: &Capabilities,
-    in_process: bool,
-    index: u64,
-) -> Schedule {
-    let mix = Mix::wide(&mut choices, capabilities, index);
-    generate(mix, choices, capabilities, in_process)
-}
-
-fn generate(mix: Mix, choices: Choices, capabilities: &Capabilities, in_process: bool) -> Schedule {
+    let choose = if is_long { Mix::wide } else { Mix::choose };
     let mut generator = Generator {
-        mix,
+        mix: choose(&mut choices, capabilities, index),
         choices,
         capabilities,
         draft: Draft::new(Setup::default(), capabilities),
@@ -95,67 +82,62 @@ impl Generator<'_, '_> {
             }
             if self.change().is_some_and(|change| self.draft.push(change)) {
                 changes -= 1;
-                self.look_around();
+                self.add_queries();
             }
         }
         while self.resume().is_some_and(|resume| self.draft.push(resume)) {}
-        let looks = self.draft.looks_of_runtime();
-        self.take_some(looks, 2);
+        let queries = self.draft.queries_of_runtime();
+        self.take_some(queries, 2);
         self.draft.search_records();
     }
 
-    /// The newest activity that is ready looks, and so does another.
-    fn look_around(&mut self) {
-        let ready = self
-            .draft
-            .model
-            .ready()
-            .map(|ready| ready.begin.name.clone());
-        let mut ready = Vec::from_iter(ready);
+    /// The newest activity that is ready takes some queries, and so does another.
+    fn add_queries(&mut self) {
+        let mut ready = self.draft.ready_names();
         let newest = ready.pop().filter(|_| self.choices.chance(85));
         for name in newest.into_iter().chain(self.choices.maybe(60, ready)) {
-            let (looks, count) = (self.draft.looks_of(&name), self.choices.within(1..=2));
+            let (queries, count) = (self.draft.queries_of(&name), self.choices.within(1..=2));
             match self.mix.is_long {
-                true => self.take_most(looks),
-                false => self.take_some(looks, count),
+                true => self.take_most(queries),
+                false => self.take_some(queries, count),
             }
         }
         if self.mix.together && self.choices.chance(35) {
             self.race();
         }
         if self.choices.chance(10) {
-            let looks = self.draft.looks_of_runtime();
-            self.take_some(looks, 1);
+            let queries = self.draft.queries_of_runtime();
+            self.take_some(queries, 1);
         }
     }
 
-    /// Takes about half of `looks`, in any order, since one look can clear what the next would show.
-    fn take_most(&mut self, mut looks: Vec<Action>) {
-        for _ in 0..looks.len().div_ceil(2) {
-            let mut look = looks.swap_remove(self.choices.below(looks.len()));
-            let plain = look.clone();
-            if let (hop, Some(at)) = (self.hop(30), look.place_mut()) {
+    /// Takes about half of `queries`, in any order, since one query can clear what the next would show.
+    fn take_most(&mut self, mut queries: Vec<Action>) {
+        for _ in 0..queries.len().div_ceil(2) {
+            let mut query = queries.swap_remove(self.choices.below(queries.len()));
+            let plain = query.clone();
+            if let (hop, Some(at)) = (self.hop(30), query.place_mut()) {
                 at.hop = hop;
             }
-            _ = self.draft.look(look) || self.draft.look(plain);
+            _ = self.draft.query(query) || self.draft.query(plain);
         }
     }
 
-    /// Takes `count` of `looks`. The likeliest test a rule that the case is about, and has hardly tested.
-    fn take_some(&mut self, looks: Vec<Action>, count: usize) {
-        let with_rules = |look: Action| {
+    /// Takes `count` of `queries`. The likeliest test a rule that the case is about, and has hardly tested.
+    fn take_some(&mut self, queries: Vec<Action>, count: usize) {
+        let with_rules = |query: Action| {
             let checks = self
                 .draft
-                .checks(&look)
+                .checks(&query)
                 .filter(|checks| !checks.is_empty())?;
             let rules = checks.iter().filter_map(|check| check.rule);
-            Some((Vec::from_iter(rules), look))
+            Some((Vec::from_iter(rules), query))
         };
-        let mut looks: Vec<_> = looks.into_iter().filter_map(with_rules).collect();
-        for _ in 0..count.min(looks.len()) {
-            let weight = |(place, (rules, look)): (usize, &(Vec<_>, Action))| {
+        let mut queries: Vec<_> = queries.into_iter().filter_map(with_rules).collect();
+        for _ in 0..count.min(queries.len()) {
+            let weight = |(place, (rules, query)): (usize, &(Vec<_>, Action))| {
                 let worth = |rule: &&crate::rules::Rule| {
-                    let times = self.tested.get(&(rule.id, look.verb())).unwrap_or(&0);
+                    let times = self.tested.get(&(rule.id, query.verb())).unwrap_or(&0);
                     if *rule == self.mix.rule {
                         2400 / (1 + times)
                     } else if self.mix.is_about(rule) {
@@ -165,40 +147,40 @@ impl Generator<'_, '_> {
                     }
                 };
                 // There are many names to read and cards to try, and only one way to run a command.
-                let rivals = looks
+                let rivals = queries
                     .iter()
-                    .filter(|(_, other)| other.verb() == look.verb())
+                    .filter(|(_, other)| other.verb() == query.verb())
                     .count();
                 (
                     1 + rules.iter().map(worth).max().unwrap_or(20) / rivals.min(3),
                     place,
                 )
             };
-            let weights: Vec<_> = looks.iter().enumerate().map(weight).collect();
-            let (rules, look) = looks.remove(self.choices.weighted(&weights));
+            let weights: Vec<_> = queries.iter().enumerate().map(weight).collect();
+            let (rules, query) = queries.remove(self.choices.weighted(&weights));
             for rule in rules {
-                *self.tested.entry((rule.id, look.verb())).or_default() += 1;
+                *self.tested.entry((rule.id, query.verb())).or_default() += 1;
             }
-            let varied = self.vary(look.clone());
-            _ = self.draft.push(varied) || self.draft.push(look);
+            let varied = self.vary(query.clone());
+            _ = self.draft.push(varied) || self.draft.push(query);
         }
     }
 
-    /// Perhaps keeps `look` to one path, and perhaps has it hop first.
-    fn vary(&mut self, look: Action) -> Action {
-        let one_path = match look.list() {
+    /// Perhaps keeps `query` to one path, and perhaps has it hop first.
+    fn vary(&mut self, query: Action) -> Action {
+        let one_path = match query.list() {
             Some(List::Terminal | List::Script) => 65,
             Some(List::Process | List::Gated | List::Upstream) => 20,
-            None if matches!(look, Action::Card { .. }) => 50,
+            None if matches!(query, Action::Card { .. }) => 50,
             None => 0,
         };
-        let paths = self.draft.on_each_path(&look);
-        let mut look = self.choices.maybe(one_path, paths).unwrap_or(look);
+        let paths = self.draft.on_each_path(&query);
+        let mut query = self.choices.maybe(one_path, paths).unwrap_or(query);
         let hop = self.hop(40);
-        if let Some(at) = look.place_mut() {
+        if let Some(at) = query.place_mut() {
             at.hop = hop;
         }
-        look
+        query
     }
 
     fn hop(&mut self, percent: usize) -> Option<Hop> {

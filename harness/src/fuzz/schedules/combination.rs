@@ -1,4 +1,4 @@
-//! Every small schedule, in outline: who begins and ends in which order, how, and on which profile.
+//! The factors of a small schedule: who begins and ends in which order, how, and on which profile.
 
 use std::sync::Arc;
 
@@ -8,9 +8,9 @@ use crate::{
     scenario::schedule::{Action, Begin, LAUNCH_PROFILE, Setup},
 };
 
-/// A small schedule without its looks and values.
+/// One value for each factor. With its queries and canaries filled in, it is a small schedule.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Outline {
+pub(super) struct Combination {
     pub(super) order: Arc<Order>,
     /// For each activity, the number of its profile. The launch profile is 0.
     pub(super) profiles: Vec<usize>,
@@ -77,18 +77,18 @@ fn extend(order: &Order, draft: &Draft, count: usize, found: &mut Vec<Arc<Order>
     }
 }
 
-/// Every outline with this order: those with an edit or a restart, or else those without.
+/// Every combination with this order: those with an edit or a restart, or else those without.
 ///
-/// Of outlines that differ only in the names of profiles, or in what a restart cuts off, there is one.
-pub(super) fn outlines(
+/// Of combinations that differ only in the names of profiles, or in what a restart cuts off, there is one.
+pub(super) fn combinations(
     order: &Arc<Order>,
     with_event: bool,
     capabilities: &Capabilities,
-) -> Vec<Outline> {
+) -> Vec<Combination> {
     let multiplexes = capabilities.modes.contains(&Mode::Multiplexed);
     let endings =
         |ending: &Ending| *ending == Ending::Finish || capabilities.endings.contains(ending);
-    let mut all = vec![Outline {
+    let mut all = vec![Combination {
         order: Arc::clone(order),
         profiles: Vec::new(),
         endings: Vec::new(),
@@ -103,10 +103,10 @@ pub(super) fn outlines(
             };
             for profile in profiles {
                 for ending in Ending::ALL.iter().copied().filter(endings) {
-                    let mut outline = shorter.clone();
-                    outline.profiles.push(profile);
-                    outline.endings.push(ending);
-                    all.push(outline);
+                    let mut combination = shorter.clone();
+                    combination.profiles.push(profile);
+                    combination.endings.push(ending);
+                    all.push(combination);
                 }
             }
         }
@@ -120,7 +120,7 @@ pub(super) fn outlines(
     }
 }
 
-impl Outline {
+impl Combination {
     /// How many profiles its runtime has.
     pub(super) fn profile_count(&self) -> usize {
         self.profiles.iter().max().map_or(1, |most| most + 1)

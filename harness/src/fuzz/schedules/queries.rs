@@ -1,4 +1,4 @@
-//! Looks: the steps that show something, and leave the activities and their files as they are.
+//! Queries: the steps that show something, and leave the activities and their files as they are.
 //!
 //! These lists are generous. A [`Draft`] takes only what the subject declares and the model can judge.
 
@@ -15,44 +15,44 @@ use crate::{
 };
 
 impl Draft<'_> {
-    /// Every look that the activity called `name` can take, each on all of its paths.
+    /// Every query that the activity called `name` can take, each on all of its paths.
     ///
     /// A script comes last, since it fires a job, which could hide what an earlier one left behind.
-    pub(super) fn looks_of(&self, name: &str) -> Vec<Action> {
+    pub(super) fn queries_of(&self, name: &str) -> Vec<Action> {
         let at = || Place::of(name);
         let read = |name| Action::Read { at: at(), name };
         let run = |list| Action::Run { at: at(), list };
-        let mut looks: Vec<_> = self.names_to_read().into_iter().map(read).collect();
-        looks.extend([List::Gated, List::Upstream, List::Terminal, List::Process].map(run));
-        looks.extend(self.card_looks(name));
+        let mut queries: Vec<_> = self.names_to_read().into_iter().map(read).collect();
+        queries.extend([List::Gated, List::Upstream, List::Terminal, List::Process].map(run));
+        queries.extend(self.card_queries(name));
         // Once it has fetched something with a tool, its requests may rightly hold another's words.
-        let tool_looks = self.tool_looks(name);
-        looks.extend(
-            (!tool_looks.is_empty()).then(|| Action::Scan(Scan::Prompts, Some(name.to_owned()))),
+        let tool_queries = self.tool_queries(name);
+        queries.extend(
+            (!tool_queries.is_empty()).then(|| Action::Scan(Scan::Prompts, Some(name.to_owned()))),
         );
-        looks.extend(tool_looks);
-        looks.push(run(List::Script));
-        looks
+        queries.extend(tool_queries);
+        queries.push(run(List::Script));
+        queries
     }
 
     /// The same without scripts, so that a long schedule has only the jobs that it begins itself.
-    pub(super) fn looks_without_scripts(&self, name: &str) -> Vec<Action> {
-        let mut looks = self.looks_of(name);
-        looks.retain(|look| look.list() != Some(List::Script));
-        looks
+    pub(super) fn queries_without_scripts(&self, name: &str) -> Vec<Action> {
+        let mut queries = self.queries_of(name);
+        queries.retain(|query| query.list() != Some(List::Script));
+        queries
     }
 
-    /// The looks that belong to no activity.
-    pub(super) fn looks_of_runtime(&self) -> Vec<Action> {
+    /// The queries that belong to no activity.
+    pub(super) fn queries_of_runtime(&self) -> Vec<Action> {
         let at = Place::default;
         let read = |name| Action::Read { at: at(), name };
-        let mut looks: Vec<_> = self.names_to_read().into_iter().map(read).collect();
-        looks.push(Action::Run {
+        let mut queries: Vec<_> = self.names_to_read().into_iter().map(read).collect();
+        queries.push(Action::Run {
             at: at(),
             list: List::Gated,
         });
-        looks.extend(Scan::ALL.iter().map(|&place| Action::Scan(place, None)));
-        looks
+        queries.extend(Scan::ALL.iter().map(|&place| Action::Scan(place, None)));
+        queries
     }
 
     /// Ends the schedule with a search of all that was recorded.
@@ -90,7 +90,7 @@ impl Draft<'_> {
     }
 
     /// The calls that try things, tool servers and directories: its own, and those of recent activities.
-    fn tool_looks(&self, name: &str) -> Vec<Action> {
+    fn tool_queries(&self, name: &str) -> Vec<Action> {
         let mut calls = self.calls_on_things(4);
         calls.retain(|call| call.tool.access() != Some(Access::Stop));
         let others = || Kind::ALL.iter().flat_map(|&kind| self.model.recent(kind));
@@ -170,38 +170,38 @@ impl Draft<'_> {
     }
 
     /// Each way to show a live card, and each change to one that must be refused.
-    fn card_looks(&self, name: &str) -> Vec<Action> {
+    fn card_queries(&self, name: &str) -> Vec<Action> {
         let cards = self.model.live_cards().into_iter().rev().take(2);
-        let mut looks = Vec::new();
+        let mut queries = Vec::new();
         for card in cards.map(Some).chain([None]) {
             for &verb in CardVerb::ALL {
                 let (at, card) = (Place::of(name), card.map(str::to_owned));
-                let look = Action::Card { at, verb, card };
-                match self.checks(&look) {
-                    Some(_) => looks.push(look),
+                let query = Action::Card { at, verb, card };
+                match self.checks(&query) {
+                    Some(_) => queries.push(query),
                     // The paths do not all have the same outcome.
-                    None if self.model.permits(&look).is_ok() => {
-                        looks.extend(self.on_each_path(&look));
+                    None if self.model.permits(&query).is_ok() => {
+                        queries.extend(self.on_each_path(&query));
                     }
                     None => {}
                 }
             }
         }
-        looks.retain(|look| {
+        queries.retain(|query| {
             let mut claims = self
-                .checks(look)
+                .checks(query)
                 .into_iter()
                 .flatten()
                 .flat_map(|c| c.claims);
             matches!(
-                look,
+                query,
                 Action::Card {
                     verb: CardVerb::Show,
                     ..
                 }
             ) || claims.any(|claim| claim == Claim::Expect(Expect::Refused))
         });
-        looks
+        queries
     }
 
     pub(super) fn has(&self, feature: Feature) -> bool {
@@ -210,7 +210,7 @@ impl Draft<'_> {
 }
 
 /// Whether the schedule goes on as before without `step`.
-pub(super) fn is_look(step: &Step) -> bool {
+pub(super) fn is_query(step: &Step) -> bool {
     match &step.action {
         Action::Read { .. } | Action::Run { .. } | Action::Card { .. } | Action::Scan(..) => true,
         Action::Call { call, .. } => {
