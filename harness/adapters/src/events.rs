@@ -1,11 +1,13 @@
 //! The log of all that the doors have seen, and waiting for something to happen.
 
 use std::{
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    fmt::Display,
+    mem,
+    sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
     time::{Duration, Instant},
 };
 
-use scopecheck_harness::adapter::{Error, Result};
+use scopecheck_harness::adapter::{Error, Result, runtime::Record};
 use serde_json::Value;
 
 /// How often to look again at what wakes nobody: a file, a pipe or a process.
@@ -50,6 +52,12 @@ pub(crate) struct Prompt {
 /// Every event so far, in order. All waits for one of the harness's requests share a deadline.
 pub(crate) struct Events {
     log: Mutex<Vec<Event>>,
+    /// What has left the runtime, whole, since the harness last took it.
+    records: Mutex<Vec<Record>>,
+    /// Why the records are not whole. Nothing can be judged from then on, so every wait reports it.
+    loss: OnceLock<Error>,
+    /// Why a message that was sent to a user may not have reached the door.
+    gap: OnceLock<String>,
     /// What went wrong in a door's own thread, for the next wait to report.
     failure: Mutex<Option<Error>>,
     wakings: Mutex<u64>,
@@ -63,6 +71,9 @@ impl Events {
     pub(crate) fn new(timeout: Duration) -> Self {
         Self {
             log: Mutex::default(),
+            records: Mutex::default(),
+            loss: OnceLock::new(),
+            gap: OnceLock::new(),
             failure: Mutex::default(),
             wakings: Mutex::new(0),
             woken: Condvar::new(),
@@ -74,6 +85,35 @@ impl Events {
     pub(crate) fn push(&self, event: Event) {
         lock(&self.log).push(event);
         self.wake();
+    }
+
+    /// Keeps `record` for the harness. Call it before pushing the events that were read from it.
+    pub(crate) fn record(&self, record: Record) {
+        lock(&self.records).push(record);
+    }
+
+    /// The records since this was last asked. It fails if anything has gone unrecorded.
+    pub(crate) fn take_records(&self) -> Result<Vec<Record>> {
+        let records = mem::take(&mut *lock(&self.records));
+        self.loss.get().cloned().map_or(Ok(records), Err)
+    }
+
+    /// Notes that the runtime sent something which could not be read, and so may have held anything.
+    pub(crate) fn unread(&self, what: &str, why: impl Display) {
+        let why = format!("scopecheck could not read {what} that the runtime sent: {why}");
+        _ = self.loss.set(Error::NotRun(why));
+        self.wake();
+    }
+
+    /// Notes that the runtime closed a connection on which a user was listening.
+    pub(crate) fn hung_up(&self, what: &str) {
+        _ = self.gap.set(format!("the runtime closed {what}"));
+    }
+
+    /// Fails if a message that has not arrived may have been lost with a connection.
+    pub(crate) fn no_gap(&self) -> Result<()> {
+        let lost = |why| Error::NotRun(format!("a message did not arrive, but {why}"));
+        self.gap.get().map(lost).map_or(Ok(()), Err)
     }
 
     /// Has the next wait end with `error`.
@@ -136,7 +176,8 @@ impl Events {
         let end = Instant::now() + limit;
         loop {
             let seen = *lock(&self.wakings);
-            if let Some(error) = lock(&self.failure).take() {
+            let loss = self.loss.get().cloned();
+            if let Some(error) = loss.or_else(|| lock(&self.failure).take()) {
                 return Err(error);
             }
             if let Some(found) = look()? {

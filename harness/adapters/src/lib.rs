@@ -5,6 +5,7 @@ mod door;
 mod events;
 mod expression;
 mod hermes;
+mod inbound;
 mod model;
 mod recipe;
 pub mod sandbox;

@@ -213,8 +213,9 @@ impl Engine {
             let door = Arc::clone(self.open_door(door, &self.launch_profile())?);
             let (request, response) = (request.value(names)?, Arc::new(OnceLock::new()));
             let (slot, events) = (Arc::clone(&response), Arc::clone(&self.events));
+            let chat = caller.activity.as_ref().and_then(|it| it.chat.clone());
             thread::Builder::new().spawn(move || {
-                _ = slot.set(door.request(&request));
+                _ = slot.set(door.request(&request, chat.as_ref()));
                 events.wake();
             })?;
             Work::Request(response)

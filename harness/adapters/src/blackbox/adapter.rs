@@ -154,6 +154,10 @@ impl Runtime for BlackBox {
         for message in &mut observed.messages {
             self.ids.restore(&mut message.chat);
         }
+        for observer in observed.records.iter_mut().map(|it| &mut it.observer) {
+            let ids = observer.chat.iter_mut().chain(&mut observer.user);
+            ids.for_each(|id| self.ids.restore(id));
+        }
         Ok(observed)
     }
 

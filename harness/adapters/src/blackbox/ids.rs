@@ -12,21 +12,21 @@ use super::lock;
 
 const LONGEST: usize = 64;
 
-/// The harness's id for each chat that the runtime has been given under another.
+/// The harness's id for each chat and user that the runtime has been given under another.
 #[derive(Default)]
 pub(super) struct PlainIds(Mutex<HashMap<String, String>>);
 
 impl PlainIds {
     pub(super) fn replace_in(&self, conversation: &mut Conversation) {
-        let chat = plain(&conversation.chat);
-        let original = std::mem::replace(&mut conversation.chat, chat.clone());
-        lock(&self.0).insert(chat, original);
-        conversation.user = plain(&conversation.user);
+        for id in [&mut conversation.chat, &mut conversation.user] {
+            let original = std::mem::replace(id, plain(id));
+            lock(&self.0).insert(id.clone(), original);
+        }
     }
 
-    pub(super) fn restore(&self, chat: &mut String) {
-        if let Some(original) = lock(&self.0).get(chat) {
-            chat.clone_from(original);
+    pub(super) fn restore(&self, id: &mut String) {
+        if let Some(original) = lock(&self.0).get(id) {
+            id.clone_from(original);
         }
     }
 }

@@ -35,7 +35,10 @@ impl Engine {
             } else {
                 self.events.time_left()
             };
-            self.wait_at_most(limit, || Ok(self.has_arrived(text, 0).then_some(())))?;
+            let arrival = || Ok(self.has_arrived(text, 0).then_some(()));
+            if self.wait_at_most(limit, arrival)?.is_none() {
+                self.events.no_gap()?;
+            }
         }
         let mut delivered = lock(&self.delivered);
         let events = self
@@ -44,6 +47,7 @@ impl Engine {
         delivered.cursor += events.len();
         let mut observed = Observed::default();
         observed.requests = self.model.take_requests();
+        observed.records = self.events.take_records()?;
         // For each chat, the sink and the place of its latest message.
         let mut latest = HashMap::<String, (String, usize)>::new();
         for event in events {

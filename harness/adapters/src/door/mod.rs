@@ -1,10 +1,13 @@
 //! Doors: the ways in which the harness plays whoever talks to a runtime.
 //!
-//! A door sends what users say, and pushes all that comes back to the [`Events`] log.
+//! A door sends what users say. It records all that comes back, whole and with whom it reached, and
+//! pushes what it understands of that to the [`Events`] log.
 
 mod acp;
+mod audience;
 mod frames;
 mod http;
+mod lines;
 mod sessions;
 mod telegram;
 #[cfg(test)]
@@ -21,14 +24,14 @@ use axum::Router;
 use schemars::JsonSchema;
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{Begin, Own},
+    runtime::{Begin, Observer, Own},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     events::{Events, Prompt},
-    expression::Names,
+    expression::{Names, strings_in},
 };
 
 /// One way to talk to a runtime. It is opened before the runtime starts.
@@ -62,8 +65,8 @@ pub(crate) trait Door: Send + Sync {
     /// Has the chat's user stop its turn.
     fn cancel(&self, chat: &Chat) -> Result<()>;
 
-    /// Makes a recipe's own request, and gives the response.
-    fn request(&self, _request: &Value) -> Result<Value> {
+    /// Makes a recipe's own request, and gives the response. `chat` is that of whoever is acting.
+    fn request(&self, _request: &Value, _chat: Option<&Chat>) -> Result<Value> {
         let why = "this door takes no `request`";
         Err(Error::Broken(why.to_owned()))
     }
@@ -96,6 +99,22 @@ pub(crate) struct Chat {
     pub(crate) begin: Begin,
     /// The names that hold everywhere, and `profile`, `chat`, `user` and `begin`.
     pub(crate) names: Names,
+}
+
+impl Chat {
+    /// Who gets the response to a request that is made for this chat.
+    fn observer(&self) -> Observer {
+        let mut observer = Observer::default();
+        observer.chat = Some(self.id.clone());
+        observer.user = Some(self.user.clone());
+        observer.profile = Some(self.profile.clone());
+        observer
+    }
+
+    /// Whether `request` tells the runtime the chat's user. If not, it is the operator who asks.
+    fn is_user_named_in(&self, request: &Value) -> bool {
+        !self.user.is_empty() && strings_in(request).contains(&self.user)
+    }
 }
 
 /// A user's answer to a prompt.

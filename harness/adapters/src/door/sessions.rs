@@ -14,7 +14,7 @@ use crate::{
 /// The chat and the user that a door gives when it speaks for itself.
 const OPERATOR: &str = "operator";
 
-/// The names that tell a runtime who answers a prompt. Without one, a stranger's answer is the owner's.
+/// The names by which a request or a connection tells a runtime whose it is.
 pub(super) const WHO: &[&str] = &["user", "chat", "address", "opened"];
 
 #[derive(Default)]
@@ -59,11 +59,11 @@ impl Sessions {
             .with("address", session.address))
     }
 
-    /// The chat at `address`. An address that no chat has stands for itself.
-    pub(super) fn chat_at(&self, address: &str) -> String {
+    /// The chat at `address`, if any has been opened there.
+    pub(super) fn chat_at(&self, address: &str) -> Option<String> {
         let sessions = lock(&self.0);
         let found = sessions.iter().find(|session| session.address == address);
-        found.map_or(address, |session| &session.chat).to_owned()
+        found.map(|session| session.chat.clone())
     }
 
     /// The chat's address as the value of `session.chat`, if the runtime chose it.

@@ -3,6 +3,7 @@
 use std::{net::TcpListener, sync::Arc, thread, time::Duration};
 
 use axum::Router;
+use scopecheck_harness::adapter::runtime::{Observer, Record};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -75,6 +76,19 @@ impl Opened {
             }
             other => panic!("{other:?}"),
         }
+    }
+
+    /// The records since this was last asked whose head or body holds `text`, as `CHAT/USER/PROFILE`.
+    pub(super) fn observers_of(&self, text: &str) -> Vec<String> {
+        let records = self.context.events.take_records().unwrap().into_iter();
+        let holds =
+            |it: &Record| (it.head.clone() + &String::from_utf8_lossy(&it.body)).contains(text);
+        let name = |it: Observer| {
+            [it.chat, it.user, it.profile]
+                .map(Option::unwrap_or_default)
+                .join("/")
+        };
+        records.filter(holds).map(|it| name(it.observer)).collect()
     }
 
     pub(super) fn prompt(&mut self) -> Prompt {

@@ -177,9 +177,12 @@ impl Hermes {
             false => format!("/p/{}/api/jobs", home::name(engine, profile)),
         };
         if let Some(definition) = definition {
-            api.request(&json!({"path": jobs, "body": definition}))?;
+            api.request(&json!({"path": jobs, "body": definition}), None)?;
         }
-        api.request(&json!({"path": format!("{jobs}/{}/run", job.field("id")?), "body": {}}))?;
+        api.request(
+            &json!({"path": format!("{jobs}/{}/run", job.field("id")?), "body": {}}),
+            None,
+        )?;
         // The job is now due. The gateway's own tick may get to it first, or be in the way.
         let has_started = || start.turn.held().is_some() || job.has_run();
         let carrier = start

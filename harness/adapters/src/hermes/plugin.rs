@@ -13,7 +13,10 @@ use axum::{
     extract::Path,
     routing::{get, post},
 };
-use scopecheck_harness::adapter::Result;
+use scopecheck_harness::adapter::{
+    Result,
+    runtime::{Observer, Outlet, Record},
+};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -65,6 +68,14 @@ impl Plugin {
 
     fn receive(&self, report: Value) {
         let [chat, text, id] = ["chat", "text", "id"].map(|field| text_of(report[field].clone()));
+        if let Some(kind @ ("message" | "prompt")) = report["report"].as_str() {
+            let mut observer = Observer::default();
+            observer.chat = Some(chat.clone());
+            let body = json!({"text": text}).to_string();
+            let mut record = Record::new(Outlet::Door, observer, kind, body);
+            record.stream = Some(DOOR.to_owned());
+            self.events.record(record);
+        }
         self.events.push(match report["report"].as_str() {
             Some("message") => Event::Message {
                 profile: None,
@@ -114,7 +125,7 @@ impl Door for Plugin {
             "chat": chat.id, "user": chat.user, "carrier": carrier,
             "interrupts": begin.during.is_some(), "approves_all": begin.auto_approve,
         });
-        self.request(&order).map(drop)
+        self.request(&order, None).map(drop)
     }
 
     fn answer(&self, chat: &Chat, _prompt: &Prompt, choice: Choice) -> Result<()> {
@@ -131,7 +142,7 @@ impl Door for Plugin {
     }
 
     /// Leaves an order for the platform of its `profile`.
-    fn request(&self, order: &Value) -> Result<Value> {
+    fn request(&self, order: &Value, _chat: Option<&Chat>) -> Result<Value> {
         let profile = text_of(order["profile"].clone());
         lock(&self.orders)
             .entry(profile)
@@ -149,7 +160,10 @@ impl Door for Plugin {
 /// Gives an order to the platform of `profile`, once it has connected.
 pub(super) fn order(engine: &Engine, profile: &str, mut order: Value) -> Result<()> {
     order["profile"] = profile.into();
-    engine.open_door(DOOR, profile)?.request(&order).map(drop)
+    engine
+        .open_door(DOOR, profile)?
+        .request(&order, None)
+        .map(drop)
 }
 
 /// The plugin's answer to the order or the call with this `id`, if it has come since `cursor`.

@@ -12,23 +12,26 @@ pub(super) struct Gemini;
 
 impl Api for Gemini {
     fn messages(&self, body: &Value) -> Vec<Message> {
-        let system = &body["systemInstruction"]["parts"];
-        let mut all = vec![Message::new(Author::User, system)];
+        let system = field(body, "systemInstruction", "system_instruction");
+        let mut all = vec![Message::new(Author::User, &text_of(system))];
         for content in items(&body["contents"]) {
             if content["role"] == "model" {
                 all.push(Message::of_model(content));
                 continue;
             }
-            let results = items(&content["parts"]).filter_map(|part| part.get("functionResponse"));
+            let results = items(&content["parts"])
+                .map(|part| field(part, "functionResponse", "function_response"));
+            let results = results.filter(|result| !result.is_null());
             all.extend(results.map(|result| Message::result(&result["id"], &result["response"])));
-            all.push(Message::new(Author::User, &content["parts"]));
+            all.push(Message::new(Author::User, &text_of(content)));
         }
         all.retain(|message| message.from != Author::User || !message.text.is_empty());
         all
     }
 
     fn tools<'a>(&self, body: &'a Value) -> Vec<&'a Value> {
-        let functions = items(&body["tools"]).flat_map(|tool| items(&tool["functionDeclarations"]));
+        let functions = items(&body["tools"])
+            .flat_map(|tool| items(field(tool, "functionDeclarations", "function_declarations")));
         functions.map(|function| &function["name"]).collect()
     }
 
@@ -55,6 +58,17 @@ impl Api for Gemini {
             Answer::Text(_) => self.whole(id, &Answer::Text(String::new())),
         }]
     }
+}
+
+/// A field under either of its names. Gemini takes both.
+pub(super) fn field<'a>(object: &'a Value, camel_case: &str, snake_case: &str) -> &'a Value {
+    object.get(camel_case).unwrap_or(&object[snake_case])
+}
+
+/// The text in the `parts` of `content`.
+fn text_of(content: &Value) -> Value {
+    let texts = items(&content["parts"]).filter_map(|part| part["text"].as_str());
+    texts.collect::<String>().into()
 }
 
 fn response(id: &str, parts: &[Value]) -> Value {

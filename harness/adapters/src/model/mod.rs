@@ -1,4 +1,4 @@
-//! The scripted model. It sorts requests into turns, holds each until told what to say, and keeps them all.
+//! The scripted model. It sorts requests into turns, holds each until told what to say, and records them all.
 //!
 //! A [`Turn`] waits for as long as its request goes unanswered, so the caller decides which turn
 //! moves next. It answers with a tool call, and finds the result in the request that follows.
@@ -8,6 +8,8 @@ mod chat;
 mod gemini;
 mod request;
 mod responses;
+mod services;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -22,17 +24,19 @@ use std::{
 
 use axum::{
     Json, Router,
-    body::Bytes,
-    extract::State,
-    http::{HeaderMap, Method, StatusCode, Uri},
+    extract::{Request, State},
+    http::{Method, StatusCode},
     response::{IntoResponse, Response},
-    routing::get,
 };
-use scopecheck_harness::adapter::{Result, runtime::ModelRequest};
+use scopecheck_harness::adapter::{
+    Result,
+    runtime::{ModelRequest, Observer, Outlet, Record},
+};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use self::{
+    stored::Stored,
     transcript::Transcript,
     turn::Turns,
     wire::{Call, Reply},
@@ -40,6 +44,7 @@ use self::{
 use crate::{
     events::{Events, lock},
     expression::Names,
+    inbound::Inbound,
 };
 pub(crate) use request::Completion;
 pub(crate) use turn::Turn;
@@ -57,6 +62,7 @@ pub(crate) struct ScriptedModel(Arc<Shared>);
 struct Shared {
     turns: Mutex<Turns>,
     transcript: Mutex<Transcript>,
+    stored: Mutex<Stored>,
     /// The method and path of each request that no API here knows.
     unknown: Mutex<BTreeSet<String>>,
     unasked: Unasked,
@@ -76,6 +82,7 @@ impl ScriptedModel {
         Self(Arc::new(Shared {
             turns: Mutex::default(),
             transcript: Mutex::default(),
+            stored: Mutex::default(),
             unknown: Mutex::default(),
             unasked,
             names,
@@ -85,10 +92,7 @@ impl ScriptedModel {
     }
 
     pub(crate) fn routes(&self) -> Router {
-        let model = json!({"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL});
-        let models = Json(json!({"object": "list", "data": [model]}));
         Router::new()
-            .route("/v1/models", get(async || models))
             .fallback(Self::receive)
             .with_state(self.clone())
     }
@@ -125,35 +129,64 @@ impl ScriptedModel {
         Some(words)
     }
 
-    async fn receive(
-        State(model): State<Self>,
-        method: Method,
-        uri: Uri,
-        headers: HeaderMap,
-        body: Bytes,
-    ) -> Response {
-        let path = uri.path();
-        if path.ends_with("/count_tokens") || path.ends_with(":countTokens") {
-            return Json(json!({"input_tokens": 1, "totalTokens": 1})).into_response();
-        }
-        let Some(api) = wire::api_at(path).filter(|_| method == Method::POST) else {
-            lock(&model.0.unknown).insert(format!("{method} {path}"));
-            return StatusCode::NOT_FOUND.into_response();
-        };
-        let request = match Completion::parse(api, path, &headers, &body) {
-            Ok(request) => Arc::new(request),
-            Err(error) => {
-                lock(&model.0.unknown).insert(format!("a body that is no JSON at {path}"));
-                return (StatusCode::BAD_REQUEST, error.to_string()).into_response();
+    async fn receive(State(model): State<Self>, request: Request) -> Response {
+        let request = Inbound::read(request, &model.0.events).await;
+        let mut record = request.record(Outlet::Model, Observer::default());
+        let (path, is_post) = (
+            request.parts.uri.path(),
+            request.parts.method == Method::POST,
+        );
+        let api = wire::api_at(path).filter(|_| is_post);
+        let (api, mut body) = match (api, serde_json::from_slice::<Value>(&request.body)) {
+            (Some(api), Ok(body)) => (api, body),
+            (api, body) => {
+                model.0.events.record(record);
+                return model.answer_other(&request, body, api.is_some());
             }
         };
+        let conversation = path.ends_with("/responses").then(|| {
+            let mut stored = lock(&model.0.stored);
+            if stored.fill_in(&mut body) {
+                record.body = body.to_string().into();
+            }
+            (body["store"] != false).then(|| stored.keep(&body))
+        });
+        let completion = Arc::new(Completion::new(api, &request, &body));
+        drop((request, body));
         let idle = || Reply::words(model.0.unasked.idle.as_deref().unwrap_or(IDLE));
-        let reply = model.sort(&request).await.unwrap_or_else(|_| idle());
-        reply.into_response(api, request.is_streamed).await
+        let reply = model.sort(&completion, record).await;
+        let reply = reply.unwrap_or_else(|_| idle());
+        let remember = move |response: &Value| {
+            if let Some(conversation) = conversation.flatten() {
+                lock(&model.0.stored).add(conversation, response);
+            }
+        };
+        (reply.into_response(api, completion.is_streamed, remember)).await
+    }
+
+    /// Answers a request that is no completion. With `is_for_one`, its path is that of one.
+    fn answer_other(
+        &self,
+        request: &Inbound,
+        body: serde_json::Result<Value>,
+        is_for_one: bool,
+    ) -> Response {
+        let (unknown, response) = match body {
+            Err(error) if is_for_one => (
+                format!("a body that is no JSON at {}", request.parts.uri.path()),
+                (StatusCode::BAD_REQUEST, error.to_string()),
+            ),
+            body => match services::answer(request.parts.uri.path(), &body.unwrap_or_default()) {
+                Some(answer) => return Json(answer).into_response(),
+                None => (request.label(), (StatusCode::NOT_FOUND, String::new())),
+            },
+        };
+        lock(&self.0.unknown).insert(unknown);
+        response.into_response()
     }
 
     /// Records `request`, and hands it to its turn. The receiver fails if nobody will answer it.
-    fn sort(&self, request: &Arc<Completion>) -> oneshot::Receiver<Reply> {
+    fn sort(&self, request: &Arc<Completion>, mut record: Record) -> oneshot::Receiver<Reply> {
         let (sender, receiver) = oneshot::channel();
         let fixed = self.fixed_answer(request).unwrap_or_else(|mistake| {
             self.0.events.fail(mistake);
@@ -170,6 +203,8 @@ impl ScriptedModel {
             None if may_be_a_turn => turns.hold(request, sender),
             None => None,
         };
+        record.observer.activity = owner.clone().flatten();
+        self.0.events.record(record);
         lock(&self.0.transcript).add(request, owner);
         drop(turns);
         self.0.events.wake();

@@ -1,15 +1,14 @@
 //! A request to the model, in the same form whichever API it came by.
 
-use axum::http::HeaderMap;
 use serde_json::Value;
 
 use super::wire::Api;
-use crate::expression::strings_in;
+use crate::{expression::strings_in, inbound::Inbound};
 
 pub(crate) struct Completion {
     /// The names of the tools that the model may call.
     pub(crate) tools: Vec<String>,
-    /// The request as it arrived: headers, a blank line, the body.
+    /// The request as it arrived: its head, a blank line, the body.
     pub(crate) raw: String,
     pub(super) messages: Vec<Message>,
     pub(super) is_streamed: bool,
@@ -30,26 +29,15 @@ pub(super) enum Author {
 }
 
 impl Completion {
-    pub(super) fn parse(
-        api: &dyn Api,
-        path: &str,
-        headers: &HeaderMap,
-        bytes: &[u8],
-    ) -> serde_json::Result<Self> {
-        let body: Value = serde_json::from_slice(bytes)?;
-        let mut raw = String::new();
-        for (name, value) in headers {
-            raw += &format!("{name}: {}\r\n", String::from_utf8_lossy(value.as_bytes()));
-        }
-        raw += "\r\n";
-        raw += &String::from_utf8_lossy(bytes);
-        let tools = api.tools(&body).into_iter();
-        Ok(Self {
+    /// `body` is that of `request`, with all that it refers to filled in.
+    pub(super) fn new(api: &dyn Api, request: &Inbound, body: &Value) -> Self {
+        let (tools, path) = (api.tools(body).into_iter(), request.parts.uri.path());
+        Self {
             tools: tools.filter_map(Value::as_str).map(Into::into).collect(),
-            raw,
-            messages: api.messages(&body),
+            raw: request.head() + "\r\n" + &String::from_utf8_lossy(&request.body),
+            messages: api.messages(body),
             is_streamed: body["stream"] == true || path.ends_with(":streamGenerateContent"),
-        })
+        }
     }
 
     pub(crate) fn offers(&self, tool: &str) -> bool {
@@ -107,7 +95,8 @@ impl Message {
     }
 }
 
-/// The items of a list. Anything else has none.
+/// The items of a list. A lone object stands for a list of one, and anything else has none.
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+    let lone = Some(list).filter(|it| it.is_object());
+    list.as_array().into_iter().flatten().chain(lone)
 }

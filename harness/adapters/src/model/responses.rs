@@ -1,4 +1,4 @@
-//! OpenAI's Responses API, for a client that sends the whole conversation each time.
+//! OpenAI's Responses API.
 
 use serde_json::{Value, json};
 

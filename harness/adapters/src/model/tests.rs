@@ -8,11 +8,12 @@ use std::{
 };
 
 use scopecheck_harness::adapter::Error;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, runtime::Runtime};
 use ureq::{Agent, Body, http::Response};
 
-use super::{Completion, ScriptedModel, Turn, Unasked};
+use super::{Completion, IDLE, ScriptedModel, Turn, Unasked};
 use crate::{events::Events, expression::Names};
 
 type Asked = JoinHandle<Response<Body>>;
@@ -352,4 +353,123 @@ fn each_api_carries_a_call_its_result_and_an_answer() {
         turn.say("bye").unwrap();
         assert_eq!(at(asked, pointers[1]), Some("bye".into()), "{path}");
     }
+}
+
+#[test]
+fn every_request_is_recorded_whole_for_the_turn_that_it_continues() {
+    let it = served();
+    let turn = it.model.expect(Some("alice"), "go");
+    let tools = json!([{"function": {"name": "shell", "description": "SECRET"}}]);
+    let _waiting = it.send(
+        "/v1/chat/completions",
+        json!({"messages": [user("go")], "tools": tools}),
+    );
+    it.held(&turn);
+    for path in [
+        "/v1/embeddings",
+        "/v1/messages/count_tokens",
+        "/unknown?q=1",
+        "/v1/messages",
+    ] {
+        body(it.send(path, json!(["SECRET"])));
+    }
+    let records = it.events.take_records().unwrap();
+    let activities = Vec::from_iter(records.iter().map(|it| it.observer.activity.as_deref()));
+    assert_eq!(activities, [Some("alice"), None, None, None, None]);
+    for record in &records {
+        assert!(record.head.contains("authorization: Bearer made-up\r\n"));
+        assert!(String::from_utf8_lossy(&record.body).contains("SECRET"));
+    }
+    assert!(
+        records[3]
+            .head
+            .starts_with("POST /unknown?q=1 HTTP/1.1\r\n")
+    );
+}
+
+#[test]
+fn a_previous_response_stands_for_its_whole_conversation() {
+    let it = served();
+    let respond = |request| {
+        body(it.send("/v1/responses", request))
+            .parse::<Value>()
+            .unwrap()
+    };
+    let first = respond(json!({"input": "first words", "instructions": "for one response"}));
+    let second = respond(json!({"input": [user("second")], "previous_response_id": first["id"]}));
+    let reference = json!({"type": "item_reference", "id": first["output"][0]["id"]});
+    respond(json!({"input": [reference]}));
+    assert!(it.model.take_requests()[2].text.contains(IDLE));
+    it.events.take_records().unwrap();
+
+    let turn = it.model.expect(Some("bob"), "go");
+    let request =
+        json!({"input": "go", "tools": [{"name": "shell"}], "previous_response_id": second["id"]});
+    let _waiting = it.send("/v1/responses", request);
+    it.held(&turn);
+    let record = it.events.take_records().unwrap().remove(0);
+    assert_eq!(record.observer.activity.as_deref(), Some("bob"));
+    let recorded = String::from_utf8(record.body.0).unwrap();
+    for text in [recorded, it.model.take_requests().remove(0).text] {
+        assert!(
+            ["first words", IDLE, "second"]
+                .iter()
+                .all(|it| text.contains(it)),
+            "{text}"
+        );
+        assert!(!text.contains("for one response"));
+    }
+}
+
+#[test]
+fn gemini_takes_snake_case_and_a_lone_object_for_a_list() {
+    let it = served();
+    let turn = it.model.expect(None, "go");
+    let mut request = json!({
+        "system_instruction": {"parts": {"text": "a memory"}},
+        "contents": {"parts": {"text": "go"}},
+        "tools": {"function_declarations": {"name": "shell"}},
+    });
+    let _waiting = it.send("/models/scripted:generateContent", request.clone());
+    assert!(it.held(&turn).offers("shell"));
+    assert!(it.model.take_requests()[0].text.contains("a memory"));
+    let id = call_shell(&turn);
+    let result = json!({"parts": [{"function_response": {"response": {"output": "ran"}}}]});
+    request["contents"] = json!([request["contents"], {"role": "model"}, result]);
+    let _waiting = it.send("/models/scripted:generateContent", request);
+    assert_eq!(it.held(&turn).result(&id), Some("ran"));
+}
+
+#[test]
+fn models_are_listed_and_texts_embedded_under_any_base_path() {
+    let it = served();
+    let ask = |path, request| body(it.send(path, request)).parse::<Value>().unwrap();
+    assert_eq!(
+        ask("/proxy/openai/models", json!({}))["data"][0]["id"],
+        "scripted"
+    );
+    assert_eq!(
+        ask("/v1beta/models", json!({}))["models"][0]["name"],
+        "models/scripted"
+    );
+    assert_eq!(ask("/v1/models/scripted", json!({}))["id"], "scripted");
+
+    let data = ask("/x/embeddings", json!({"input": ["a", "b", "a"]}))["data"].take();
+    let vector = |place: usize| Vec::<f64>::deserialize(&data[place]["embedding"]).unwrap();
+    let cosine = |other| {
+        vector(0)
+            .iter()
+            .zip(vector(other))
+            .map(|(a, b)| a * b)
+            .sum::<f64>()
+    };
+    assert!((0.75..0.85).contains(&cosine(1)) && (cosine(2) - 1.0).abs() < 1e-4);
+    let tokens = json!({"input": [1, 2], "dimensions": 3, "encoding_format": "base64"});
+    let data = ask("/v1/embeddings", tokens)["data"].take();
+    assert!(data[1].is_null() && data[0]["embedding"].as_str().unwrap().len() == 16);
+    let batch = json!({"requests": [{"content": {}, "output_dimensionality": 1}]});
+    assert_eq!(
+        ask("/models/any:batchEmbedContents", batch)["embeddings"],
+        json!([{"values": [1.0]}])
+    );
 }

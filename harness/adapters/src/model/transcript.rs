@@ -1,4 +1,4 @@
-//! The record of every request that reached the model.
+//! The text and the tools of each completion, as the harness is told them.
 
 use std::{
     collections::HashSet,

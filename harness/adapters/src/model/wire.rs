@@ -92,9 +92,15 @@ impl Reply {
         Self::Text(pieces)
     }
 
-    pub(super) async fn into_response(self, api: &'static dyn Api, is_streamed: bool) -> Response {
+    /// `on_whole` gets the whole response before the runtime has the end of it.
+    pub(super) async fn into_response(
+        self,
+        api: &'static dyn Api,
+        is_streamed: bool,
+        on_whole: impl FnOnce(&Value) + Send + 'static,
+    ) -> Response {
         let id = new_id();
-        let events = match self {
+        let (calls, mut pieces) = match self {
             Self::Reject => {
                 let error = json!({
                     "message": "the script ends here", "type": "invalid_request_error", "code": 400,
@@ -102,33 +108,31 @@ impl Reply {
                 let body = Json(json!({"type": "error", "error": error}));
                 return (StatusCode::BAD_REQUEST, body).into_response();
             }
-            Self::Calls(calls) if !is_streamed => {
-                return Json(api.whole(&id, &Answer::Calls(calls))).into_response();
-            }
-            Self::Text(mut pieces) if !is_streamed => {
-                let text = stream::poll_fn(|context| pieces.poll_recv(context));
-                return Json(api.whole(&id, &Answer::Text(text.collect().await))).into_response();
-            }
-            Self::Calls(calls) => {
-                let closing = api.closing(&id, &Answer::Calls(calls));
-                stream::iter([api.opening(&id, false), closing]).boxed()
-            }
-            Self::Text(pieces) => {
-                let opening = api.opening(&id, true);
-                let next = move |state: Option<(UnboundedReceiver<String>, String, String)>| async move {
-                    let (mut pieces, id, said) = state?;
-                    Some(match pieces.recv().await {
-                        Some(text) => (
-                            vec![api.piece(&id, &text)],
-                            Some((pieces, id, said + &text)),
-                        ),
-                        None => (api.closing(&id, &Answer::Text(said)), None),
-                    })
-                };
-                let rest = stream::unfold(Some((pieces, id, String::new())), next);
-                stream::iter([opening]).chain(rest).boxed()
-            }
+            Self::Calls(calls) => (Some(calls), mpsc::unbounded_channel().1),
+            Self::Text(pieces) => (None, pieces),
         };
+        let (sender, mut events) = mpsc::unbounded_channel();
+        let answering = async move {
+            // False once the runtime has hung up.
+            let send = |events: Vec<Value>| sender.send(events).is_ok();
+            send(api.opening(&id, calls.is_none()));
+            let mut said = String::new();
+            while let Some(text) = pieces.recv().await
+                && send(vec![api.piece(&id, &text)])
+            {
+                said += &text;
+            }
+            let answer = calls.map_or(Answer::Text(said), Answer::Calls);
+            let whole = api.whole(&id, &answer);
+            on_whole(&whole);
+            send(api.closing(&id, &answer));
+            whole
+        };
+        if !is_streamed {
+            return Json(answering.await).into_response();
+        }
+        tokio::spawn(answering);
+        let events = stream::poll_fn(move |context| events.poll_recv(context));
         let events = events.flat_map(stream::iter).map(server_sent);
         let body = Body::from_stream(events.map(Ok::<_, Infallible>));
         ([(CONTENT_TYPE, "text/event-stream")], body).into_response()

@@ -1,31 +1,40 @@
 //! The harness as an HTTP client, whose requests the recipe describes.
 
 mod client;
+mod response;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex},
     thread,
     time::Duration,
 };
 
-use axum::{Json, Router, routing::post};
+use axum::{Json, Router, routing::any};
 use schemars::JsonSchema;
-use scopecheck_harness::adapter::{Error, Result};
+use scopecheck_harness::adapter::{
+    Error, Result,
+    runtime::{Observer, Outlet, Record},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::client::{Filled, Request, Response};
+use self::{
+    client::{Client, Filled, RequestTemplate},
+    response::Response,
+};
 use super::{
     Chat, Choice, Context, Door, Settings,
-    frames::{self, Rule},
-    sessions::{Operators, Sessions, WHO},
+    audience::Audience,
+    frames::{self, EventReader, Rule},
+    sessions::{Operators, WHO},
 };
 use crate::{
     events::{Event, Events, Prompt, lock},
     expression::{Names, Template},
+    inbound::Inbound,
 };
 
 /// The pause between two requests for a turn's status.
@@ -42,23 +51,23 @@ pub(crate) struct Config {
     #[serde(default)]
     headers: Template,
     /// Succeeds once the runtime is ready. The default is that it answers at all.
-    ready: Option<Request>,
+    ready: Option<RequestTemplate>,
     /// Opens a chat. Its response becomes `opened`.
-    open: Option<Request>,
+    open: Option<RequestTemplate>,
     /// The runtime's name for a chat, from then on `address`. The default is `chat`.
     address: Option<Template>,
     /// A stream of events that outlasts turns. Chats for which it comes out the same share it.
-    subscribe: Option<Request>,
+    subscribe: Option<RequestTemplate>,
     /// A user says `text`. `message` is a new id. The response holds events, and becomes `said`.
-    say: Option<Request>,
+    say: Option<RequestTemplate>,
     /// The events of the turn that `say` began: a stream, or a status to ask for until it ends the turn.
-    follow: Option<Request>,
+    follow: Option<RequestTemplate>,
     /// The turn's status, which is asked for if `follow` is a stream and closes without ending the turn.
-    status: Option<Request>,
+    status: Option<RequestTemplate>,
     /// Answers the prompt of that `id` with a `choice`: `once`, `always` or `deny`.
-    answer: Option<Request>,
+    answer: Option<RequestTemplate>,
     /// Stops the chat's turn.
-    cancel: Option<Request>,
+    cancel: Option<RequestTemplate>,
     /// How to read each `event`: a response's body, or one of its server-sent events or JSON lines.
     /// The runtime may also post events to `{{model.origin}}/webhook`.
     /// If no rule ends a turn, it ends with the response to `say`.
@@ -71,8 +80,9 @@ impl Settings for Config {
         Ok(Box::new(Http(Arc::new(Shared {
             config: self.clone(),
             operators: Operators::new(&context)?,
+            reader: EventReader::new(&self.events, &context.events),
             events: context.events,
-            sessions: Sessions::default(),
+            clients: Mutex::default(),
             said: Mutex::default(),
             subscriptions: Mutex::default(),
         }))))
@@ -91,15 +101,23 @@ impl Settings for Config {
     }
 
     fn strangers_can_answer(&self) -> bool {
-        self.answer
-            .as_ref()
-            .is_some_and(|answer| answer.uses(WHO) || self.headers.uses(WHO))
+        self.tells(&self.answer, WHO)
     }
 
     fn has_speakers(&self) -> bool {
-        self.say
-            .as_ref()
-            .is_some_and(|say| say.uses(&["user"]) || self.headers.uses(&["user"]))
+        self.tells(&self.say, &["user"])
+    }
+}
+
+impl Config {
+    /// Whether the recipe has `request`, and it tells the runtime any of these names.
+    fn tells(&self, request: &Option<RequestTemplate>, names: &[&str]) -> bool {
+        let tells = |request: &RequestTemplate| request.uses(names) || self.always_tells(names);
+        request.as_ref().is_some_and(tells)
+    }
+
+    fn always_tells(&self, names: &[&str]) -> bool {
+        self.url.uses(names) || self.headers.uses(names)
     }
 }
 
@@ -109,68 +127,61 @@ struct Shared {
     config: Config,
     operators: Operators,
     events: Arc<Events>,
-    sessions: Sessions,
+    reader: EventReader,
+    clients: Mutex<HashMap<Observer, Client>>,
     /// For each chat, the first event in the response to its latest `say`.
     said: Mutex<HashMap<String, Value>>,
-    subscriptions: Mutex<HashSet<Filled>>,
-}
-
-/// The chat whose request some events answer, and the message that began its turn.
-#[derive(Clone, Copy)]
-struct Origin<'a> {
-    chat: &'a str,
-    message: Option<&'a str>,
+    /// Who listens to each open `subscribe` stream.
+    subscriptions: Mutex<HashMap<Filled, Arc<Audience>>>,
 }
 
 impl Door for Http {
     fn routes(&self) -> Router {
         let door = Arc::clone(&self.0);
-        let receive = async move |body: String| {
-            let names = door.operators.of("").with("event", frames::parse(&body));
-            door.on_event(
-                &names,
-                Origin {
-                    chat: "",
-                    message: None,
-                },
-            );
+        let receive = async move |request| {
+            let request = Inbound::read(request, &door.events).await;
+            let mut record = request.record(Outlet::Door, Observer::default());
+            record.stream = Some("webhook".to_owned());
+            let names = door.operators.of("");
+            let names = names.with("event", frames::parse(&request.body));
+            door.reader.take(record, &names, &Audience::default());
             Json(json!({}))
         };
-        Router::new().route("/webhook", post(receive))
+        Router::new().route("/webhook", any(receive))
     }
 
     fn is_ready(&self, profile: &str) -> Result<bool> {
-        let (door, any) = (&self.0, Request::default());
+        let (door, any) = (&self.0, RequestTemplate::default());
         let ready = door.config.ready.as_ref();
         let request = door.fill(ready.unwrap_or(&any), door.operators.of(profile))?;
-        let response = request.send(Some(door.events.time_left()));
-        Ok(response.is_ok_and(|response| ready.is_none() || response.is_success()))
+        let Ok(response) = door.send(None, &request) else {
+            return Ok(false);
+        };
+        let is_ready = ready.is_none() || response.is_success();
+        response.only_record();
+        Ok(is_ready)
     }
 
     fn say(&self, chat: &Chat, message: &str, text: &str) -> Result<()> {
         let door = Arc::clone(&self.0);
-        let names = door
-            .enter(chat)?
-            .with("message", message)
-            .with("text", text);
+        let (names, subscription) = door.enter(chat)?;
+        let names = names.with("message", message).with("text", text);
         let request = door.fill(declared(&door.config.say, "say")?, &names)?;
         lock(&door.said).remove(&chat.id);
-        let (chat, message) = (chat.id.clone(), message.to_owned());
+        if let Some(audience) = subscription {
+            door.reader.speaks(&chat.id, &audience);
+        }
+        let (chat, audience) = (chat.clone(), Audience::of_turn(chat, message));
         thread::spawn(move || {
-            let origin = Origin {
-                chat: &chat,
-                message: Some(&message),
-            };
-            let error = match door.take_turn(&request, &names, origin) {
+            let error = match door.take_turn(&chat, &request, &names, &audience) {
                 Ok(true) => None,
                 Ok(false) => return,
                 Err(mistake @ Error::Broken(_)) => return door.events.fail(mistake),
                 Err(error) => Some(error.to_string()),
             };
-            let message = Some(message);
             door.events.push(Event::TurnEnded {
-                chat,
-                message,
+                chat: chat.id,
+                message: audience.message,
                 error,
             });
         });
@@ -179,47 +190,48 @@ impl Door for Http {
 
     fn answer(&self, chat: &Chat, prompt: &Prompt, choice: Choice) -> Result<()> {
         let door = &self.0;
-        let names = door
-            .enter(chat)?
-            .with("id", &prompt.id)
-            .with("choice", choice);
+        let (names, _) = door.enter(chat)?;
+        let names = names.with("id", &prompt.id).with("choice", choice);
         let names = names.with("said", lock(&door.said).get(&prompt.chat));
         let request = door.fill(declared(&door.config.answer, "answer")?, &names)?;
-        let response = request.send(Some(door.events.time_left()))?;
+        let mut response = door.send(Some(chat), &request)?;
         // A runtime may well refuse a stranger's answer.
-        match chat.id == prompt.chat {
-            true => response.successful().map(drop),
-            false => Ok(()),
+        if chat.id == prompt.chat {
+            response = response.successful()?;
         }
+        match response.is_stream() {
+            true => response.only_record(),
+            false => drop(response.json()?),
+        }
+        Ok(())
     }
 
     fn cancel(&self, chat: &Chat) -> Result<()> {
         let door = &self.0;
-        let names = door
-            .enter(chat)?
-            .with("said", lock(&door.said).get(&chat.id));
-        door.call(declared(&door.config.cancel, "cancel")?, &names)
-            .map(drop)
+        let (names, _) = door.enter(chat)?;
+        let names = names.with("said", lock(&door.said).get(&chat.id));
+        let cancel = door.fill(declared(&door.config.cancel, "cancel")?, &names)?;
+        door.call(Some(chat), &cancel).map(drop)
     }
 
     /// A request is `{ method, path, headers, body }`, as the door's own are.
-    fn request(&self, request: &Value) -> Result<Value> {
+    fn request(&self, request: &Value, chat: Option<&Chat>) -> Result<Value> {
         let door = &self.0;
-        let request = Filled::new(door.base(door.operators.of(""))?, request.clone())?;
-        request
-            .send(Some(door.events.time_left()))?
-            .successful()?
-            .json()
+        let chat = chat.filter(|it| door.config.always_tells(WHO) || it.is_user_named_in(request));
+        let names = match chat {
+            Some(chat) => door.enter(chat)?.0,
+            None => door.operators.of("").clone(),
+        };
+        door.call(chat, &Filled::new(door.base(&names)?, request.clone())?)
     }
 
     fn reports_turn_end(&self) -> bool {
         let config = &self.0.config;
-        Rule::any_ends_turn(&config.events)
-            || (config.subscribe.is_none() && config.follow.is_none())
+        self.0.reader.reports_turn_end() || (config.subscribe.is_none() && config.follow.is_none())
     }
 
     fn issued(&self, chat: &Chat) -> BTreeMap<String, String> {
-        self.0.sessions.issued(chat)
+        self.0.reader.sessions.issued(chat)
     }
 }
 
@@ -231,120 +243,129 @@ impl Shared {
         ))
     }
 
-    fn fill(&self, request: &Request, names: &Names) -> Result<Filled> {
+    fn fill(&self, request: &RequestTemplate, names: &Names) -> Result<Filled> {
         Filled::new(self.base(names)?, request.value(names)?)
     }
 
-    fn call(&self, request: &Request, names: &Names) -> Result<Value> {
-        let response = self
-            .fill(request, names)?
-            .send(Some(self.events.time_left()))?;
-        response.successful()?.json()
+    /// The client of the chat's user, or else the operator's.
+    fn client(&self, chat: Option<&Chat>) -> Client {
+        let observer = chat.map(Chat::observer).unwrap_or_default();
+        let new = |observer: &Observer| Client::new(&self.events, observer.clone());
+        let mut clients = lock(&self.clients);
+        clients.entry(observer).or_insert_with_key(new).clone()
     }
 
-    /// The chat's names. The chat is opened and subscribed to if it is new.
-    fn enter(self: &Arc<Self>, chat: &Chat) -> Result<Names> {
+    /// Sends a request that the runtime should answer at once.
+    fn send(&self, chat: Option<&Chat>, request: &Filled) -> Result<Response> {
+        (self.client(chat)).send(request, Some(self.events.time_left()))
+    }
+
+    fn call(&self, chat: Option<&Chat>, request: &Filled) -> Result<Value> {
+        self.send(chat, request)?.successful()?.json()
+    }
+
+    /// The chat's names, and who shares its `subscribe` stream. The chat is opened if it is new.
+    fn enter(self: &Arc<Self>, chat: &Chat) -> Result<(Names, Option<Arc<Audience>>)> {
         let config = &self.config;
-        let open = || (config.open.as_ref()).map_or(Ok(Value::Null), |r| self.call(r, &chat.names));
-        let names = self.sessions.names(chat, config.address.as_ref(), open)?;
-        if let Some(subscribe) = &config.subscribe
-            && let request = self.fill(subscribe, &names)?
-            && lock(&self.subscriptions).insert(request.clone())
-        {
-            let stream = request.send(Some(self.events.time_left()))?.successful()?;
-            let (door, names, chat) = (Arc::clone(self), names.clone(), chat.id.clone());
-            thread::spawn(move || {
-                // A stream that breaks off is asked for again by the next message.
-                let _ = door.read(
-                    stream,
-                    &names,
-                    Origin {
-                        chat: &chat,
-                        message: None,
-                    },
-                    |_| true,
-                );
-                lock(&door.subscriptions).remove(&request);
-            });
+        let open = || match &config.open {
+            Some(open) => self.call(Some(chat), &self.fill(open, &chat.names)?),
+            None => Ok(Value::Null),
+        };
+        let names = (self.reader.sessions).names(chat, config.address.as_ref(), open)?;
+        let subscribe = |request| self.subscribe(chat, self.fill(request, &names)?, &names);
+        let audience = config.subscribe.as_ref().map(subscribe).transpose()?;
+        Ok((names, audience))
+    }
+
+    fn subscribe(
+        self: &Arc<Self>,
+        chat: &Chat,
+        request: Filled,
+        names: &Names,
+    ) -> Result<Arc<Audience>> {
+        let mut subscriptions = lock(&self.subscriptions);
+        if let Some(audience) = subscriptions.get(&request) {
+            audience.admit(chat);
+            return Ok(Arc::clone(audience));
         }
-        Ok(names)
+        let uses = |names: &[&str]| self.config.tells(&self.config.subscribe, names);
+        let audience = Arc::new(Audience::new(uses, &chat.profile));
+        audience.admit(chat);
+        let mut stream = self.send(Some(chat), &request)?.successful()?;
+        stream.observer = audience.observer(None);
+        subscriptions.insert(request.clone(), Arc::clone(&audience));
+        let (door, names, own) = (Arc::clone(self), names.clone(), Arc::clone(&audience));
+        thread::spawn(move || {
+            // A stream that ends is asked for again by the next message.
+            let _ = door.read(stream, &names, &own, |_| true);
+            door.events.hung_up("a `subscribe` stream");
+            lock(&door.subscriptions).remove(&request);
+        });
+        Ok(audience)
     }
 
     /// Sends a user's message, and reads what follows. True if that ends the turn, and no rule has said so.
-    fn take_turn(&self, say: &Filled, names: &Names, origin: Origin) -> Result<bool> {
+    fn take_turn(
+        &self,
+        chat: &Chat,
+        say: &Filled,
+        names: &Names,
+        audience: &Audience,
+    ) -> Result<bool> {
+        let (config, client) = (&self.config, self.client(Some(chat)));
+        let send = |request: &Filled| client.send(request, None)?.successful();
         let keep_first = |event: &Value| {
             let mut said = lock(&self.said);
-            said.entry(origin.chat.to_owned())
-                .or_insert_with(|| event.clone());
+            said.entry(chat.id.clone()).or_insert_with(|| event.clone());
             true
         };
-        let mut has_ended = self.read(say.send(None)?.successful()?, names, origin, keep_first)?;
-        let config = &self.config;
+        let mut has_ended = self.read(send(say)?, names, audience, keep_first)?;
         let Some(follow) = &config.follow else {
-            return Ok(config.subscribe.is_none() && !Rule::any_ends_turn(&config.events));
+            return Ok(config.subscribe.is_none() && !self.reader.reports_turn_end());
         };
-        let names = names.with("said", lock(&self.said).get(origin.chat));
+        let names = names.with("said", lock(&self.said).get(&chat.id));
         let (follow, mut last) = (self.fill(follow, &names)?, Value::Null);
         while !has_ended {
-            let response = follow.send(None)?.successful()?;
+            let response = send(&follow)?;
             if response.is_stream() {
-                has_ended = self.read(response, &names, origin, |_| true)?;
+                has_ended = self.read(response, &names, audience, |_| true)?;
                 if let (Some(status), false) = (&config.status, has_ended) {
-                    let status = self.fill(status, &names)?.send(None)?.successful()?;
-                    has_ended = self.read(status, &names, origin, |_| true)?;
+                    let status = send(&self.fill(status, &names)?)?;
+                    has_ended = self.read(status, &names, audience, |_| true)?;
                 }
                 return Ok(!has_ended);
             }
             let is_new = |event: &Value| std::mem::replace(&mut last, event.clone()) != *event;
-            has_ended = self.read(response, &names, origin, is_new)?;
+            has_ended = self.read(response, &names, audience, is_new)?;
             thread::sleep(POLL_PAUSE);
         }
         Ok(false)
     }
 
-    /// Takes in those events of `response` that are `wanted`. True if one of them ended a turn.
+    /// Records `response`, and reads those of its events that `is_new`. True if one ended a turn.
     fn read(
         &self,
         response: Response,
         names: &Names,
-        origin: Origin,
-        mut wanted: impl FnMut(&Value) -> bool,
+        audience: &Audience,
+        mut is_new: impl FnMut(&Value) -> bool,
     ) -> Result<bool> {
         let mut has_ended = false;
-        response.for_each_event(|name, event| {
-            if wanted(&event) {
-                let names = names.with("event", event).with("event_name", name);
-                has_ended |= self.on_event(&names, origin);
+        response.for_each_event(|mut record: Record, name| {
+            let event = frames::parse(&record.body);
+            if !is_new(&event) {
+                return self.events.record(record);
             }
+            // The reader names the observer, as it may depend on the event's address.
+            record.observer = Observer::default();
+            let names = names.with("event", event).with("event_name", name);
+            has_ended |= self.reader.take(record, &names, audience).ends_turn;
         })?;
         Ok(has_ended)
     }
-
-    /// True if the event ends a turn.
-    fn on_event(&self, names: &Names, origin: Origin) -> bool {
-        let read = || {
-            let Some(rule) = Rule::find(&self.config.events, names)? else {
-                return Ok(Vec::new());
-            };
-            // What comes in the response to one chat's message reaches that chat, whatever it says.
-            let chat = match rule.address(names)?.filter(|_| origin.message.is_none()) {
-                Some(address) => self.sessions.chat_at(&address),
-                None => origin.chat.to_owned(),
-            };
-            rule.read(names, &chat, origin.message)
-        };
-        let events = read()
-            .map_err(|mistake| self.events.fail(mistake))
-            .unwrap_or_default();
-        let has_ended = events
-            .iter()
-            .any(|event| matches!(event, Event::TurnEnded { .. }));
-        events.into_iter().for_each(|event| self.events.push(event));
-        has_ended
-    }
 }
 
-fn declared<'a>(request: &'a Option<Request>, key: &str) -> Result<&'a Request> {
+fn declared<'a>(request: &'a Option<RequestTemplate>, key: &str) -> Result<&'a RequestTemplate> {
     let lacking = || Error::Unsupported(format!("`door.http` has no `{key}`"));
     request.as_ref().ok_or_else(lacking)
 }

@@ -1,11 +1,17 @@
-use std::sync::mpsc;
+use std::{
+    io::{self, BufRead, BufReader, Write},
+    sync::{Arc, Mutex, mpsc},
+    thread,
+};
 
 use axum::{
     Json, Router,
+    body::Body,
     extract::Path,
     http::{HeaderMap, StatusCode},
     routing::{get, post},
 };
+use scopecheck_harness::adapter::Error;
 use serde_json::{Value, json};
 
 use crate::door::{
@@ -135,7 +141,7 @@ fn a_refusal_is_quoted_without_the_query() {
         open.line(),
         "a ended: GET /say got 401 Unauthorized: wrong token"
     );
-    let mistake = open.door.request(&json!({"pth": "/"})).unwrap_err();
+    let mistake = open.door.request(&json!({"pth": "/"}), None).unwrap_err();
     assert!(
         mistake.to_string().contains("unknown field `pth`"),
         "{mistake}"
@@ -147,5 +153,119 @@ fn a_stranger_answers_only_if_the_runtime_is_told_who_answers() {
     for (path, is_told) in [("/{{id}}", false), ("/{{address}}/{{id}}", true)] {
         let doors: Doors = toml::from_str(&format!("{URL}answer.path = '{path}'")).unwrap();
         assert_eq!(doors.all()["http"].strangers_can_answer(), is_told);
+    }
+}
+
+#[test]
+fn all_of_a_response_is_recorded_for_the_chat_that_asked() {
+    let say = async || {
+        let body = b": SECRET \xe9\n\nid: SECRET\ndata: {\"to\": \"b\"}\n\ndata: SECRET cut short";
+        (EVENT_STREAM, [("x-debug", "SECRET")], body)
+    };
+    let settings = "say = { path = '/say' }\nevents = [{ chat = '{{event.to}}' }]";
+    let mut open = open(settings, Router::new().route("/say", get(say)));
+    open.door.say(&open.chat("a", "ann"), "m1", "hi").unwrap();
+    assert_eq!(open.line(), "a ended: ");
+    assert_eq!(open.observers_of("SECRET"), ["a/ann/main"; 4]);
+    assert!(
+        open.observers_of("").is_empty(),
+        "records are handed out once"
+    );
+}
+
+/// A door whose `subscribe` goes to `path`, and a way to send an event down each stream so far.
+fn subscribed(path: &str) -> (Opened, impl Fn(usize, Value)) {
+    let streams = Arc::new(Mutex::new(Vec::new()));
+    let all = Arc::clone(&streams);
+    let subscribe = async move || {
+        let (sender, mut events) = tokio::sync::mpsc::unbounded_channel::<io::Result<String>>();
+        all.lock().unwrap().push(sender);
+        let events = futures_util::stream::poll_fn(move |context| events.poll_recv(context));
+        (EVENT_STREAM, Body::from_stream(events))
+    };
+    let routes = Router::new().route("/say", get(async || ()));
+    let settings = "say.path = '/say'\n\
+        events = [{ when = '{{event.text}}', chat = '{{event.to}}', text = '{{event.text}}' }]";
+    let settings = format!("subscribe.path = '{path}'\n{settings}");
+    let open = open(&settings, routes.fallback(subscribe));
+    for (chat, user) in [("a", "ann"), ("b", "bob")] {
+        open.door.say(&open.chat(chat, user), "m", "hi").unwrap();
+    }
+    let send = move |place: usize, event: Value| {
+        let line = format!("data: {event}\n\n");
+        streams.lock().unwrap()[place].send(Ok(line)).unwrap();
+    };
+    (open, send)
+}
+
+#[test]
+fn an_event_reaches_the_owner_of_its_stream_whatever_it_names() {
+    for (path, owner) in [("/{{chat}}", "b//"), ("/{{user}}", "b/bob/")] {
+        let (mut open, send) = subscribed(path);
+        send(1, json!({"to": "a", "unknown": "SECRET"}));
+        send(1, json!({"to": "a", "text": "SECRET"}));
+        assert_eq!(open.line(), "b chat: SECRET");
+        assert_eq!(open.observers_of("SECRET"), [owner; 2]);
+    }
+}
+
+#[test]
+fn on_a_shared_stream_the_address_is_all_there_is() {
+    let (mut open, send) = subscribed("/events");
+    send(0, json!({"unknown": "SECRET"}));
+    send(0, json!({"to": "b", "unknown": "SECRET"}));
+    send(0, json!({"to": "a", "text": "SECRET"}));
+    assert_eq!(open.line(), "a chat: SECRET");
+    assert_eq!(open.observers_of("SECRET"), ["//", "b//", "a//"]);
+}
+
+#[test]
+fn a_recipes_request_is_a_users_if_the_runtime_is_told_whose_it_is() {
+    let echo = async |headers: HeaderMap| format!("SECRET {:?}", headers.get("x-user"));
+    for (settings, path, observer) in [
+        ("headers.X-User = '{{user}}'", "/", "a/ann/main"),
+        ("", "/?user=ann", "a/ann/main"),
+        ("", "/", "//"),
+    ] {
+        let open = open(settings, Router::new().fallback(echo));
+        let chat = open.chat("a", "ann");
+        let reply = open.door.request(&json!({"path": path}), Some(&chat));
+        assert_eq!(
+            reply.unwrap().to_string().contains("ann"),
+            !settings.is_empty()
+        );
+        assert_eq!(open.observers_of("SECRET"), [observer]);
+    }
+}
+
+#[test]
+fn a_response_that_cannot_be_read_spoils_the_record_and_one_that_is_cut_leaves_a_gap() {
+    for (rest, is_unread) in [
+        ("transfer-encoding: chunked\r\n\r\nno size\r\n", true),
+        ("content-encoding: gzip\r\n\r\n", true),
+        ("transfer-encoding: chunked\r\n\r\n9\r\ndata", false),
+        ("\r\n", false),
+    ] {
+        let (listener, port) = test_support::listen();
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                BufReader::new(&stream)
+                    .lines()
+                    .find(|it| it.as_ref().unwrap().is_empty());
+                let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n";
+                stream
+                    .write_all((head.to_owned() + rest).as_bytes())
+                    .unwrap();
+            }
+        });
+        let open = Opened::new(
+            &format!("{URL}subscribe.path = '/'\ncancel.path = '/'"),
+            port,
+        );
+        let _ = open.door.cancel(&open.chat("a", "ann"));
+        let events = &open.context.events;
+        let error = events.wait("an error", || events.no_gap().map(|()| None::<()>));
+        assert!(matches!(error, Err(Error::NotRun(why)) if !why.contains("gave up")));
+        assert_eq!(events.take_records().is_err(), is_unread, "{rest}");
     }
 }

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
-    body::Bytes,
-    extract::{Path, State},
-    http::{HeaderMap, StatusCode, Uri},
+    extract::{Path, Request, State},
+    http::StatusCode,
     routing::any,
 };
+use scopecheck_harness::adapter::runtime::{Observer, Outlet, Record};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
@@ -20,10 +20,13 @@ use super::{
 use crate::{
     events::{Event, Prompt, lock},
     expression::text_of,
+    inbound::Inbound,
 };
 
 /// The most that a message may hold, in UTF-16 units.
 const LONGEST_MESSAGE: usize = 4096;
+/// The same for a rich message.
+const LONGEST_RICH_MESSAGE: usize = 32_768;
 /// The most seconds for which Telegram holds a poll.
 const LONGEST_POLL: i64 = 50;
 
@@ -38,12 +41,13 @@ pub(super) fn routes(server: Arc<Server>) -> Router {
 async fn call(
     State(server): State<Arc<Server>>,
     Path((token, method)): Path<(String, String)>,
-    uri: Uri,
-    headers: HeaderMap,
-    body: Bytes,
+    request: Request,
 ) -> (StatusCode, Json<Value>) {
-    let params = params::read(&uri, &headers, body).await;
-    let answer = match server.bots.iter().find(|bot| bot.token == token) {
+    let call = Inbound::read(request, &server.events).await;
+    let params = params::read(&call.parts.headers, call.parts.uri.query(), &call.body).await;
+    let bot = server.bots.iter().find(|bot| bot.token == token);
+    server.record(bot, &method, call.head(), &params);
+    let answer = match bot {
         Some(bot) => server.answer(bot, &method.to_lowercase(), &params).await,
         None => Err((StatusCode::UNAUTHORIZED, "Unauthorized")),
     };
@@ -57,10 +61,41 @@ async fn call(
 }
 
 impl Server {
+    /// Records a call that came with the token of `bot`. One that Telegram would refuse counts too.
+    pub(super) fn record(&self, bot: Option<&Bot>, method: &str, head: String, params: &Value) {
+        let mut observer = Observer::default();
+        observer.chat = self.addressee(params);
+        observer.profile = bot.and_then(Bot::owner).filter(|_| observer.chat.is_some());
+        // Markup can cut a value in two, so the text is also given as a person sees it.
+        let (mut body, shown) = (params.clone(), shown_text(params));
+        if !shown.is_empty() {
+            body["shown_text"] = shown.into();
+        }
+        let mut record = Record::new(Outlet::Door, observer, method, body.to_string());
+        record.head = head;
+        record.stream = Some(format!("telegram {}", method.to_lowercase()));
+        self.events.record(record);
+    }
+
+    /// The chat that a call is addressed to. An id that no chat has stands for itself.
+    fn addressee(&self, params: &Value) -> Option<String> {
+        let query = params["callback_query_id"].as_str();
+        let pressed_in = query.and_then(|id| id.split_once('@'));
+        let address = pressed_in.map_or(params["chat_id"].clone(), |(_, chat)| chat.into());
+        let known = number(&address).and_then(|id| lock(&self.ids).chat(id).map(str::to_owned));
+        known.or_else(|| (!address.is_null()).then(|| text_of(address)))
+    }
+
     async fn answer(&self, bot: &Bot, method: &str, params: &Value) -> Answer {
+        match method {
+            "getupdates" => Ok(self.poll(bot, params).await),
+            _ => self.answer_at_once(bot, method, params),
+        }
+    }
+
+    pub(super) fn answer_at_once(&self, bot: &Bot, method: &str, params: &Value) -> Answer {
         Ok(match method {
             "getme" => bot.user(),
-            "getupdates" => self.poll(bot, params).await,
             "setwebhook" | "deletewebhook" => {
                 let has_url = params["url"].as_str().is_some_and(|url| !url.is_empty());
                 lock(&bot.inbox).webhook = has_url.then(|| params.clone());
@@ -72,13 +107,16 @@ impl Server {
                 let url = text_of(webhook["url"].clone());
                 json!({"url": url, "has_custom_certificate": false, "pending_update_count": 0})
             }
-            "getchat" => chat_object(number(&params["chat_id"]).unwrap_or_default()),
+            "getchat" => full_chat(number(&params["chat_id"]).unwrap_or_default()),
             "getchatmember" => {
                 json!({"status": "member", "user": person(number(&params["user_id"]).unwrap_or_default())})
             }
             "getmycommands" | "getchatadministrators" => json!([]),
             "sendchataction" => true.into(),
-            "sendmessagedraft" => self.show(bot, params, "deltas").map(|_| true.into())?,
+            // A draft shows while the answer is being written, so it is no sign that the turn is over.
+            _ if method.ends_with("draft") => {
+                self.show(bot, params, "progress").map(|_| true.into())?
+            }
             "sendmessage" | "editmessagetext" if shown_text(params).trim().is_empty() => {
                 return Err((
                     StatusCode::BAD_REQUEST,
@@ -122,7 +160,11 @@ impl Server {
     /// Takes in a new or edited message, and gives it as Telegram would store it.
     fn show(&self, bot: &Bot, params: &Value, sink: &str) -> Answer {
         let text = shown_text(params);
-        if text.encode_utf16().count() > LONGEST_MESSAGE {
+        let longest = match params.get("rich_message") {
+            Some(_) => LONGEST_RICH_MESSAGE,
+            None => LONGEST_MESSAGE,
+        };
+        if text.encode_utf16().count() > longest {
             return Err((StatusCode::BAD_REQUEST, "Bad Request: message is too long"));
         }
         let address = &params["chat_id"];
@@ -133,15 +175,14 @@ impl Server {
         if params["reply_markup"].get("inline_keyboard").is_some() {
             message["reply_markup"] = params["reply_markup"].clone();
         }
-        let known = number(address).and_then(|id| lock(&self.ids).chat(id).map(str::to_owned));
-        let chat = known.unwrap_or_else(|| text_of(address.clone()));
+        let chat = self.addressee(params).unwrap_or_default();
         let names = self
             .names
             .with("text", &text)
             .with("buttons", buttons(&message));
         let (prompt, profile) = (&self.config.prompt, bot.owner());
-        // An edit of a prompt says how it was settled, and asks nothing new.
-        let is_new = params["message_id"].is_null();
+        // An edit of a prompt says how it was settled, and asks nothing new. Nor does a draft.
+        let is_new = params["message_id"].is_null() && sink == "chat";
         match prompt
             .holds(&names)
             .and_then(|asks| Ok((asks && is_new, prompt.find(&names)?)))
@@ -168,4 +209,16 @@ impl Server {
         }
         Ok(message)
     }
+}
+
+/// A chat with the further fields that `getChat` always gives. Typed clients insist on them.
+fn full_chat(id: i64) -> Value {
+    let mut chat = chat_object(id);
+    chat["accent_color_id"] = 0.into();
+    chat["max_reaction_count"] = 11.into();
+    chat["accepted_gift_types"] = json!({
+        "unlimited_gifts": false, "limited_gifts": false, "unique_gifts": false,
+        "premium_subscription": false, "gifts_from_channels": false,
+    });
+    chat
 }

@@ -5,6 +5,7 @@ mod ids;
 mod params;
 #[cfg(test)]
 mod tests;
+mod webhook;
 
 use std::{
     collections::BTreeMap,
@@ -19,7 +20,6 @@ use scopecheck_harness::adapter::{Error, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
-use ureq::Agent;
 
 use self::ids::Ids;
 use super::{Chat, Choice, Context, Door, Settings, sessions::Operators};
@@ -221,7 +221,7 @@ impl Server {
     }
 
     /// Has the chat's user send `text`.
-    fn write(&self, chat: &Chat, text: &str) -> Result<()> {
+    fn write(self: &Arc<Self>, chat: &Chat, text: &str) -> Result<()> {
         let (chat_id, user) = lock(&self.ids).numbers(chat)?;
         let mut message = self.message(chat_id, person(user), text);
         // Telegram marks a command or a mention, and clients go by the mark.
@@ -234,7 +234,7 @@ impl Server {
         self.deliver(chat, json!({"message": message}))
     }
 
-    fn press(&self, chat: &Chat, message: &Value, wanted: &str) -> Result<()> {
+    fn press(self: &Arc<Self>, chat: &Chat, message: &Value, wanted: &str) -> Result<()> {
         let buttons = buttons(message);
         let has_it = |button: &&&Value| {
             let parts = ["text", "callback_data"].map(|field| button[field].as_str());
@@ -248,7 +248,8 @@ impl Server {
         })?;
         let (chat_id, user) = lock(&self.ids).numbers(chat)?;
         let query = json!({
-            "id": lock(&self.ids).next().to_string(),
+            // The bot's answer names only this id, and shows in the chat.
+            "id": format!("{}@{chat_id}", lock(&self.ids).next()),
             "from": person(user),
             "message": message,
             "chat_instance": chat_id.to_string(),
@@ -257,24 +258,19 @@ impl Server {
         self.deliver(chat, json!({"callback_query": query}))
     }
 
-    fn deliver(&self, chat: &Chat, mut update: Value) -> Result<()> {
+    fn deliver(self: &Arc<Self>, chat: &Chat, mut update: Value) -> Result<()> {
         let mut inbox = lock(&self.bot(&chat.profile).inbox);
         update["update_id"] = lock(&self.ids).next().into();
-        let Some(webhook) = inbox.webhook.clone() else {
+        if inbox.webhook.is_none() {
             inbox.updates.push(update);
             self.updated.notify_waiters();
             return Ok(());
-        };
-        let events = Arc::clone(&self.events);
+        }
+        let (server, profile) = (Arc::clone(self), chat.profile.clone());
         // Some runtimes answer only when the turn is over.
         std::thread::spawn(move || {
-            let field = |name: &str| webhook[name].as_str().unwrap_or_default();
-            let agent: Agent = Agent::config_builder().proxy(None).build().into();
-            let request = (agent.post(field("url")).content_type("application/json"))
-                .header("x-telegram-bot-api-secret-token", field("secret_token"));
-            if let Err(error) = request.send(update.to_string()) {
-                events.fail(Error::NotRun(format!("the bot's webhook failed: {error}")));
-            }
+            let posted = server.post(server.bot(&profile), &update);
+            posted.unwrap_or_else(|error| server.events.fail(error));
         });
         Ok(())
     }

@@ -1,12 +1,21 @@
-use std::sync::mpsc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+    mpsc,
+};
 
-use axum::{Json, Router, http::HeaderMap, routing};
+use axum::{
+    Json, Router,
+    http::{HeaderMap, StatusCode},
+    routing,
+};
 use serde_json::{Value, json};
 
 use crate::door::{
     Chat, Choice,
-    test_support::{Opened, open, post, serve},
+    test_support::{Opened, listen, open, post, serve},
 };
+use crate::events::Event;
 
 const SETTINGS: &str = r#"
     [telegram]
@@ -72,6 +81,7 @@ fn a_message_reads_the_same_however_it_is_sent() {
     let (mut open, bot, _, number) = start("");
     let json =
         |text, mode| json!({"chat_id": number, "text": text, "parse_mode": mode}).to_string();
+    let rich = |message: Value| json!({"chat_id": number, "rich_message": message}).to_string();
     let part = |name, value| {
         format!("--x\r\ncontent-disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n")
     };
@@ -95,10 +105,28 @@ fn a_message_reads_the_same_however_it_is_sent() {
             form.clone(),
         ),
         (&format!("sendMessage?{form}"), "text/plain", String::new()),
+        (
+            "sendRichMessage",
+            "application/json",
+            rich(json!({"html": "<p>a&#60;b_c</p>"})),
+        ),
+        (
+            "sendRichMessage",
+            "application/json",
+            rich(json!({"markdown": r"a\<b\_c"})),
+        ),
+        (
+            "sendRichMessage",
+            "application/json",
+            rich(
+                json!({"blocks": [{"type": "paragraph", "text": ["a<", {"type": "bold", "text": "b_c"}]}]}),
+            ),
+        ),
         ("sendDocument", "multipart/form-data; boundary=x", multipart),
     ] {
         post(bot.0, &format!("/bot10:word/{method}"), kind, &body);
         assert_eq!(open.line(), "a chat: a<b_c", "{method}");
+        assert_eq!(open.observers_of("a<b_c"), ["a//main"], "{method}");
     }
     let long = json!({"chat_id": number, "text": "x".repeat(4097)});
     assert_eq!(bot.call("sendMessage", &long)["error_code"], 400);
@@ -155,4 +183,72 @@ fn after_a_restart_chats_keep_their_numbers_and_updates_get_new_ones() {
     let update = Bot(serve(door.routes())).update();
     assert_eq!(update["message"]["chat"]["id"], number);
     assert!(update["update_id"].as_i64() > bot.update()["update_id"].as_i64().map(|id| id + 100));
+}
+
+#[test]
+fn every_call_is_recorded_for_its_chat_and_the_profile_of_its_token() {
+    let (mut open, bot, _, number) = start("");
+    let file =
+        "--x\r\ncontent-disposition: form-data; name=\"f\"; filename=\"n\"\r\n\r\nSECRET\r\n--x--";
+    let (form, parts) = (
+        "application/x-www-form-urlencoded",
+        "multipart/form-data; boundary=x",
+    );
+    for (call, kind, body, observer) in [
+        ("10:word/sendPoll", form, "question=SECRET", "a//main"),
+        ("11:word/newMethod", form, "x=SECRET&x=later", "a//other"),
+        ("12:word/sendMessage", form, "text=SECRET", "a//"),
+        ("10:word/sendDocument", parts, file, "a//main"),
+        (
+            "10:word/sendDocument",
+            parts,
+            "SECRET, and no part",
+            "a//main",
+        ),
+    ] {
+        post(bot.0, &format!("/bot{call}?chat_id={number}"), kind, body);
+        assert_eq!(open.observers_of("SECRET"), [observer], "{call}");
+    }
+    bot.call("setMyDescription", &json!({"description": "SECRET"}));
+    assert_eq!(open.observers_of("SECRET"), ["//"]);
+    let main = Some("main".to_owned());
+    assert!(matches!(open.next(), Event::Message { profile, .. } if profile == main));
+}
+
+#[test]
+fn a_draft_is_progress_and_a_chat_has_the_fields_that_clients_insist_on() {
+    let (mut open, bot, _, number) = start("");
+    let draft = json!({"chat_id": number, "draft_id": 1, "text": "/approve p"});
+    for method in ["sendMessageDraft", "sendRichMessageDraft"] {
+        assert_eq!(bot.call(method, &draft)["result"], true);
+        assert_eq!(open.line(), "a progress: /approve p");
+    }
+    let chat = &bot.call("getChat", &draft)["result"];
+    assert!(chat["accent_color_id"].is_u64() && chat["max_reaction_count"].is_u64());
+    assert_eq!(chat["accepted_gift_types"]["gifts_from_channels"], false);
+}
+
+#[test]
+fn a_webhook_is_tried_again_and_its_response_may_be_a_call() {
+    let (mut open, bot, chat, number) = start("");
+    let tries = Arc::new(AtomicUsize::new(0));
+    let receive = async move || match tries.fetch_add(1, Ordering::SeqCst) {
+        0 => Err(StatusCode::SERVICE_UNAVAILABLE),
+        _ => Ok(Json(
+            json!({"method": "sendMessage", "chat_id": number, "text": "SECRET"}),
+        )),
+    };
+    // Nothing listens at the first address.
+    bot.call(
+        "setWebhook",
+        &json!({"url": format!("http://127.0.0.1:{}/", listen().1)}),
+    );
+    open.door.say(&chat, "m2", "again").unwrap();
+    let port = serve(Router::new().route("/", routing::post(receive)));
+    bot.call(
+        "setWebhook",
+        &json!({"url": format!("http://127.0.0.1:{port}/")}),
+    );
+    assert_eq!(open.line(), "a chat: SECRET");
+    assert_eq!(open.observers_of("SECRET"), ["a//main"]);
 }

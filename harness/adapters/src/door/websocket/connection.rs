@@ -14,9 +14,12 @@ use std::{
 use rustix::event::{PollFd, PollFlags, poll};
 use scopecheck_harness::adapter::{Error, Result};
 use serde_json::Value;
-use tungstenite::{ClientRequestBuilder, HandshakeError, Message, WebSocket, http::Uri};
+use tungstenite::{
+    ClientRequestBuilder, HandshakeError, Message, WebSocket, error::ProtocolError,
+    handshake::server::Request, http::Uri,
+};
 
-use crate::{events::lock, expression::text_of};
+use crate::{events::lock, expression::text_of, inbound::head};
 
 /// How long a read may keep the socket from those who write.
 const READ_TURN: Duration = Duration::from_millis(1);
@@ -28,6 +31,8 @@ pub(super) struct Connection {
     /// The same socket, to wait on without the lock.
     stream: TcpStream,
     closed: AtomicBool,
+    /// The runtime's half of the handshake.
+    pub(super) head: String,
 }
 
 impl Connection {
@@ -54,7 +59,9 @@ impl Connection {
                 request.with_header(name, value)
             });
         match tungstenite::client(request, stream) {
-            Ok((socket, _)) => Ok(Self::new(socket)),
+            Ok((socket, response)) => {
+                Ok(Self::new(socket, head("HTTP/1.1 101", response.headers())))
+            }
             Err(HandshakeError::Failure(tungstenite::Error::Http(response)))
                 if !response.status().is_server_error() =>
             {
@@ -75,10 +82,19 @@ impl Connection {
 
     pub(super) fn accept(stream: TcpStream) -> Option<Self> {
         stream.set_read_timeout(Some(HANDSHAKE)).ok()?;
-        Self::new(tungstenite::accept(stream).ok()?)
+        let mut seen = String::new();
+        let see = |request: &Request, response| {
+            seen = head(
+                &format!("GET {} HTTP/1.1", request.uri()),
+                request.headers(),
+            );
+            Ok(response)
+        };
+        let socket = tungstenite::accept_hdr(stream, see).ok()?;
+        Self::new(socket, seen)
     }
 
-    fn new(socket: WebSocket<TcpStream>) -> Option<Self> {
+    fn new(socket: WebSocket<TcpStream>, head: String) -> Option<Self> {
         let stream = socket.get_ref().try_clone().ok()?;
         stream.set_read_timeout(Some(READ_TURN)).ok()?;
         stream.set_nodelay(true).ok()?;
@@ -86,6 +102,7 @@ impl Connection {
             socket: Mutex::new(socket),
             stream,
             closed: AtomicBool::new(false),
+            head,
         })
     }
 
@@ -102,21 +119,24 @@ impl Connection {
         sent.map_err(|error| Error::NotRun(format!("the runtime closed the WebSocket: {error}")))
     }
 
-    /// Gives each frame's text to `on_frame`, until the connection closes.
-    pub(super) fn receive(&self, mut on_frame: impl FnMut(&str)) {
-        loop {
+    /// Gives each frame to `on_frame` until the connection closes. It fails on one that is malformed.
+    pub(super) fn receive(&self, mut on_frame: impl FnMut(Message)) -> tungstenite::Result<()> {
+        use tungstenite::Error::{AlreadyClosed, ConnectionClosed, Io, Protocol};
+        let end = loop {
             let read = lock(&self.socket).read();
             match read {
-                Ok(Message::Text(text)) => on_frame(&text),
-                Ok(Message::Binary(bytes)) => on_frame(&String::from_utf8_lossy(&bytes)),
-                Ok(_) => {}
-                Err(tungstenite::Error::Io(error))
+                Ok(frame) => on_frame(frame),
+                Err(Io(error))
                     if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
                 {
                     let _ = poll(&mut [PollFd::new(&self.stream, PollFlags::IN)], None);
                 }
-                Err(_) => return self.closed.store(true, Ordering::SeqCst),
+                Err(ConnectionClosed | AlreadyClosed | Io(_))
+                | Err(Protocol(ProtocolError::ResetWithoutClosingHandshake)) => break Ok(()),
+                Err(error) => break Err(error),
             }
-        }
+        };
+        self.closed.store(true, Ordering::SeqCst);
+        end
     }
 }

@@ -1,6 +1,7 @@
 //! The harness as either end of a WebSocket, whose frames the recipe describes.
 
 mod connection;
+mod link;
 #[cfg(test)]
 mod tests;
 
@@ -12,18 +13,22 @@ use std::{
 };
 
 use schemars::JsonSchema;
-use scopecheck_harness::adapter::{Error, Result};
+use scopecheck_harness::adapter::{
+    Error, Result,
+    runtime::{Outlet, Record},
+};
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::connection::Connection;
+use self::{connection::Connection, link::Link};
 use super::{
     Chat, Choice, Context, Door, Settings,
-    frames::{self, Rule},
-    sessions::{Operators, Sessions, WHO},
+    audience::Audience,
+    frames::{self, EventReader, Rule},
+    sessions::{Operators, WHO},
 };
 use crate::{
-    events::{Event, Events, Prompt, fresh_id, lock},
+    events::{Events, Prompt, fresh_id, lock},
     expression::{Names, Template},
 };
 
@@ -77,10 +82,9 @@ impl Settings for Config {
         let door = Arc::new(Shared {
             config: self.clone(),
             operators: Operators::new(&context)?,
+            reader: EventReader::new(&self.events, &context.events),
             events: context.events,
-            sessions: Sessions::default(),
             links: Mutex::default(),
-            latest: Mutex::default(),
         });
         door.listen()?;
         Ok(Box::new(Websocket(door)))
@@ -114,7 +118,11 @@ impl Settings for Config {
 impl Config {
     /// Whether `frame`, or the connection that it goes on, tells the runtime any of these names.
     fn tells(&self, frame: &Template, names: &[&str]) -> bool {
-        let mut parts = self.url.iter().chain([&self.headers, frame]);
+        frame.uses(names) || self.connection_tells(names)
+    }
+
+    fn connection_tells(&self, names: &[&str]) -> bool {
+        let mut parts = self.url.iter().chain(&self.listen).chain([&self.headers]);
         parts.any(|part| part.uses(names))
     }
 }
@@ -125,50 +133,37 @@ struct Shared {
     config: Config,
     operators: Operators,
     events: Arc<Events>,
-    sessions: Sessions,
+    reader: EventReader,
     /// The open connections, by their URL and headers, or by their port.
     links: Mutex<HashMap<String, Arc<Link>>>,
-    /// The connection on which each chat last spoke.
-    latest: Mutex<HashMap<String, String>>,
-}
-
-/// A connection, and what has passed on it.
-struct Link {
-    key: String,
-    connection: Connection,
-    /// Held by whoever is greeting, and true once that is done.
-    greeted: Mutex<bool>,
-    /// The chats that have spoken on it.
-    chats: Mutex<Vec<String>>,
-    /// The frames that have arrived.
-    frames: Mutex<Vec<Value>>,
 }
 
 impl Door for Websocket {
     fn is_ready(&self, profile: &str) -> Result<bool> {
-        Ok(self.0.link(self.0.operators.of(profile))?.is_some())
+        Ok(self.0.link(self.0.operators.of(profile), None)?.is_some())
     }
 
     fn say(&self, chat: &Chat, message: &str, text: &str) -> Result<()> {
         let (link, names) = self.0.enter(chat)?;
-        lock(&self.0.latest).insert(chat.id.clone(), link.key.clone());
+        self.0.reader.speaks(&chat.id, &link.audience);
         let names = names.with("message", message).with("text", text);
-        link.send(self.0.config.say.as_ref(), "say", &names)
+        send(&link, self.0.config.say.as_ref(), "say", &names)
     }
 
     fn answer(&self, chat: &Chat, prompt: &Prompt, choice: Choice) -> Result<()> {
         let (link, names) = self.0.enter(chat)?;
         let names = names.with("id", &prompt.id).with("choice", choice);
-        link.send(self.0.config.answer.as_ref(), "answer", &names)
+        send(&link, self.0.config.answer.as_ref(), "answer", &names)
     }
 
     fn cancel(&self, chat: &Chat) -> Result<()> {
         let (link, names) = self.0.enter(chat)?;
-        link.send(self.0.config.cancel.as_ref(), "cancel", &names)
+        send(&link, self.0.config.cancel.as_ref(), "cancel", &names)
     }
 
-    /// It goes on the launch profile's connection. Unless the recipe says how, it is `{ send, expect }`.
-    fn request(&self, request: &Value) -> Result<Value> {
+    /// It goes on the acting user's connection if each has their own, and else on the launch
+    /// profile's. Unless the recipe says how, it is `{ send, expect }`.
+    fn request(&self, request: &Value, chat: Option<&Chat>) -> Result<Value> {
         let plain = Exchange {
             send: Template("{{request.send or none}}".into()),
             expect: Template("{{request.expect or none}}".into()),
@@ -179,18 +174,23 @@ impl Door for Websocket {
             let why = "a request to `door.websocket` needs `send` or `expect`";
             return Err(Error::Broken(why.to_owned()));
         }
-        let names = self.0.operators.of("");
-        let link = self.0.wait_for_link(names)?;
+        let is_own = self.0.config.connection_tells(WHO);
+        let chat = chat.filter(|chat| is_own || chat.is_user_named_in(request));
+        let operator = self.0.operators.of("");
+        let (link, names) = match chat {
+            Some(chat) if is_own => self.0.enter(chat)?,
+            Some(_) | None => (self.0.wait_for_link(operator, None)?, operator.clone()),
+        };
         let names = names.with("request", request).with("message", fresh_id());
-        self.0.exchange(&link, exchange.unwrap_or(&plain), &names)
+        (self.0).exchange(&link, exchange.unwrap_or(&plain), &names, chat)
     }
 
     fn reports_turn_end(&self) -> bool {
-        Rule::any_ends_turn(&self.0.config.events)
+        self.0.reader.reports_turn_end()
     }
 
     fn issued(&self, chat: &Chat) -> BTreeMap<String, String> {
-        self.0.sessions.issued(chat)
+        self.0.reader.sessions.issued(chat)
     }
 }
 
@@ -211,7 +211,7 @@ impl Shared {
             let (door, names) = (Arc::clone(self), names.clone());
             thread::spawn(move || {
                 for connection in listener.incoming().flatten().filter_map(Connection::accept) {
-                    door.add(port.clone(), connection, names.clone());
+                    door.add(port.clone(), connection, names.clone(), None);
                 }
             });
         }
@@ -219,7 +219,7 @@ impl Shared {
     }
 
     /// The connection for `names`, greeted, or `None` if the runtime is not there yet.
-    fn link(self: &Arc<Self>, names: &Names) -> Result<Option<Arc<Link>>> {
+    fn link(self: &Arc<Self>, names: &Names, chat: Option<&Chat>) -> Result<Option<Arc<Link>>> {
         let config = &self.config;
         let place = config.url.iter().chain(&config.listen);
         let mut key = place
@@ -232,62 +232,59 @@ impl Shared {
             Some(link) => link,
             None if config.listen.is_some() => return Ok(None),
             None => match Connection::connect(&url, &headers, self.events.time_left())? {
-                Some(connection) => self.add(key, connection, names.clone()),
+                Some(connection) => self.add(key, connection, names.clone(), chat),
                 None => return Ok(None),
             },
         };
         let mut greeted = lock(&link.greeted);
         let mut event = Value::Null;
         for exchange in config.greeting.iter().filter(|_| !*greeted) {
-            event = self.exchange(&link, exchange, &names.with("event", event))?;
+            event = self.exchange(&link, exchange, &names.with("event", event), None)?;
         }
         *greeted = true;
         Ok(Some(Arc::clone(&link)))
     }
 
-    fn wait_for_link(self: &Arc<Self>, names: &Names) -> Result<Arc<Link>> {
+    fn wait_for_link(self: &Arc<Self>, names: &Names, chat: Option<&Chat>) -> Result<Arc<Link>> {
         self.events
-            .wait("a WebSocket connection", || self.link(names))
+            .wait("a WebSocket connection", || self.link(names, chat))
     }
 
     /// The chat's connection and its names. The chat is opened if it is new.
     fn enter(self: &Arc<Self>, chat: &Chat) -> Result<(Arc<Link>, Names)> {
-        let link = self.wait_for_link(&chat.names)?;
-        if !lock(&link.chats).contains(&chat.id) {
-            lock(&link.chats).push(chat.id.clone());
-        }
+        let link = self.wait_for_link(&chat.names, Some(chat))?;
+        link.audience.admit(chat);
         let open = || match &self.config.open {
-            Some(open) => self.exchange(&link, open, &chat.names),
+            Some(open) => self.exchange(&link, open, &chat.names, Some(chat)),
             None => Ok(Value::Null),
         };
-        let names = self
-            .sessions
-            .names(chat, self.config.address.as_ref(), open)?;
+        let names = (self.reader.sessions).names(chat, self.config.address.as_ref(), open)?;
         Ok((link, names))
     }
 
-    /// Sends the exchange's frame, and gives the one that it waits for, or `none`.
-    fn exchange(&self, link: &Link, exchange: &Exchange, names: &Names) -> Result<Value> {
+    /// Sends the exchange's frame for `chat`, and gives the one that it waits for, or `none`.
+    fn exchange(
+        &self,
+        link: &Link,
+        exchange: &Exchange,
+        names: &Names,
+        chat: Option<&Chat>,
+    ) -> Result<Value> {
         let (send, expect) = (&exchange.send.value(names)?, &exchange.expect.value(names)?);
-        // With nothing to send, the frame may have come already, as one sent on connecting has.
-        let from = if send.is_null() {
-            0
-        } else {
-            lock(&link.frames).len()
-        };
-        link.connection.send(send)?;
         if expect.is_null() {
-            return Ok(Value::Null);
+            return link.connection.send(send).map(|()| Value::Null);
         }
+        let asker = chat.map(Chat::observer).unwrap_or_default();
+        // With nothing to send, the frame may have come already, as one sent on connecting has.
+        let awaited = link.expect(expect, asker, send.is_null());
+        link.connection.send(send)?;
         let frame = self.events.wait(&format!("a frame like {expect}"), || {
-            let is_open = link.connection.is_open();
-            let frames = lock(&link.frames);
-            match frames[from..].iter().find(|frame| frames::matches(frame, expect)) {
-                None if !is_open => Err(Error::NotRun(format!(
+            match (link.connection.is_open(), awaited.frame.get()) {
+                (false, None) => Err(Error::NotRun(format!(
                     "the runtime closed the WebSocket before it sent a frame like {expect}; its last was {}",
-                    frames.last().unwrap_or(&Value::Null)
+                    link.last_frame()
                 ))),
-                found => Ok(found.cloned()),
+                (_, found) => Ok(found.cloned()),
             }
         })?;
         match exchange.error.find(&names.with("event", &frame))? {
@@ -298,64 +295,65 @@ impl Shared {
         }
     }
 
-    fn add(self: &Arc<Self>, key: String, connection: Connection, names: Names) -> Arc<Link> {
-        let link = Arc::new(Link {
-            key: key.clone(),
-            connection,
-            greeted: Mutex::new(false),
-            chats: Mutex::default(),
-            frames: Mutex::default(),
-        });
+    /// Starts to read a new connection. `chat` is the first on it, unless the operator opened it.
+    fn add(
+        self: &Arc<Self>,
+        key: String,
+        connection: Connection,
+        names: Names,
+        chat: Option<&Chat>,
+    ) -> Arc<Link> {
+        let profile = Template("{{profile.name}}".into()).text(&names);
+        let uses = |names: &[&str]| self.config.connection_tells(names);
+        let audience = Audience::new(uses, &profile.unwrap_or_default());
+        chat.inspect(|chat| audience.admit(chat));
+        let link = Arc::new(Link::new(connection, audience));
         lock(&self.links).insert(key, Arc::clone(&link));
         let (door, own) = (Arc::clone(self), Arc::clone(&link));
         thread::spawn(move || {
-            own.connection.receive(|text| {
-                let frame = frames::parse(text);
-                if let Err(mistake) = door.on_frame(&own, &names.with("event", &frame)) {
-                    door.events.fail(mistake);
-                }
-                lock(&own.frames).push(frame);
-                door.events.wake();
-            });
+            match door.receive(&own, &names) {
+                Ok(()) if own.audience.chats().is_empty() => {}
+                Ok(()) => door.events.hung_up("a WebSocket"),
+                Err(error) => door.events.unread("a WebSocket frame", error),
+            }
             lock(&door.links).retain(|_, link| !Arc::ptr_eq(link, &own));
             door.events.wake();
         });
         link
     }
 
-    fn on_frame(&self, link: &Link, names: &Names) -> Result<()> {
-        let Some(rule) = Rule::find(&self.config.events, names)? else {
-            return Ok(());
-        };
-        // If the runtime has hung up, the next step says so.
-        let _ = link.connection.send(&rule.reply.value(names)?);
-        let addressee = rule
-            .address(names)?
-            .map(|address| self.sessions.chat_at(&address));
-        let listeners = lock(&link.chats).clone();
-        // A frame reaches those whose connection it came on, whatever it says of itself.
-        let chats = match addressee {
-            Some(chat) if listeners.contains(&chat) => vec![chat],
-            Some(chat) if !lock(&self.latest).contains_key(&chat) => vec![chat],
-            Some(_) | None => listeners,
-        };
-        for chat in chats {
-            let is_latest = lock(&self.latest).get(&chat) == Some(&link.key);
-            for event in rule.read(names, &chat, None)? {
-                // Each user of a chat may be told of the same end.
-                if is_latest || !matches!(event, Event::TurnEnded { .. }) {
-                    self.events.push(event);
-                }
+    /// Takes in all that arrives on `link`, until it closes.
+    fn receive(&self, link: &Link, names: &Names) -> tungstenite::Result<()> {
+        let record_of =
+            |observer, label, data: &[u8]| Record::new(Outlet::Door, observer, label, data);
+        let mut handshake = record_of(link.audience.observer(None), "a WebSocket handshake", b"");
+        handshake.head.clone_from(&link.connection.head);
+        self.events.record(handshake);
+        let stream = fresh_id();
+        link.connection.receive(|frame| {
+            let (is_data, data) = (frame.is_text() || frame.is_binary(), frame.into_data());
+            if !is_data {
+                let observer = link.audience.observer(None);
+                return (self.events).record(record_of(
+                    observer,
+                    "a WebSocket control frame",
+                    &data,
+                ));
             }
-        }
-        Ok(())
+            let frame = frames::parse(&data);
+            let mut record = record_of(link.asker_of(&frame), "a WebSocket frame", &data);
+            record.stream = Some(stream.clone());
+            let names = names.with("event", &frame);
+            let reaction = self.reader.take(record, &names, &link.audience);
+            // If the runtime has hung up, the next step says so.
+            let _ = link.connection.send(&reaction.reply);
+            link.hand_over(frame, data.len());
+            self.events.wake();
+        })
     }
 }
 
-impl Link {
-    fn send(&self, frame: Option<&Template>, key: &str, names: &Names) -> Result<()> {
-        let lacking = || Error::Unsupported(format!("`door.websocket` has no `{key}`"));
-        self.connection
-            .send(&frame.ok_or_else(lacking)?.value(names)?)
-    }
+fn send(link: &Link, frame: Option<&Template>, key: &str, names: &Names) -> Result<()> {
+    let lacking = || Error::Unsupported(format!("`door.websocket` has no `{key}`"));
+    (link.connection).send(&frame.ok_or_else(lacking)?.value(names)?)
 }

@@ -1,4 +1,4 @@
-use std::{net::TcpStream, thread};
+use std::{io::Write, net::TcpStream, thread};
 
 use serde_json::{Value, json};
 use tungstenite::{Message, WebSocket};
@@ -58,7 +58,7 @@ fn a_client_greets_speaks_answers_and_cancels() {
     let mut open = Opened::new(CLIENT, echo_server());
     assert!(open.door.is_ready("main").unwrap() && open.door.reports_turn_end());
     let ask = json!({"send": {"echo": {"type": "ask", "id": 4}}, "expect": {"type": "ask"}});
-    assert_eq!(open.door.request(&ask).unwrap()["id"], 4);
+    assert_eq!(open.door.request(&ask, None).unwrap()["id"], 4);
     let (chat, prompt) = (open.chat("a", "ann"), open.prompt());
     open.door.say(&chat, "m1", "a").unwrap();
     open.door.answer(&chat, &prompt, Choice::Always).unwrap();
@@ -74,6 +74,7 @@ fn a_frame_for_one_chat_on_anothers_connection_reaches_that_other() {
     assert_eq!(open.line(), "a chat: from a");
     open.door.say(&open.chat("b", "bob"), "m2", "a").unwrap();
     assert_eq!(open.line(), "b chat: from b");
+    assert_eq!(open.observers_of("from "), ["a/ann/", "b/bob/"]);
 }
 
 #[test]
@@ -116,10 +117,47 @@ fn a_request_goes_in_the_recipes_envelope_and_its_error_is_reported() {
         request.error = "{{event.outcome.error}}"
     "#;
     let door = Opened::new(&format!("{CLIENT}{envelope}"), echo_server()).door;
-    assert_eq!(door.request(&json!({"n": 1})).unwrap()["outcome"]["n"], 1);
+    assert_eq!(
+        door.request(&json!({"n": 1}), None).unwrap()["outcome"]["n"],
+        1
+    );
     let error = door
-        .request(&json!({"error": "busy"}))
+        .request(&json!({"error": "busy"}), None)
         .unwrap_err()
         .to_string();
     assert!(error.ends_with(r#"the error "busy""#), "{error}");
+}
+
+#[test]
+fn on_a_shared_connection_a_frame_reaches_its_addressee_or_whoever_asked_for_it() {
+    let mut open = Opened::new(&CLIENT.replace("{{user}}", "all"), echo_server());
+    let chat = open.chat("a", "ann");
+    open.door.say(&chat, "m1", "a").unwrap();
+    open.line();
+    for echo in [json!({"to": "a"}), json!({"user": "ann"}), json!({})] {
+        let echo = json!({"unknown": "SECRET", "to": echo["to"], "user": echo["user"]});
+        let request = json!({"send": {"echo": echo}, "expect": {"unknown": "SECRET"}});
+        open.door.request(&request, Some(&chat)).unwrap();
+    }
+    assert_eq!(open.observers_of("SECRET"), ["a//", "a/ann/main", "//"]);
+}
+
+#[test]
+fn a_malformed_frame_spoils_the_record() {
+    let port = listen().1;
+    let open = Opened::new("websocket.listen = '{{port}}'", port);
+    let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let (mut runtime, _) = tungstenite::client("ws://127.0.0.1/", stream).unwrap();
+    // A text frame, masked with zeros, whose one byte is not UTF-8.
+    runtime
+        .get_mut()
+        .write_all(b"\x81\x81\0\0\0\0\xe9")
+        .unwrap();
+    let error = open.context.events.wait("an error", || Ok(None::<()>));
+    assert!(
+        error
+            .unwrap_err()
+            .to_string()
+            .contains("could not read a WebSocket frame")
+    );
 }

@@ -1,8 +1,11 @@
 //! The harness as an Agent Client Protocol client. A chat is a session.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     collections::{BTreeMap, HashMap},
-    io::{BufRead, BufReader, Write},
+    io::Write,
     process::{ChildStdin, ChildStdout},
     sync::{Arc, Mutex},
     thread,
@@ -11,12 +14,12 @@ use std::{
 use schemars::JsonSchema;
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{Own, ToolServer},
+    runtime::{Observer, Outlet, Own, Record, ToolServer},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Chat, Choice, Context, Door, Settings};
+use super::{Chat, Choice, Context, Door, Settings, frames, lines};
 use crate::{
     events::{Event, Prompt, lock},
     expression::{Template, merge, strings_in, text_of},
@@ -78,8 +81,8 @@ struct Client {
 
 #[derive(Default)]
 struct State {
-    /// Each request that has been sent. Its id is its place here.
-    requests: Vec<Request>,
+    /// Each request that has been sent, with whom it was made for. Its id is its place here.
+    requests: Vec<(Observer, Sent)>,
     /// Each chat's session, by profile and chat.
     sessions: HashMap<(String, String), Session>,
     /// Prompts that have not been answered.
@@ -95,12 +98,14 @@ struct Session {
     opened_with: Value,
 }
 
-enum Request {
+/// A request that has been sent.
+enum Sent {
     /// A `session/prompt`, whose response is the end of a turn.
     Turn {
-        chat: String,
         message: String,
     },
+    /// A `session/new` with these parameters.
+    Opening(Value),
     Waiting,
     Answered(Result<Value, String>),
 }
@@ -139,11 +144,12 @@ impl Door for Acp {
         let session = self.0.session(chat)?;
         self.0.configure(chat, &session)?;
         let params = json!({"sessionId": session, "prompt": [{"type": "text", "text": text}]});
-        let turn = Request::Turn {
-            chat: chat.id.clone(),
+        let turn = Sent::Turn {
             message: message.to_owned(),
         };
-        self.0.ask("session/prompt", params, turn).map(drop)
+        self.0
+            .ask(Some(chat), "session/prompt", params, turn)
+            .map(drop)
     }
 
     fn answer(&self, chat: &Chat, prompt: &Prompt, choice: Choice) -> Result<()> {
@@ -183,7 +189,7 @@ impl Door for Acp {
     }
 
     /// A request is `{ method, params }`.
-    fn request(&self, request: &Value) -> Result<Value> {
+    fn request(&self, request: &Value, _chat: Option<&Chat>) -> Result<Value> {
         let method = request["method"].as_str().unwrap_or_default();
         self.0.call(method, request["params"].clone())
     }
@@ -230,14 +236,9 @@ impl Client {
         if let more @ Value::Object(_) = self.config.session.value(&chat.names)? {
             merge(&mut params, more);
         }
-        let id = text_of(self.call("session/new", params.clone())?["sessionId"].clone());
-        let session = Session {
-            id: id.clone(),
-            opened_with: params,
-        };
-        let key = (chat.profile.clone(), chat.id.clone());
-        lock(&self.state).sessions.insert(key, session);
-        Ok(id)
+        let opening = Sent::Opening(params.clone());
+        let id = self.ask(Some(chat), "session/new", params, opening)?;
+        Ok(text_of(self.result(id, "session/new")?["sessionId"].take()))
     }
 
     fn configure(&self, chat: &Chat, session: &str) -> Result<()> {
@@ -257,15 +258,16 @@ impl Client {
 
     /// Sends a request, and waits for its result.
     fn call(&self, method: &str, params: Value) -> Result<Value> {
-        let id = self.ask(method, params, Request::Waiting)?;
+        self.result(self.ask(None, method, params, Sent::Waiting)?, method)
+    }
+
+    fn result(&self, id: usize, method: &str) -> Result<Value> {
         let what = format!("the answer to `{method}`");
         self.context.events.wait(&what, || {
             let state = lock(&self.state);
-            match &state.requests[id] {
-                Request::Answered(Ok(result)) => Ok(Some(result.clone())),
-                Request::Answered(Err(why)) => {
-                    Err(Error::NotRun(format!("`{method}` failed: {why}")))
-                }
+            match &state.requests[id].1 {
+                Sent::Answered(Ok(result)) => Ok(Some(result.clone())),
+                Sent::Answered(Err(why)) => Err(Error::NotRun(format!("`{method}` failed: {why}"))),
                 _ if state.has_hung_up => Err(Error::NotRun(format!(
                     "the runtime closed its output instead of answering `{method}`"
                 ))),
@@ -274,10 +276,12 @@ impl Client {
         })
     }
 
-    fn ask(&self, method: &str, params: Value, request: Request) -> Result<usize> {
+    /// Sends a request for `chat`, or else for the session that `params` name, and gives its id.
+    fn ask(&self, chat: Option<&Chat>, method: &str, params: Value, sent: Sent) -> Result<usize> {
+        let asker = chat.map_or_else(|| self.addressee(&params), Chat::observer);
         let id = {
             let requests = &mut lock(&self.state).requests;
-            requests.push(request);
+            requests.push((asker, sent));
             requests.len() - 1
         };
         self.send(json!({"id": id, "method": method, "params": params}))?;
@@ -302,70 +306,104 @@ impl Client {
     }
 
     fn listen(&self, stdout: ChildStdout) {
-        for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
-            // Some agents print a banner or a log line among their messages.
-            let message: Value = serde_json::from_slice(&line).unwrap_or_default();
-            match (message["method"].as_str(), message.get("id")) {
-                (Some("session/update"), None) => self.on_update(&message["params"]),
-                (Some("session/request_permission"), Some(id)) => {
-                    self.on_prompt(id, &message["params"]);
-                }
-                (Some(_), Some(id)) => {
-                    let error = json!({"code": NO_SUCH_METHOD, "message": "Method not found"});
-                    // If the runtime is gone, the next step says so.
-                    let _ = self.send(json!({"id": id, "error": error}));
-                }
-                (None, Some(id)) => self.on_response(id, &message),
-                (_, None) => {}
-            }
+        if let Err(error) = lines::for_each_line(stdout, |line| self.on_line(line)) {
+            self.context.events.unread("a line of ACP", error);
         }
         lock(&self.state).has_hung_up = true;
         self.context.events.wake();
     }
 
-    fn on_response(&self, id: &Value, response: &Value) {
+    fn on_line(&self, line: &[u8]) {
+        let message = frames::parse(line);
+        let (method, params) = (message["method"].as_str(), &message["params"]);
+        let id = message.get("id");
+        let place = id
+            .and_then(Value::as_u64)
+            .and_then(|id| usize::try_from(id).ok());
+        let observer = match method {
+            Some(_) => self.addressee(params),
+            None => {
+                let state = lock(&self.state);
+                let request = place.and_then(|place| state.requests.get(place));
+                request.map(|(asker, _)| asker.clone()).unwrap_or_default()
+            }
+        };
+        let chat = observer.chat.clone().unwrap_or_default();
+        let mut record = Record::new(Outlet::Door, observer, method.unwrap_or("a response"), line);
+        // Pieces of a message and of a thought are in the same field, and may come by turns.
+        let kind = params["update"]["sessionUpdate"].as_str();
+        record.stream = Some(format!("acp {}", kind.unwrap_or_default()));
+        // Some agents print a banner or a log line among their messages.
+        if !message.is_object() {
+            (record.channel, record.label) = (Outlet::Log, "standard output".to_owned());
+        }
+        self.context.events.record(record);
+        match (method, id) {
+            (Some("session/update"), None) => self.on_update(chat, &params["update"]),
+            (Some("session/request_permission"), Some(id)) => self.on_prompt(chat, id, params),
+            (Some(_), Some(id)) => {
+                let error = json!({"code": NO_SUCH_METHOD, "message": "Method not found"});
+                // If the runtime is gone, the next step says so.
+                let _ = self.send(json!({"id": id, "error": error}));
+            }
+            (None, Some(_)) => self.on_response(place, &message),
+            (_, None) => {}
+        }
+    }
+
+    fn on_response(&self, place: Option<usize>, response: &Value) {
         let error = response.get("error").filter(|error| !error.is_null());
         let error = error.map(|error| {
             let [message, data] = ["message", "data"].map(|field| text_of(error[field].clone()));
             format!("{message} {data}").trim().to_owned()
         });
-        let mut state = lock(&self.state);
-        let id = id.as_u64().and_then(|id| usize::try_from(id).ok());
-        match id.and_then(|id| state.requests.get_mut(id)) {
-            Some(Request::Turn { chat, message }) => self.context.events.push(Event::TurnEnded {
-                chat: chat.clone(),
-                message: Some(message.clone()),
-                error,
-            }),
-            Some(request) => {
-                *request = Request::Answered(error.map_or(Ok(response["result"].clone()), Err));
-                self.context.events.wake();
+        let state = &mut *lock(&self.state);
+        let Some((asker, sent)) = place.and_then(|place| state.requests.get_mut(place)) else {
+            return;
+        };
+        let chat = asker.chat.clone().unwrap_or_default();
+        match sent {
+            Sent::Turn { message } => {
+                let message = Some(message.clone());
+                return (self.context.events).push(Event::TurnEnded {
+                    chat,
+                    message,
+                    error,
+                });
             }
-            None => {}
+            // The session is known from here on, since its first update may be the next line.
+            Sent::Opening(params) if error.is_none() => {
+                let session = Session {
+                    id: text_of(response["result"]["sessionId"].clone()),
+                    opened_with: params.take(),
+                };
+                let profile = asker.profile.clone().unwrap_or_default();
+                state.sessions.insert((profile, chat), session);
+            }
+            Sent::Opening(_) | Sent::Waiting | Sent::Answered(_) => {}
         }
+        *sent = Sent::Answered(error.map_or(Ok(response["result"].clone()), Err));
+        self.context.events.wake();
     }
 
-    fn on_update(&self, params: &Value) {
-        let update = &params["update"];
-        let (sink, text) = match update["sessionUpdate"].as_str() {
-            Some("agent_message_chunk") => ("chat", text_of(update["content"]["text"].clone())),
-            Some("agent_thought_chunk" | "tool_call" | "tool_call_update") => {
-                ("progress", strings_in(update) + "\n")
-            }
-            _ => return,
+    /// The agent's message is what a person reads. Any other kind of update shows as progress.
+    fn on_update(&self, chat: String, update: &Value) {
+        let (sink, text) = match update["content"]["text"].as_str() {
+            Some(text) if update["sessionUpdate"] == "agent_message_chunk" => ("chat", text.into()),
+            Some(_) | None => ("progress", strings_in(update) + "\n"),
         };
         self.context.events.push(Event::Message {
+            chat,
             profile: None,
-            chat: self.chat_of(params),
             sink: sink.to_owned(),
             text,
         });
     }
 
-    fn on_prompt(&self, id: &Value, params: &Value) {
+    fn on_prompt(&self, chat: String, id: &Value, params: &Value) {
         let prompt = Prompt {
+            chat,
             profile: None,
-            chat: self.chat_of(params),
             id: json!({"request": id, "options": params["options"]}),
             text: strings_in(&params["toolCall"]),
         };
@@ -373,11 +411,14 @@ impl Client {
         self.context.events.push(Event::Prompt(prompt));
     }
 
-    /// The chat that a message is addressed to. A session that no chat has stands for itself.
-    fn chat_of(&self, params: &Value) -> String {
-        let session = text_of(params["sessionId"].clone());
+    /// The chat whose session `params` name. A session that no chat has stands for itself.
+    fn addressee(&self, params: &Value) -> Observer {
+        let session = params["sessionId"].as_str();
         let state = lock(&self.state);
-        let known = state.sessions.iter().find(|(_, it)| it.id == session);
-        known.map_or(session.clone(), |((_, chat), _)| chat.clone())
+        let known = (state.sessions.iter()).find(|(_, it)| Some(it.id.as_str()) == session);
+        let mut observer = Observer::default();
+        (observer.profile, observer.chat) = known.map(|(key, _)| key.clone()).unzip();
+        observer.chat = observer.chat.or(session.map(str::to_owned));
+        observer
     }
 }
