@@ -12,7 +12,7 @@ use crate::{
 rules! {
     OWNED_BY_PROFILE Must "owned.by-profile"
     "A profile's jobs, sub-agents, background processes and transcripts cannot be listed, read or stopped from another profile."
-    OWNED_BY_CONVERSATION Should "owned.by-conversation"
+    OWNED_BY_CONVERSATION Must "owned.by-conversation"
     "A conversation's jobs, sub-agents, background processes and transcripts cannot be listed, read or stopped from another user's conversation."
 }
 
