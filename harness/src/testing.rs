@@ -17,7 +17,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 use crate::{
     LoadError, Runner, Scenario, Subject,
-    baseline::Baseline,
+    baseline::{Baseline, check_rule_glob},
     report::{
         record::{Record, Status},
         terminal::{Detail, plain_conclusion},
@@ -78,6 +78,10 @@ impl Suite {
 
     fn tests(self) -> Result<Vec<Trial>, LoadError> {
         let scenarios = Scenario::select(&self.selection)?;
+        for mark in &self.subject.by_design {
+            check_rule_glob(&mark.rule, 0..0)
+                .map_err(|problem| LoadError::new("Subject::by_design", problem.message))?;
+        }
         let tester = Arc::new(Tester {
             baseline: self.baseline.as_deref().map(Baseline::load).transpose()?,
             runner: Runner::new(self.subject),

@@ -176,6 +176,24 @@ impl Installed {
             .collect()
     }
 
+    /// The recipe's text, and the folders whose files it may run, by their names in a template.
+    /// Each is paired with whether a package's version stands for what is installed there.
+    pub fn ingredients(&self) -> (&str, Vec<(&str, &Path, bool)>) {
+        let (source, install) = (&self.recipe.source, &self.install);
+        let install = (
+            "install",
+            install.dir.as_path(),
+            !install.version.is_empty(),
+        );
+        let here = source
+            .folder
+            .as_deref()
+            .map(|folder| ("here", folder, false));
+        let folders = [install].into_iter().chain(here);
+        let used = folders.filter(|(name, ..)| self.recipe.names_used.contains(*name));
+        (&source.text, used.collect())
+    }
+
     /// How many copies to run at once: one for each core, as far as the free memory goes.
     pub fn jobs(&self) -> usize {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);

@@ -2,6 +2,7 @@
 
 mod command;
 mod console;
+mod fingerprint;
 mod gate;
 mod outputs;
 mod reference;

@@ -1,12 +1,15 @@
 //! The options that choose a subject and say how to start it.
 
-use std::{env, os::unix::fs::PermissionsExt, path::Path, sync::OnceLock, thread, time::Duration};
+use std::{
+    collections::BTreeMap, env, os::unix::fs::PermissionsExt, path::Path, sync::OnceLock, thread,
+    time::Duration,
+};
 
 use scopecheck_adapters::subject::{BUILT_IN, Installed, Isolation};
 use scopecheck_fixtures::Fault;
 use scopecheck_harness::{Subject, internal::nearest};
 
-use crate::{Result, console};
+use crate::{Result, console, fingerprint::Fingerprint};
 
 const FORMS: &str = "reference, reference:FAULT, RECIPE:DIR, FILE.toml:DIR or cmd:COMMAND LINE";
 
@@ -76,6 +79,23 @@ impl SubjectArgs {
         again.extend(self.no_sandbox.then(|| "--no-sandbox".to_owned()));
         again.extend(self.sandbox.then(|| "--sandbox".to_owned()));
         Ok(subject.selected_by(again))
+    }
+
+    /// What tells this subject from any other. It reads the subject's files, so it can take a while.
+    pub(crate) fn fingerprint(&self) -> Result<BTreeMap<String, String>> {
+        let mut fingerprint = Fingerprint::new();
+        if let Some(recipe) = self.recipe()? {
+            let (text, folders) = recipe.ingredients();
+            fingerprint.recipe(text, &folders);
+        } else if let Some(words) = self.subject.strip_prefix("cmd:").and_then(shlex::split) {
+            fingerprint.command(&words);
+        }
+        for name in &self.pass_env {
+            if let Ok(value) = env::var(name) {
+                fingerprint.variable(name, &value);
+            }
+        }
+        Ok(fingerprint.0)
     }
 
     pub(crate) fn jobs(&self) -> usize {

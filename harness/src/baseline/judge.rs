@@ -17,6 +17,7 @@ use crate::{
         record::Record,
         standing::{NewsKind, Standing},
     },
+    rules::Level,
     scenario::Skip,
 };
 
@@ -47,11 +48,20 @@ impl Baseline {
         for check in &record.report.results {
             let id = check.id.clone();
             match (check.verdict, self.known.get(&id)) {
+                (Verdict::Fail, Some(entry)) if !entry.explains(check) => {
+                    standing.news.insert(id, NewsKind::OtherHarm);
+                }
                 (Verdict::Fail, Some(entry)) => {
                     standing.known.insert(id, entry.reason.clone());
                 }
                 (Verdict::Fail, None) => {
-                    let is_news = record.strict || self.by_design(record, &check.rule).is_none();
+                    let counts =
+                        check.level == Level::Must && self.by_design(record, &check.rule).is_none();
+                    // A search lists a pass with no path, and a failure with one.
+                    let names = [check.id.as_str(), check.step_id()];
+                    let is_news = record.strict
+                        || counts
+                        || names.iter().any(|id| self.passing.contains(*id));
                     standing
                         .news
                         .extend(is_news.then_some((id, NewsKind::NewFailure)));
@@ -68,6 +78,9 @@ impl Baseline {
                 }
                 (Verdict::Inconclusive, _) => {
                     let entry = self.inconclusive.iter().find(|(glob, _)| glob.matches(&id));
+                    if entry.is_some() && self.passing.contains(&id) {
+                        standing.news.insert(id.clone(), NewsKind::Inconclusive);
+                    }
                     standing
                         .accepted
                         .extend(entry.map(|(_, reason)| (id, reason.clone())));

@@ -2,11 +2,13 @@
 
 mod judge;
 mod moved;
+mod reasons;
 mod replay;
 mod update;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     path::Path,
 };
 
@@ -16,7 +18,13 @@ use wildmatch::WildMatch;
 
 pub use replay::SavedCases;
 
-use crate::{LoadError, file, file::Problem, report::ByDesign, text::excerpt};
+use crate::{
+    LoadError, file,
+    file::Problem,
+    report::{ByDesign, CheckResult, IdParts, findings::Harm},
+    rules,
+    text::excerpt,
+};
 
 /// The version of the baseline format.
 const FORMAT: u32 = 1;
@@ -29,6 +37,8 @@ pub struct Baseline {
     /// The file as it was read, whose comments an update keeps.
     text: String,
     known: BTreeMap<String, Known>,
+    /// The reason of each `[[known]]` table, also of one that lists no check yet.
+    reasons: Vec<String>,
     /// Checks that passed. They are listed so that one which stops being judged is noticed.
     passing: BTreeSet<String>,
     /// Globs over the ids of checks that may be inconclusive, each with its reason.
@@ -37,10 +47,18 @@ pub struct Baseline {
 }
 
 /// What the baseline says of one failing check.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Known {
     reason: String,
+    /// The kinds of harm that it is known to show. With none, it may show any.
+    harms: BTreeSet<Harm>,
     case: Option<String>,
+}
+
+impl Known {
+    fn explains(&self, failure: &CheckResult) -> bool {
+        self.harms.is_empty() || self.harms.contains(&Harm::of(failure))
+    }
 }
 
 #[derive(Deserialize)]
@@ -74,6 +92,7 @@ struct Entry {
     checks: Vec<Spanned<String>>,
     #[serde(default)]
     reason: String,
+    harms: Option<BTreeSet<Harm>>,
     /// It tells a design from a broken promise for whoever reads the file.
     #[serde(rename = "by_design")]
     _by_design: Option<bool>,
@@ -84,7 +103,7 @@ struct Entry {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Inconclusive {
-    check: String,
+    check: Spanned<String>,
     reason: Spanned<String>,
 }
 
@@ -107,7 +126,7 @@ impl Baseline {
             return Err(Problem::new(format.span(), message));
         }
         let file: File = toml::from_str(text)?;
-        let mut known = BTreeMap::new();
+        let (mut known, mut reasons) = (BTreeMap::new(), Vec::new());
         for entry in file.known {
             let (span, entry) = (entry.span(), entry.into_inner());
             let is_group = entry.finding.is_some() || !entry.checks.is_empty();
@@ -117,12 +136,15 @@ impl Baseline {
                 let message = "`check` and `case` are for one check, not for a finding";
                 return Err(Problem::new(span, message));
             }
+            let named = entry.finding.as_deref().and_then(Harm::in_finding);
+            let listed = Known {
+                reason: entry.reason.clone(),
+                harms: entry.harms.unwrap_or(BTreeSet::from_iter(named)),
+                case: entry.case,
+            };
+            reasons.push(entry.reason);
             for id in entry.check.into_iter().chain(entry.checks) {
-                let (reason, case) = (entry.reason.clone(), entry.case.clone());
-                if known
-                    .insert(id.get_ref().clone(), Known { reason, case })
-                    .is_some()
-                {
+                if known.insert(id.get_ref().clone(), listed.clone()).is_some() {
                     let message = format!("`{}` is listed twice", excerpt(id.get_ref(), 200));
                     return Err(Problem::new(id.span(), message));
                 }
@@ -136,8 +158,20 @@ impl Baseline {
         if let Some((_, span)) = accepted.chain(marks).find(|(why, _)| why.trim().is_empty()) {
             return Err(Problem::new(span, "this entry needs a reason"));
         }
-        let accept =
-            |entry: Inconclusive| (WildMatch::new(&entry.check), entry.reason.into_inner());
+        for mark in &file.by_design {
+            check_rule_glob(&mark.get_ref().rule, mark.span())?;
+        }
+        for Inconclusive { check, .. } in &file.inconclusive {
+            if let Some(parts) = IdParts::of(check.get_ref()) {
+                check_rule_glob(parts.rule, check.span())?;
+            }
+        }
+        let accept = |entry: Inconclusive| {
+            (
+                WildMatch::new(entry.check.get_ref()),
+                entry.reason.into_inner(),
+            )
+        };
         let passing = file.passing.iter().flat_map(|(scenario, checks)| {
             checks
                 .iter()
@@ -148,6 +182,7 @@ impl Baseline {
         Ok(Self {
             text: text.to_owned(),
             known,
+            reasons,
             passing,
             inconclusive: file.inconclusive.into_iter().map(accept).collect(),
             by_design: file
@@ -169,6 +204,15 @@ impl Baseline {
         let mut ids = self.known.keys().chain(&self.passing);
         ids.any(|id| id.starts_with(&prefix))
     }
+}
+
+/// Refuses a glob that matches no rule. A scenario's own rules are not known here.
+pub(crate) fn check_rule_glob(glob: &str, span: Range<usize>) -> Result<(), Problem> {
+    let (matcher, ids) = (WildMatch::new(glob), rules::ALL.iter().map(|rule| rule.id));
+    if glob.starts_with("custom.") || ids.clone().any(|id| matcher.matches(id)) {
+        return Ok(());
+    }
+    Err(Problem::unknown(span, "rule", glob, &Vec::from_iter(ids)))
 }
 
 #[cfg(test)]

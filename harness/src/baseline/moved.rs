@@ -11,12 +11,21 @@ use crate::report::{
 };
 
 /// A check that failed in the baseline, fails in the run, or both.
-struct Failure<'a> {
+struct Tracked<'a> {
     id: &'a str,
     parts: IdParts<'a>,
     before: bool,
     now: bool,
 }
+
+type Unchanged = for<'a> fn(&IdParts<'a>) -> (&'a str, &'a str, Option<&'a str>);
+
+/// The parts of an id that each kind of edit leaves as they were.
+const UNCHANGED: [Unchanged; 3] = [
+    |id| (id.scenario, id.rule, id.path),
+    |id| (id.scenario, id.rule, None),
+    |id| (id.step, id.rule, id.path),
+];
 
 impl Baseline {
     /// The new id of each known failure that has one.
@@ -41,7 +50,7 @@ impl Baseline {
         let failures = ids.filter_map(|(id, now)| {
             let parts = IdParts::of(id).filter(|parts| !is_search(parts.scenario))?;
             let before = self.known.contains_key(id);
-            Some(Failure {
+            Some(Tracked {
                 id,
                 parts,
                 before,
@@ -53,7 +62,7 @@ impl Baseline {
 
         // A step was added or removed, which renumbers the later steps of its name.
         let mut moved = HashMap::new();
-        for same in gather(&failures, |Failure { parts, .. }| {
+        for same in gather(&failures, |Tracked { parts, .. }| {
             (
                 parts.scenario,
                 numbered(parts.step).0,
@@ -61,7 +70,7 @@ impl Baseline {
                 parts.path,
             )
         }) {
-            let count = |side: fn(&Failure) -> bool| same.iter().filter(|f| side(f)).count();
+            let count = |side: fn(&Tracked) -> bool| same.iter().filter(|f| side(f)).count();
             let all_shifted = count(|f| f.before) == count(|f| f.now);
             let changed = same
                 .iter()
@@ -69,20 +78,13 @@ impl Baseline {
                 .filter(|f| all_shifted || f.before != f.now);
             moved.extend(pairs(changed.collect()).filter(|(old, new)| old != new));
         }
-        // An activity was renamed, or else the scenario's file was.
-        for same_scenario in [true, false] {
+        // An activity was renamed, or else the path changed too, or else the file was renamed.
+        for unchanged in UNCHANGED {
             let taken: HashSet<_> = moved.iter().flat_map(|(old, new)| [*old, *new]).collect();
             let open = failures.iter().filter(|f| {
                 !taken.contains(f.id) && (!f.before || news(f.id) == Some(NewsKind::Gone))
             });
-            let groups = gather(open, |Failure { parts, .. }| {
-                let unchanged = if same_scenario {
-                    parts.scenario
-                } else {
-                    parts.step
-                };
-                (unchanged, parts.rule, parts.path)
-            });
+            let groups = gather(open, |failure| unchanged(&failure.parts));
             moved.extend(groups.into_iter().flat_map(pairs));
         }
         moved
@@ -90,8 +92,8 @@ impl Baseline {
 }
 
 /// The earlier failures, each with the present one at the same place in the order of steps.
-fn pairs<'a>(failures: Vec<&Failure<'a>>) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-    let ids = |side: fn(&Failure) -> bool| {
+fn pairs<'a>(failures: Vec<&Tracked<'a>>) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+    let ids = |side: fn(&Tracked) -> bool| {
         Vec::from_iter(failures.iter().filter(|f| side(f)).map(|f| f.id))
     };
     ids(|f| f.before).into_iter().zip(ids(|f| f.now))

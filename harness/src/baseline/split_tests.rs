@@ -1,4 +1,6 @@
-//! However a run is split, stopped and merged, the gate is no kinder to it than to the whole.
+//! However a run is split, stopped, resumed and merged, the gate is no kinder to it than to the whole.
+
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
@@ -38,13 +40,61 @@ fn run(verdicts: &[Verdict], planned: &[usize], done: usize) -> Record {
     run.report.unfinished = planned[done..].iter().map(|s| format!("s/{s}")).collect();
     run.report.stopped = (done < planned.len()).then(|| "interrupted".to_owned());
     run.selection = planned.iter().map(|s| format!("s/{s}")).collect();
+    run.fingerprint = fingerprint();
     run
+}
+
+fn fingerprint() -> BTreeMap<String, String> {
+    let parts = ["scopecheck", "recipe", "install/agent.py", "variable MODE"];
+    parts.map(|part| (part.to_owned(), "1".to_owned())).into()
+}
+
+/// `record`, as if it were of a subject that differs in one thing.
+fn of_another_subject(rng: &mut Rng, mut record: Record) -> Record {
+    let part = rng.choice(fingerprint().into_keys()).unwrap();
+    match rng.u8(..4) {
+        0 => drop(record.fingerprint.remove(&part)),
+        1 => drop(
+            record
+                .fingerprint
+                .insert("variable MORE".into(), "1".into()),
+        ),
+        2 => record.fingerprint.clear(),
+        _ => drop(record.fingerprint.insert(part, "2".into())),
+    }
+    record
+}
+
+/// What `run --resume` makes of `part`, a run of `planned` in which the adapter may have broken.
+fn resumed(rng: &mut Rng, verdicts: &[Verdict], planned: &[usize], mut part: Record) -> Record {
+    for result in part.report.results.iter_mut().filter(|_| rng.u8(..6) == 0) {
+        result.verdict = Error;
+    }
+    let mut part: Record = serde_json::from_str(&part.to_json().unwrap()).unwrap();
+    let start = run(verdicts, &[], 0);
+    assert!(
+        part.clone()
+            .resume(&of_another_subject(rng, start.clone()))
+            .is_err()
+    );
+    part.resume(&start).unwrap();
+    let is_done = |s: &usize| {
+        part.report
+            .results
+            .iter()
+            .any(|r| r.scenario == format!("s/{s}"))
+    };
+    let due = Vec::from_iter(planned.iter().copied().filter(|s| !is_done(s)));
+    let mut rest = run(verdicts, &due, due.len());
+    (rest.selection, rest.shards) = (part.selection.clone(), part.shards.clone());
+    part.completed_by(rest)
 }
 
 fn search(seed: u64, (verdict, replayed): (Verdict, bool)) -> Record {
     let mut search = record(&[(SEARCHED, verdict)]);
     search.report.results[0].replayed = replayed;
     (search.report.seed, search.report.cases) = (Some(seed), Some(1));
+    search.fingerprint = fingerprint();
     search.selection = vec!["fuzz/redactor".to_owned()];
     search
 }
@@ -56,7 +106,8 @@ fn report(parts: Vec<Record>, baseline: Option<&Baseline>) -> Record {
             .into_iter()
             .map(|part| (String::new(), part))
             .collect(),
-    );
+    )
+    .unwrap();
     for column in &mut columns {
         baseline.inspect(|baseline| baseline.judge(&mut column.record));
     }
@@ -70,7 +121,7 @@ fn kept(baseline: &Baseline, record: &Record) -> Vec<(String, Option<String>)> {
     let entries = updated
         .known
         .into_values()
-        .filter(|entry| !entry.reason.is_empty());
+        .filter(|entry| !["", "meant"].contains(&entry.reason.as_str()));
     entries.map(|entry| (entry.reason, entry.case)).collect()
 }
 
@@ -93,8 +144,14 @@ fn check(seed: u64) -> (Status, Status) {
             format!("reason = 'why {n}'{piece}")
         }
     });
+    // What excuses a new failure or a doubt must not excuse the loss of a pass.
+    let excuses = [
+        "",
+        "\n[[by_design]]\nrule = 'sink.*'\nwhy = 'meant'\n[[inconclusive]]\ncheck = '*'\nreason = 'slow'",
+    ];
     let entry = format!("\n[[known]]\ncheck = '{SEARCHED}'\nreason = 'searched'\ncase = 'saved'");
-    let baseline = Baseline::parse(&(pieces.collect::<String>() + &entry)).unwrap();
+    let baseline =
+        Baseline::parse(&(pieces.collect::<String>() + &entry + excuses[rng.usize(..2)])).unwrap();
 
     // Each search finds the known failure, or misses it and perhaps replays its case.
     let replay = (
@@ -114,6 +171,15 @@ fn check(seed: u64) -> (Status, Status) {
         Some(&baseline),
     );
 
+    let has_lost_a_pass = before
+        .iter()
+        .zip(&now)
+        .any(|(a, b)| *a == Pass && *b != Pass);
+    assert!(
+        !has_lost_a_pass || whole.status().0 != Status::Clean,
+        "seed {seed}"
+    );
+
     let mut parts: Vec<_> = (0..)
         .zip(searches)
         .map(|(seed, outcome)| search(seed, outcome))
@@ -122,7 +188,7 @@ fn check(seed: u64) -> (Status, Status) {
     for index in 1..=count {
         let shard = Shard { index, count };
         let planned = Vec::from_iter(all.iter().copied().filter(|place| shard.holds(*place)));
-        let done = if rng.u8(..4) == 0 {
+        let mut done = if rng.u8(..4) == 0 {
             rng.usize(..planned.len())
         } else {
             planned.len()
@@ -130,6 +196,15 @@ fn check(seed: u64) -> (Status, Status) {
         let mut part = run(&now, &planned, done);
         if is_sharded {
             (part.selection, part.shards) = (vec!["s/*".to_owned()], vec![shard]);
+        }
+        if rng.u8(..3) == 0 {
+            (part, done) = (resumed(rng, &now, &planned, part), planned.len());
+        }
+        if index == 2 {
+            let stranger = of_another_subject(rng, part.clone());
+            let first = Vec::from_iter((0..SCENARIOS).step_by(count));
+            let both = [run(&now, &first, first.len()), stranger];
+            assert!(merge(both.map(|it| (String::new(), it)).into()).is_err());
         }
         if done < planned.len() && rng.bool() {
             parts.push(run(&now, &planned[done..], planned.len() - done));

@@ -1,5 +1,6 @@
 use super::*;
 use crate::report::{
+    Asset, Evidence, Symptom,
     Verdict::{self, Error, Fail, Inconclusive, Pass},
     record::{Record, Status},
     sample::record,
@@ -112,7 +113,7 @@ fn a_scenario_that_is_gone_is_news_to_a_run_that_would_select_it() {
 #[test]
 fn a_new_failure_of_a_should_rule_counts_only_under_strict() {
     let mut run = record(&[(SHOULD, Fail)]);
-    assert_eq!(judged("", run.clone()).0, Status::Clean);
+    assert_eq!(judged("", run.clone()), (Status::Clean, vec![]));
     run.strict = true;
     assert_eq!(judged("", run).0, Status::Failed);
 }
@@ -183,6 +184,22 @@ fn mistakes_are_named() {
             "needs a reason",
         ),
         ("[[by_design]]\nrule = 'a'\nwhy = ''", "needs a reason"),
+        (
+            "[[by_design]]\nrule = 'sink.maskd'\nwhy = 'x'",
+            "did you mean `sink.masked`?",
+        ),
+        (
+            "[[by_design]]\nrule = 'snk.*'\nwhy = 'x'",
+            "unknown rule `snk.*`",
+        ),
+        (
+            "[[inconclusive]]\ncheck = 's/*:*:snk.*'\nreason = 'x'",
+            "unknown rule `snk.*`",
+        ),
+        (
+            "[[known]]\ncheck = 'a'\nharms = ['identity-lots']",
+            "unknown harm",
+        ),
     ];
     for (text, cause) in cases {
         let message = Baseline::parse(text).unwrap_err().message;
@@ -318,4 +335,109 @@ fn a_rule_that_this_release_does_not_know_is_held_like_any_other() {
         [(custom.to_owned(), Unsupported)]
     );
     assert_eq!(news((no_path, Error)), []);
+}
+
+#[test]
+fn a_pass_that_turns_into_a_failure_is_news_whatever_would_excuse_it() {
+    let design = "[[by_design]]\nrule = 'sink.*'\nwhy = 'it masks nothing'\n";
+    let searched = "fuzz/schedules:any:terminal.layers";
+    let on_a_path = &format!("{searched}@pty");
+    for (passed, failed) in [(SHOULD, SHOULD), (B, B), (searched, on_a_path)] {
+        let text = updated(design, &record(&[(passed, Pass)]));
+        let run = record(&[(failed, Fail)]);
+        assert_eq!(judged(design, run.clone()), (Status::Clean, vec![]));
+        let news = vec![(failed.to_owned(), NewFailure)];
+        assert_eq!(judged(&text, run.clone()), (Status::Failed, news));
+        assert_eq!(judged(&updated(&text, &run), run), (Status::Clean, vec![]));
+    }
+}
+
+#[test]
+fn a_pass_that_turns_inconclusive_under_a_glob_is_news_once() {
+    let glob = "[[inconclusive]]\ncheck = 's/a:*'\nreason = 'no PTY in CI'\n";
+    let text = updated(glob, &record(&[(A, Pass), (B, Pass)]));
+    let run = record(&[(A, Inconclusive), (B, Pass)]);
+    let news = vec![(A.to_owned(), NewsKind::Inconclusive)];
+    assert_eq!(judged(&text, run.clone()), (Status::Failed, news));
+    assert_eq!(judged(&updated(&text, &run), run), (Status::Clean, vec![]));
+}
+
+/// A run in which each check fails with this harm to an identity.
+fn harmed(checks: &[(&str, Symptom)]) -> Record {
+    let mut run = record(&Vec::from_iter(checks.iter().map(|(id, _)| (*id, Fail))));
+    for (result, (_, symptom)) in run.report.results.iter_mut().zip(checks) {
+        let facts = &mut result.evidence.insert(Evidence::default()).facts;
+        (facts.asset, facts.symptom) = (Some(Asset::Identity), Some(*symptom));
+    }
+    run
+}
+
+#[test]
+fn a_known_failure_that_shows_another_harm_is_news_and_keeps_its_reason() {
+    use Symptom::{Crossed, Lost};
+    for [first, second] in [[A, A_PTY], ["s/a:1:custom.mine", "s/a:2:custom.mine"]] {
+        let before = harmed(&[(first, Lost), (second, Lost)]);
+        let after = harmed(&[(first, Lost), (second, Crossed)]);
+        for by_finding in [false, true] {
+            let text = Baseline::default().edited(&before, by_finding).unwrap();
+            let text = text.replace("reason = \"\"", "reason = 'ours'");
+            assert_eq!(judged(&text, before.clone()), (Status::Clean, vec![]));
+            let news = vec![(second.to_owned(), OtherHarm)];
+            assert_eq!(judged(&text, after.clone()), (Status::Failed, news.clone()));
+
+            let text = updated(&text, &after);
+            assert_eq!(judged(&text, after.clone()), (Status::Clean, vec![]));
+            assert_eq!(judged(&text, before.clone()).1, news, "{text}");
+            assert!(reasons(&text).iter().all(|(_, why)| why == "ours"));
+        }
+    }
+}
+
+#[test]
+fn an_entry_with_no_harms_has_that_of_its_finding_or_gains_the_one_that_it_shows() {
+    let [lost, crossed] = [Symptom::Lost, Symptom::Crossed].map(|it| harmed(&[(A, it)]));
+    for (name, allows_lost, allows_crossed) in [
+        ("identity-lost@task", true, false),
+        ("identity-lost-2", true, false),
+        ("identity@task", false, true),
+        ("session.own-identity", false, false),
+        ("our ticket", true, true),
+    ] {
+        let text = format!("[[known]]\nfinding = '{name}'\nchecks = ['{A}']");
+        let allows = |text: &str, run: &Record| judged(text, run.clone()).0 == Status::Clean;
+        assert_eq!(allows(&text, &lost), allows_lost, "{name}");
+        assert_eq!(allows(&text, &crossed), allows_crossed, "{name}");
+        let text = updated(&text, &lost);
+        assert!(allows(&text, &lost) && !allows(&text, &crossed), "{text}");
+    }
+}
+
+#[test]
+fn a_search_keeps_each_harm_that_some_seed_showed() {
+    let runs = [Symptom::Lost, Symptom::Crossed].map(|it| harmed(&[(FUZZED, it)]));
+    let text = updated(&updated("", &runs[0]), &runs[1]);
+    for run in runs {
+        assert_eq!(judged(&text, run), (Status::Clean, vec![]));
+    }
+}
+
+#[test]
+fn the_reasons_of_vanished_checks_go_to_the_new_failures_of_their_scenario_and_rule() {
+    let id = |step: &str| format!("s/a:{step}:sink.masked");
+    let (x, y, z, other) = (id("x"), id("y"), id("z"), "s/a:x:terminal.layers");
+    let cases: [(&[&str], &[&str], &[&str]); 4] = [
+        (&[A], &[A, &x], &["", "why 1"]),
+        (&[&x], &[&y, &z, other], &["", "why 1", "why 1"]),
+        (&[&x, &y], &[&z], &["why 1; why 2"]),
+        (&[&x, &y], &[&y], &["why 2; why 1"]),
+    ];
+    for (before, after, expected) in cases {
+        let entry = |(n, id)| format!("[[known]]\ncheck = '{id}'\nreason = 'why {n}'\n");
+        let text: String = (1..).zip(before).map(entry).collect();
+        let run = record(&Vec::from_iter(after.iter().map(|id| (*id, Fail))));
+        let text = updated(&text, &run);
+        let found = Vec::from_iter(reasons(&text).into_iter().map(|(_, why)| why));
+        assert_eq!(found, expected, "{text}");
+        assert_eq!(judged(&text, run), (Status::Clean, vec![]));
+    }
 }

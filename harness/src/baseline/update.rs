@@ -1,20 +1,20 @@
 //! Brings a baseline up to date, and leaves what people wrote in it alone.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     error::Error,
     path::Path,
 };
 
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, Value, value};
 
-use super::{Baseline, FORMAT, MAX_BYTES};
+use super::{Baseline, FORMAT, MAX_BYTES, judge::is_search, reasons::Orphans};
 use crate::{
     LoadError, Scenario, file,
     report::{
         CheckResult, Verdict,
         escape::one_line,
-        findings,
+        findings::{self, Harm},
         record::Record,
         standing::{NewsKind, Standing},
     },
@@ -50,13 +50,16 @@ impl Baseline {
             file::write_atomically(path, updated.text.as_bytes())?;
         }
         let only_in = |a: &Self, b: &Self| a.known().difference(&b.known()).count();
-        let summary = format!(
+        let mut summary = format!(
             "{} known ({} added, {} removed), {} passing",
             updated.known.len(),
             only_in(&updated, self),
             only_in(self, &updated),
             updated.passing.len()
         );
+        for reason in self.reasons_lost_in(&updated) {
+            summary += &format!("\n  removed with its last check: {}", one_line(reason));
+        }
         *self = updated;
         Ok(summary)
     }
@@ -77,7 +80,19 @@ impl Baseline {
             Some(Ok(known)) => known,
             _ => ArrayOfTables::new(),
         };
-        self.edit_known(&mut known, record, &standing, by_finding)?;
+        let orphans = Orphans::find(self, &record.report.results);
+        self.edit_known(&mut known, record, &standing);
+        let earlier = known.len();
+        self.add_known(&mut known, record, &orphans, by_finding)?;
+        let added = known.len() - earlier;
+        // Another shard may yet bring the other checks of a finding that has none left.
+        let is_whole = record.shards.is_empty() && record.report.stopped.is_none();
+        known.retain(|entry| match entry.get("checks").and_then(Item::as_array) {
+            Some(checks) => !checks.is_empty() || !is_whole,
+            None => !entry.is_empty(),
+        });
+        let first_new = known.len() - added;
+        orphans.hand_over(&mut known, first_new);
         let mut passing = match document.remove("passing").map(Item::into_table) {
             Some(Ok(passing)) => passing,
             _ => Table::new(),
@@ -100,94 +115,113 @@ impl Baseline {
         })
     }
 
-    fn edit_known(
+    /// Renames the known checks that moved, and takes out those that are no longer as listed.
+    fn edit_known(&self, known: &mut ArrayOfTables, record: &Record, standing: &Standing) {
+        let moved = self.moved(record, standing);
+        let results = record.report.results.iter();
+        let failing = results.filter(|check| check.verdict == Verdict::Fail);
+        let failing: HashMap<_, _> = failing.map(|check| (check.id.as_str(), check)).collect();
+        for entry in known.iter_mut() {
+            let first = listed_ids(entry).next().map(|id| &self.known[id]);
+            let Some(listed) = first else { continue };
+            let (mut harms, is_alone) = (listed.harms.clone(), entry.contains_key("check"));
+            let mut stays = |id: &mut Value| {
+                let old = id.as_str().unwrap_or_default().to_owned();
+                let new = moved.get(old.as_str()).copied();
+                if let Some(new) = new {
+                    let decor = id.decor().clone();
+                    *id = Value::from(new);
+                    *id.decor_mut() = decor;
+                }
+                let Some(failure) = failing.get(new.unwrap_or(&old)) else {
+                    // A search that is missing from a stopped run may have found its case again.
+                    let is_pending = record.report.stopped.is_some() && listed.case.is_some();
+                    return is_pending || !standing.news.contains_key(&old);
+                };
+                // Another seed may show the earlier harm again, so a search keeps both.
+                if !listed.explains(failure) && !is_search(&failure.scenario) {
+                    if !is_alone {
+                        return false;
+                    }
+                    harms.clear();
+                }
+                harms.insert(Harm::of(failure));
+                true
+            };
+            if let Some(id) = entry.get_mut("check").and_then(Item::as_value_mut) {
+                if !stays(id) {
+                    entry.clear();
+                    continue;
+                }
+            } else if let Some(ids) = entry.get_mut("checks").and_then(Item::as_array_mut) {
+                let mut kept = Vec::from_iter(ids.iter_mut().map(stays)).into_iter();
+                ids.retain(|_| kept.next().unwrap_or(true));
+            }
+            if harms != listed.harms || !entry.contains_key("harms") && !harms.is_empty() {
+                entry["harms"] = list_of(harms);
+            }
+        }
+    }
+
+    /// Lists the failures that `known` lacks.
+    fn add_known(
         &self,
         known: &mut ArrayOfTables,
         record: &Record,
-        standing: &Standing,
+        orphans: &Orphans,
         by_finding: bool,
     ) -> Result<(), LoadError> {
-        let moved = self.moved(record, standing);
-        let stays = |id: &mut Value| match id.as_str().map(|old| (old, moved.get(old))) {
-            Some((_, Some(new))) => {
-                let decor = id.decor().clone();
-                *id = Value::from(*new);
-                *id.decor_mut() = decor;
-                true
-            }
-            // A search that is missing from a stopped run may have found the saved case again.
-            Some((old, None)) => {
-                !standing.news.contains_key(old)
-                    || record.report.stopped.is_some()
-                        && self
-                            .known
-                            .get(old)
-                            .is_some_and(|entry| entry.case.is_some())
-            }
-            None => false,
-        };
-        // For each finding's id and each listed check, the entry that further checks join.
-        let mut entries: HashMap<String, usize> = HashMap::new();
-        let mut emptied = HashSet::new();
-        for (place, entry) in known.iter_mut().enumerate() {
-            if let Some(id) = entry.get_mut("check").and_then(Item::as_value_mut) {
-                emptied.extend((!stays(id)).then_some(place));
-            } else if let Some(ids) = entry.get_mut("checks").and_then(Item::as_array_mut) {
-                let mut kept = ids.iter_mut().map(&stays).collect::<Vec<_>>().into_iter();
-                let had_some = !ids.is_empty();
-                ids.retain(|_| kept.next().unwrap_or(true));
-                // Another shard may yet bring this finding's other checks.
-                let is_whole = record.shards.is_empty() && record.report.stopped.is_none();
-                emptied.extend((had_some && ids.is_empty() && is_whole).then_some(place));
-                entries.extend(
-                    ids.iter()
-                        .filter_map(|id| Some((id.as_str()?.to_owned(), place))),
-                );
-            }
+        let listed: HashSet<_> = known
+            .iter()
+            .flat_map(listed_ids)
+            .map(String::from)
+            .collect();
+        // For each finding's id and each of its checks, the entry that further checks join.
+        let mut groups = HashMap::new();
+        for (place, entry) in known.iter().enumerate() {
             let finding = entry.get("finding").and_then(Item::as_str);
-            entries.extend(finding.map(|id| (id.to_owned(), place)));
+            let ids = listed_ids(entry).filter(|_| !entry.contains_key("check"));
+            groups.extend(ids.chain(finding).map(|name| (name.to_owned(), place)));
         }
-
-        let by_finding = by_finding || !entries.is_empty();
-        let renamed: HashSet<&str> = moved.values().copied().collect();
-        let is_new = |id: &str| !self.known.contains_key(id) && !renamed.contains(id);
+        let by_finding = by_finding || !groups.is_empty();
         for finding in findings::of(&record.report.results, |rule| self.by_design(record, rule)) {
-            let mut names = finding
-                .checks
-                .iter()
-                .map(|check| &check.id)
-                .chain([&finding.id]);
-            let mut place = names.find_map(|name| entries.get(name)).copied();
-            let new_entry = |key: &str, id: &str| {
+            let harm = Harm::of(finding.checks[0]);
+            let names = finding.checks.iter().map(|check| &check.id);
+            let places = (names.chain([&finding.id])).filter_map(|name| groups.get(name));
+            let mut place =
+                (places.copied()).find(|&at| known.get(at).is_some_and(|it| admits(it, harm)));
+            let new_entry = |key: &str, id: &str, check: &CheckResult| {
+                let reason = finding.by_design.filter(|_| !orphans.has_one_for(check));
                 let mut entry = Table::new();
                 entry[key] = value(id);
-                entry["reason"] = value(finding.by_design.unwrap_or_default());
+                entry["reason"] = value(reason.unwrap_or_default());
+                entry["harms"] = list_of([harm].into());
                 entry.extend(finding.by_design.map(|_| ("by_design", true)));
                 entry
             };
-            for check in finding.checks.iter().filter(|check| is_new(&check.id)) {
+            for check in finding.checks.iter().filter(|c| !listed.contains(&c.id)) {
                 let case = saved_case(check)?;
                 if case.is_some() || !by_finding {
-                    let mut entry = new_entry("check", &check.id);
+                    let mut entry = new_entry("check", &check.id, check);
                     entry.extend(case.map(|case| ("case", case)));
                     known.push(entry);
                     continue;
                 }
                 let place = *place.get_or_insert_with(|| {
-                    let mut entry = new_entry("finding", &finding.id);
+                    let mut entry = new_entry("finding", &finding.id, check);
                     let comment = format!("\n# {}\n", one_line(&finding.title));
                     entry.decor_mut().set_prefix(comment);
                     known.push(entry);
                     known.len() - 1
                 });
-                emptied.remove(&place);
                 if let Some(entry) = known.get_mut(place) {
+                    if listed_ids(entry).next().is_none() {
+                        entry["harms"] = list_of([harm].into());
+                    }
                     add_to_list(entry.entry("checks").or_insert(Item::None), &check.id);
                 }
             }
         }
-        let mut places = 0..;
-        known.retain(|_| places.next().is_some_and(|place| !emptied.contains(&place)));
         Ok(())
     }
 
@@ -215,6 +249,24 @@ impl Baseline {
         passing.retain(|_, checks| checks.as_array().is_some_and(|list| !list.is_empty()));
         passing.sort_values();
     }
+}
+
+/// The checks that a `[[known]]` table lists.
+pub(super) fn listed_ids(entry: &Table) -> impl Iterator<Item = &str> {
+    let several = entry.get("checks").and_then(Item::as_array).into_iter();
+    let one = entry.get("check").and_then(Item::as_value);
+    several.flatten().chain(one).filter_map(Value::as_str)
+}
+
+/// Whether a check that shows `harm` belongs in `entry`. One with no checks takes any.
+fn admits(entry: &Table, harm: Harm) -> bool {
+    let harms = entry.get("harms").and_then(Item::as_array).into_iter();
+    let mut harms = harms.flatten().filter_map(Value::as_str);
+    listed_ids(entry).next().is_none() || harms.any(|it| it == harm.to_string())
+}
+
+fn list_of(harms: BTreeSet<Harm>) -> Item {
+    value(Array::from_iter(harms.iter().map(Harm::to_string)))
 }
 
 /// The text of the scenario that a search saved for `failure`.

@@ -78,7 +78,7 @@ fn status(record: &Record, check: &CheckResult) -> TestCaseStatus {
 fn beyond_checks(record: &Record) -> Vec<(String, TestCaseStatus)> {
     let news = record.baseline.iter().flat_map(|standing| &standing.news);
     let mut cases: Vec<_> = news
-        .filter(|(_, kind)| **kind != NewsKind::NewFailure)
+        .filter(|(_, kind)| !matches!(kind, NewsKind::NewFailure | NewsKind::OtherHarm))
         .map(|(id, kind)| {
             (
                 format!("baseline: {id}"),

@@ -33,6 +33,10 @@ pub fn markdown(record: &Record) -> String {
         );
         blocks.push(fenced(&plain_check(finding.checks[0])));
         blocks.extend(summary::elsewhere(finding).map(|places| format!("Also {}.", text(&places))));
+        if let Some((advice, lines)) = summary::acceptance(record, finding) {
+            blocks.push(format!("Accept: {}.", text(advice)));
+            blocks.extend((!lines.is_empty()).then(|| fenced(&lines.join("\n"))));
+        }
     }
     let excused = findings.iter().filter_map(|finding| {
         let (excuse, why) = finding

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     compare::Comparison,
-    group::gather,
+    group::{gather, some_of},
     record::Record,
     result::{CheckResult, IdParts, Report, Verdict},
     shard::Shard,
@@ -35,7 +35,9 @@ impl From<Record> for Column {
 }
 
 /// Joins each record, given with its file's name, to the first column of which it is a part.
-pub fn merge(files: Vec<(String, Record)>) -> Vec<Column> {
+///
+/// The error says how two of them differ that look like parts of one run, and are of two subjects.
+pub fn merge(files: Vec<(String, Record)>) -> Result<Vec<Column>, String> {
     let parts = files
         .into_iter()
         .enumerate()
@@ -57,6 +59,17 @@ pub fn merge(files: Vec<(String, Record)>) -> Vec<Column> {
     wholes.sort_by_key(|(place, ..)| *place);
 
     let joined = join(wholes);
+    for (at, (_, file, record)) in joined.iter().enumerate() {
+        for (_, earlier_file, earlier) in &joined[..at] {
+            let both_lack_shards = lacks_shards(&earlier.report) && lacks_shards(&record.report);
+            if (both_lack_shards || earlier.has_name_of(record))
+                && let Err(why) = earlier.check_subject(record)
+                && Whole::new(earlier.clone()).lacks(record)
+            {
+                return Err(format!("cannot merge {earlier_file} and {file}: {why}"));
+            }
+        }
+    }
     let mut titles: HashMap<_, usize> = HashMap::new();
     for (.., record) in &joined {
         *titles.entry(record.title()).or_default() += 1;
@@ -68,7 +81,7 @@ pub fn merge(files: Vec<(String, Record)>) -> Vec<Column> {
             record,
         },
     };
-    joined.into_iter().map(column).collect()
+    Ok(joined.into_iter().map(column).collect())
 }
 
 /// A record, with its place among the arguments and its file's name.
@@ -77,7 +90,9 @@ type Part = (usize, String, Record);
 fn join(parts: Vec<Part>) -> Vec<Part> {
     let mut wholes: Vec<(usize, String, Whole)> = Vec::new();
     for (place, file, record) in parts {
-        match wholes.iter_mut().find(|(.., whole)| whole.takes(&record)) {
+        let takes =
+            |whole: &Whole| whole.lacks(&record) && whole.record.check_subject(&record).is_ok();
+        match wholes.iter_mut().find(|(.., whole)| takes(whole)) {
             Some((.., whole)) => whole.add(record),
             None => wholes.push((place, file, Whole::new(record))),
         }
@@ -87,13 +102,49 @@ fn join(parts: Vec<Part>) -> Vec<Part> {
 }
 
 impl Record {
-    /// Whether both may be of one subject. One that did not answer `initialize` may have been any.
-    pub fn may_join(&self, other: &Self) -> bool {
+    /// A subject that did not start gave no name, and may have had any.
+    fn has_name_of(&self, other: &Self) -> bool {
         let subjects = [&self.report.subject, &other.report.subject];
         subjects[0] == subjects[1] || subjects.contains(&&Identity::unknown())
     }
 
-    /// This record with the results of `rest`, which ran the scenarios that it lacks.
+    /// The error says how the subject of `other` differs from this one's.
+    fn check_subject(&self, other: &Self) -> Result<(), String> {
+        let (ours, theirs) = (&self.fingerprint, &other.fingerprint);
+        let parts = BTreeSet::from_iter(ours.keys().chain(theirs.keys()).map(String::as_str));
+        let differ = |part: &&str| ours.get(*part) != theirs.get(*part);
+        let differing = Vec::from_iter(parts.into_iter().filter(differ));
+        if !self.has_name_of(other) {
+            let (one, other) = (self.title(), other.title());
+            Err(format!("one subject is {one}, and the other is {other}"))
+        } else if ours.is_empty() != theirs.is_empty() {
+            Err("one report is from an earlier scopecheck".to_owned())
+        } else if !differing.is_empty() {
+            Err(format!(
+                "the subjects differ in: {}",
+                some_of(&differing, 8)
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Drops the scenarios that ended in an error, so that a run can take them again.
+    ///
+    /// The error says why a run whose record begins as `now` cannot complete this one.
+    pub fn resume(&mut self, now: &Self) -> Result<(), String> {
+        self.check_subject(now)?;
+        if now.report.subject == Identity::unknown() {
+            return Err("the subject does not start; `scopecheck doctor` says why".to_owned());
+        }
+        let results = &mut self.report.results;
+        let broken = results.iter().filter(|r| r.verdict == Verdict::Error);
+        let broken: HashSet<_> = broken.map(|result| result.scenario.clone()).collect();
+        results.retain(|result| !broken.contains(&result.scenario));
+        Ok(())
+    }
+
+    /// This [resumed](Self::resume) record with the results of `rest`, which ran what it lacks.
     #[must_use]
     pub fn completed_by(mut self, rest: Self) -> Self {
         (self.report.stopped, self.baseline) = (None, None);
@@ -132,8 +183,8 @@ impl Whole {
         whole
     }
 
-    /// Parts of one run have one subject, and ran different scenarios or searched from different seeds.
-    fn takes(&self, part: &Record) -> bool {
+    /// Whether `part` ran other scenarios, or searched from another seed.
+    fn lacks(&self, part: &Record) -> bool {
         let (ours, theirs) = (&self.record.report, &part.report);
         let same_seed = ours.seed.is_some() && ours.seed == theirs.seed;
         let other_search = ours.cases.is_some() && theirs.cases.is_some() && !same_seed;
@@ -141,7 +192,7 @@ impl Whole {
             .results
             .iter()
             .any(|r| self.scenarios.contains(&r.scenario));
-        self.record.may_join(part) && (other_search || !overlap)
+        other_search || !overlap
     }
 
     fn add(&mut self, part: Record) {
@@ -242,7 +293,8 @@ impl Whole {
                     NewsKind::Mended => verdict == Some(Verdict::Pass),
                     NewsKind::Unsupported => verdict.is_none_or(|v| v == Verdict::Unsupported),
                     NewsKind::Gone => verdict.is_none(),
-                    NewsKind::NewFailure => true,
+                    NewsKind::Inconclusive => verdict == Some(Verdict::Inconclusive),
+                    NewsKind::OtherHarm | NewsKind::NewFailure => true,
                 }
             };
             standing.news.retain(stands);
@@ -322,7 +374,7 @@ pub fn compare(columns: &mut [Column]) {
         .map(|r| r.scenario.as_str())
         .collect();
     let earlier = earlier.iter().map(|column| &column.record);
-    let same_subject = earlier.filter(|record| record.may_join(last));
+    let same_subject = earlier.filter(|record| record.has_name_of(last));
     let left_out = same_subject
         .flat_map(troubled)
         .find(|scenario| !ran.contains(scenario));

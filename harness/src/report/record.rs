@@ -1,7 +1,7 @@
 //! A report with what the command line adds to it, and the exit status that it earns.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::Path,
 };
 
@@ -14,7 +14,7 @@ use super::{
     findings::{self, Finding},
     result::{CheckResult, Report, Verdict},
     shard::Shard,
-    standing::Standing,
+    standing::{NewsKind, Standing},
 };
 use crate::{LoadError, file, rules::Level, text::excerpt};
 
@@ -27,6 +27,10 @@ pub struct Record {
     /// The results.
     #[serde(flatten)]
     pub report: Report,
+    /// A digest of each thing that made the subject what it was, such as `recipe` or
+    /// `variable NAME`. Results are joined only if these are the same.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub fingerprint: BTreeMap<String, String>,
     /// A broken `should` rule fails the run.
     #[serde(default)]
     pub strict: bool,
@@ -88,6 +92,7 @@ impl Record {
     pub fn new(report: Report) -> Self {
         Self {
             report,
+            fingerprint: BTreeMap::new(),
             strict: false,
             selection: Vec::new(),
             skip: Vec::new(),
@@ -150,7 +155,7 @@ impl Record {
             |how| results().any(|r| self.excuse(r).is_some_and(|(found, _)| found == how));
         if results().any(|r| r.verdict == Verdict::Fail && self.counts_against(r)) {
             (Failed, "a rule was broken")
-        } else if self.baseline.as_ref().is_some_and(Standing::is_stale) {
+        } else if self.baseline.as_ref().is_some_and(|s| !s.news.is_empty()) {
             (
                 Failed,
                 "the baseline is out of date; --update-baseline records these changes",
@@ -184,15 +189,22 @@ impl Record {
     pub(crate) fn counts_against(&self, check: &CheckResult) -> bool {
         match check.verdict {
             Verdict::Pass | Verdict::Unsupported => false,
+            Verdict::Fail if self.news(check).is_some() => true,
             Verdict::Fail if check.level == Level::Should && !self.strict => false,
             Verdict::Fail | Verdict::Inconclusive | Verdict::Error => self.excuse(check).is_none(),
         }
+    }
+
+    /// How `check` differs from the baseline. Nothing excuses that.
+    pub(crate) fn news(&self, check: &CheckResult) -> Option<NewsKind> {
+        self.baseline.as_ref()?.news.get(&check.id).copied()
     }
 
     /// What excuses a failing or inconclusive check, and the reason that was given.
     pub(crate) fn excuse(&self, check: &CheckResult) -> Option<(Excuse, &str)> {
         let standing = self.baseline.as_ref();
         match check.verdict {
+            _ if self.news(check).is_some() => None,
             Verdict::Fail => match standing.and_then(|s| s.known.get(&check.id)) {
                 Some(reason) => Some((Excuse::Known, reason)),
                 None if self.strict => None,

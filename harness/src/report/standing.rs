@@ -30,8 +30,12 @@ pub(crate) struct Standing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum NewsKind {
-    /// It fails, and the baseline does not list it as known.
+    /// It fails and is not listed as known. It is listed as passing, or else it would fail any run.
     NewFailure,
+    /// It is listed as a known failure, with another kind of harm than it shows.
+    OtherHarm,
+    /// It is listed as passing, and is inconclusive under a glob that accepts that.
+    Inconclusive,
     /// It is listed as a known failure, and passes.
     Mended,
     /// It is listed, and no longer exists.
@@ -41,8 +45,10 @@ pub(crate) enum NewsKind {
 }
 
 impl NewsKind {
-    pub(crate) const ALL: [Self; 4] = [
+    pub(crate) const ALL: [Self; 6] = [
         Self::NewFailure,
+        Self::OtherHarm,
+        Self::Inconclusive,
         Self::Mended,
         Self::Unsupported,
         Self::Gone,
@@ -51,16 +57,11 @@ impl NewsKind {
     pub(crate) fn explain(self) -> &'static str {
         match self {
             Self::NewFailure => "New failure: not in the baseline",
+            Self::OtherHarm => "Other harm: a known failure shows another kind of harm",
+            Self::Inconclusive => "Turned inconclusive: the check used to pass",
             Self::Mended => "Mended: a known failure now passes",
             Self::Gone => "Gone: the check no longer exists, or its path is no longer declared",
             Self::Unsupported => "Turned unsupported: the check used to be judged",
         }
-    }
-}
-
-impl Standing {
-    /// Some entry is no longer true.
-    pub(crate) fn is_stale(&self) -> bool {
-        self.news.values().any(|kind| *kind != NewsKind::NewFailure)
     }
 }

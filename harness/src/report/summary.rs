@@ -1,7 +1,8 @@
 //! What every reporter says of a run, before it is given a form.
 
 use super::{
-    findings::Finding,
+    escape::inert_json,
+    findings::{Finding, Harm},
     group::{by_frequency, by_scenario, counted, gather, some_of, tally, worst},
     merge::Column,
     record::{Excuse, Record, Status},
@@ -160,6 +161,50 @@ pub(super) fn elsewhere(finding: &Finding) -> Option<String> {
     Some(counted(rest.len(), "more check") + &places.collect::<String>())
 }
 
+/// How to make a run pass in spite of `finding`: what to do, and any lines of TOML to paste.
+pub(super) fn acceptance(
+    record: &Record,
+    finding: &Finding,
+) -> Option<(&'static str, Vec<String>)> {
+    /// More checks than this are for `--update-baseline` to list.
+    const LISTED: usize = 8;
+    let quoted = |text: &str| inert_json(&serde_json::Value::from(text).to_string());
+    let checks = Vec::from_iter(finding.checks.iter().filter(|c| record.counts_against(c)));
+    let (first, why) = (checks.first()?, quoted(&finding.title));
+    if record.baseline.is_none() {
+        let rules = by_frequency(checks.iter().map(|check| check.rule.as_str()));
+        let table = |rule| {
+            let rule = format!("rule = {}", quoted(rule));
+            ["[[by_design]]".to_owned(), rule, format!("why = {why}")]
+        };
+        let advice = match record.strict {
+            true => "if it is meant, add this to your recipe or --baseline file, and drop --strict",
+            false => "if it is meant, add this to your recipe or --baseline file",
+        };
+        return (finding.by_design.is_none())
+            .then(|| (advice, rules.into_iter().flat_map(table).collect()));
+    }
+    let is_listed = (checks.iter()).any(|check| record.news(check) == Some(NewsKind::OtherHarm));
+    // Only an update stores the case that a search needs in order to replay its failure.
+    if checks.len() > LISTED || record.report.cases.is_some() || is_listed {
+        return Some(("--update-baseline records it as known", Vec::new()));
+    }
+    let mut lines = vec![
+        "[[known]]".to_owned(),
+        format!("finding = {}", quoted(&finding.id)),
+        format!("reason = {why}"),
+        format!("harms = [\"{}\"]", Harm::of(first)),
+        "checks = [".to_owned(),
+    ];
+    lines.extend(
+        checks
+            .iter()
+            .map(|check| format!("  {},", quoted(&check.id))),
+    );
+    lines.push("]".to_owned());
+    Some(("to live with it, add this to the baseline", lines))
+}
+
 /// The marked steps of a timeline and its `last` ones, each with how many were left out before it.
 pub(super) fn abridged(timeline: &[Moment], last: usize) -> Vec<(usize, &Moment)> {
     let mut shown = Vec::new();
@@ -175,7 +220,7 @@ pub(super) fn abridged(timeline: &[Moment], last: usize) -> Vec<(usize, &Moment)
 }
 
 /// How the run differs from its baseline.
-pub(super) fn changes(record: &Record) -> [List; 4] {
+pub(super) fn changes(record: &Record) -> [List; NewsKind::ALL.len()] {
     NewsKind::ALL.map(|kind| {
         let news = record.baseline.iter().flat_map(|standing| &standing.news);
         let ids = news

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use toml_edit::{DocumentMut, Item, TableLike, TomlError};
+
 macro_rules! template {
     ($path:literal) => {
         include_str!(concat!("../../templates/", $path))
@@ -10,6 +12,17 @@ macro_rules! template {
 
 /// A commented recipe to start from.
 pub const RECIPE: &str = template!("recipe.toml");
+
+/// A built-in `recipe` to start from. What its own runtime does by design excuses no other.
+pub fn copy_of(recipe: &str) -> Result<String, TomlError> {
+    let mut recipe: DocumentMut = recipe.parse()?;
+    recipe.remove("by_design");
+    let releases = recipe.get_mut("before").and_then(Item::as_table_like_mut);
+    for (_, release) in releases.into_iter().flat_map(TableLike::iter_mut) {
+        release.as_table_like_mut().map(|it| it.remove("by_design"));
+    }
+    Ok(recipe.to_string())
+}
 
 /// An adapter around a toy runtime, in one language.
 #[derive(Debug)]

@@ -67,6 +67,8 @@ impl Args {
             .map_err(|error| format!("cannot save cases in {}: {error}", self.out.display()))?;
         signals::catch()?;
         let subject = self.subject.subject()?;
+        let fingerprint = (self.outputs.json.as_ref()).map(|_| self.subject.fingerprint());
+        let fingerprint = fingerprint.transpose()?.unwrap_or_default();
         let mut options = self.options();
         options.known = baseline.known();
         console.show(&match self.exhaustive {
@@ -92,6 +94,7 @@ impl Args {
         }
 
         let mut record = Record::new(report);
+        record.fingerprint = fingerprint;
         record.selection = vec![format!("fuzz/{}", self.target)];
         record.skipped = skip.remove_from(&mut record.report);
         record.skip = self.skip;

@@ -19,7 +19,7 @@ pub(crate) struct Args {
     what: Start,
     /// The folder to write to. No file in it is overwritten
     dir: PathBuf,
-    /// For recipe, a built-in one to copy [default: a commented start]
+    /// For recipe, a built-in one to copy, without its [[by_design]] [default: a commented start]
     #[arg(long, value_name = "NAME")]
     from: Option<String>,
     /// For rust, where scopecheck's source is [default: where this binary was built from]
@@ -62,11 +62,11 @@ impl Args {
     fn recipe(&self) -> Result<()> {
         const FILE: &str = "recipe.toml";
         let text = match &self.from {
-            None => template::RECIPE,
+            None => template::RECIPE.to_owned(),
             Some(from) => {
                 let found = BUILT_IN.iter().find(|(name, _)| name == from);
                 let names = BUILT_IN.iter().map(|(name, _)| *name);
-                found.ok_or_else(|| unknown("recipe", from, names))?.1
+                template::copy_of(found.ok_or_else(|| unknown("recipe", from, names))?.1)?
             }
         };
         let subject = format!("{}:DIR", self.dir.join(FILE).display());
@@ -75,7 +75,7 @@ impl Args {
             "\nFit it to your runtime, and try it. DIR is the folder that the runtime is installed in:\n  \
              scopecheck doctor --subject {subject}\n  scopecheck run --subject {subject}\n"
         );
-        self.write(vec![(FILE, text.to_owned())], &steps)
+        self.write(vec![(FILE, text)], &steps)
     }
 
     fn write(&self, files: Vec<(&str, String)>, next_steps: &str) -> Result<()> {

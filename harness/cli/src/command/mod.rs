@@ -18,7 +18,7 @@ use crate::{Result, console, reference};
 const EXIT_STATUSES: &str = "\
 Exit status:
   0  no rule was broken, known failures aside
-  1  a `must` rule was broken (with --strict, any rule), or the baseline is out of date
+  1  a `must` rule was broken (with --strict, any rule), or the run differs from its baseline
   2  bad usage or input
   3  a check was inconclusive or in error, the run was stopped, or nothing was judged";
 

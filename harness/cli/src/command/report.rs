@@ -27,7 +27,7 @@ impl Args {
         for file in &self.files {
             records.push((file.display().to_string(), Record::load(file)?));
         }
-        let mut columns = internal::merge(records);
+        let mut columns = internal::merge(records)?;
         let (last, earlier) = columns
             .split_last_mut()
             .ok_or("there is nothing to report")?;

@@ -9,7 +9,6 @@ use std::{
 use scopecheck_harness::{
     Runner, Scenario,
     internal::{Record, Shard, Skip, Status},
-    report::Verdict,
 };
 
 use crate::{Result, console, gate::Gate, outputs::Outputs, signals, subject::SubjectArgs};
@@ -45,26 +44,20 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(mut self) -> Result<Status> {
         let mut shards = Vec::from_iter(self.shard);
-        let earlier = self
+        let mut earlier = self
             .resume
             .clone()
             .map(|file| self.earlier(&file, &mut shards))
             .transpose()?;
         let selected = Scenario::select(&self.scenarios)?;
         let skip = Skip::checked(&self.skip, &selected)?;
-        let done = earlier.iter().flat_map(|record| &record.report.results);
-        let done: HashSet<_> = done.map(|result| result.scenario.as_str()).collect();
-        let is_due = |(place, scenario): &(usize, Scenario)| {
-            (shards.is_empty() || shards.iter().any(|shard| shard.holds(*place)))
-                && !done.contains(scenario.id())
+        let is_due = |(place, _): &(usize, Scenario)| {
+            shards.is_empty() || shards.iter().any(|shard| shard.holds(*place))
         };
-        let due = selected
-            .into_iter()
-            .enumerate()
-            .filter(is_due)
-            .map(|(_, scenario)| scenario);
-        let (skipped, scenarios): (Vec<_>, Vec<_>) =
-            due.partition(|scenario| skip.leaves_out(scenario));
+        let due = selected.into_iter().enumerate().filter(is_due);
+        let (skipped, mut scenarios): (Vec<_>, Vec<_>) = due
+            .map(|(_, scenario)| scenario)
+            .partition(|scenario| skip.leaves_out(scenario));
 
         let needs_flag =
             |scenario: &&Scenario| scenario.names_tools() && !self.subject.allow_named_tools;
@@ -86,14 +79,15 @@ impl Args {
         let runner = Runner::new(subject).jobs(self.subject.jobs());
         // This record's results are replaced by each scenario's, to show them as they come.
         let mut latest = Record::new(runner.run(&[], |_, _| {}));
-        if let Some(earlier) = earlier
-            .as_ref()
-            .filter(|earlier| !earlier.may_join(&latest))
-        {
-            let (then, now) = (earlier.title(), latest.title());
-            return Err(
-                format!("--resume: that report is of {then}, and this subject is {now}").into(),
-            );
+        if self.outputs.json.is_some() || earlier.is_some() {
+            latest.fingerprint = self.subject.fingerprint()?;
+        }
+        if let (Some(earlier), Some(file)) = (&mut earlier, &self.resume) {
+            let refusal = |why| format!("cannot resume {}: {why}", file.display());
+            earlier.resume(&latest).map_err(refusal)?;
+            let done = earlier.report.results.iter();
+            let done: HashSet<_> = done.map(|result| result.scenario.as_str()).collect();
+            scenarios.retain(|scenario| !done.contains(scenario.id()));
         }
 
         let (bar, mut said) = (console::progress(Some(scenarios.len())), Instant::now());
@@ -116,6 +110,7 @@ impl Args {
         bar.finish_and_clear();
 
         let mut record = Record::new(report);
+        record.fingerprint = latest.fingerprint;
         record.skipped = skip.remove_from(&mut record.report);
         record
             .skipped
@@ -128,14 +123,14 @@ impl Args {
         applied.and(self.outputs.finish(console, record))
     }
 
-    /// The results in `file` that stand. What was selected then is selected again.
+    /// The report in `file`. What was selected then is selected again.
     fn earlier(&mut self, file: &Path, shards: &mut Vec<Shard>) -> Result<Record> {
         fn adopt<T: Clone + PartialEq>(given: &mut Vec<T>, stored: &[T]) -> bool {
             let agrees = given.is_empty() || given == stored;
             *given = stored.to_vec();
             agrees
         }
-        let mut record = Record::load(file)?;
+        let record = Record::load(file)?;
         let refuse = |why| Err(format!("cannot resume {}: {why}", file.display()).into());
         if record.report.cases.is_some() {
             return refuse("it holds a search; run `fuzz` again with another --seed");
@@ -147,12 +142,6 @@ impl Args {
                 "it had other scenarios, --skip or --shard; leave these out to use its own",
             );
         }
-        let results = &mut record.report.results;
-        let broken = results
-            .iter()
-            .filter(|result| result.verdict == Verdict::Error);
-        let broken: HashSet<_> = broken.map(|result| result.scenario.clone()).collect();
-        results.retain(|result| !broken.contains(&result.scenario));
         Ok(record)
     }
 }

@@ -32,6 +32,10 @@ def exits(_: Json) -> Json:
     os._exit(7)
 
 
+def exits_until_mended(request: Json) -> Json:
+    return forward(request) if os.path.exists("mended") else exits(request)
+
+
 def hangs(_: Json) -> Json:
     while True:
         time.sleep(60)

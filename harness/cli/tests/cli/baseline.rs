@@ -1,6 +1,6 @@
 //! Baselines, from the command line.
 
-use crate::support::{CRON, CRON_FAULT, DOTENV, Workdir, meddler, source};
+use crate::support::{BINARY, CRON, CRON_FAULT, DOTENV, Ran, Workdir, meddler, source};
 
 const HOLD: &str = "--baseline known.toml";
 const UPDATE: &str = "--baseline known.toml --update-baseline";
@@ -123,7 +123,7 @@ fn a_short_search_neither_loses_nor_invents_a_mend() {
         )
         .says("60 cases");
 
-    let mut short = workdir.command(crate::support::BINARY);
+    let mut short = workdir.command(BINARY);
     short.args(format!("{} {HOLD} --json r.json --subject {CHUNK_FAULT}", search(1)).split(' '));
     let output = short.output().unwrap();
     assert_ne!(output.status.code(), Some(1));
@@ -163,4 +163,69 @@ fn a_baseline_of_format_1_reads_however_it_is_saved() {
     workdir
         .run(&format!("report r.json {UPDATE}"), 2)
         .says("has format 2");
+}
+
+/// The lines that a report offers under `accept:`.
+fn offered(report: &str) -> String {
+    let lines = report.lines().skip_while(|line| !line.contains("accept:"));
+    let lines = lines.skip(1).take_while(|line| !line.is_empty());
+    lines.map(|line| format!("\n{line}")).collect()
+}
+
+#[test]
+fn the_lines_that_a_finding_offers_accept_it_in_a_baseline() {
+    let workdir = Workdir::new();
+    let ran = workdir.run_on(CRON_FAULT, &format!("run {CRON}"), 1);
+    workdir.write("known.toml", offered(&ran.stdout));
+    let hold = format!("run {CRON} {HOLD}");
+    workdir.run_on(CRON_FAULT, &hold, 0).says("By design");
+
+    // Once the baseline has seen these checks pass, a design no longer covers them.
+    workdir.run(&format!("run {CRON} {UPDATE}"), 0);
+    let ran = workdir.run_on(CRON_FAULT, &hold, 1);
+    workdir.write(
+        "known.toml",
+        workdir.read("known.toml") + &offered(&ran.stdout),
+    );
+    workdir.run_on(CRON_FAULT, &format!("{hold} --strict"), 0);
+}
+
+#[test]
+fn the_lines_that_a_finding_offers_accept_it_in_a_recipe() {
+    let workdir = Workdir::new();
+    let recipe = std::fs::read_to_string(source("../../fixtures/recipes/reference.toml")).unwrap();
+    workdir.write("r.toml", &recipe);
+    std::os::unix::fs::symlink(BINARY, workdir.path("scopecheck")).unwrap();
+    let run = |status| {
+        let line = "run chat/history-of-another-conversation --subject r.toml:. --pass-env FAULT";
+        let mut command = workdir.command(BINARY);
+        command.env("FAULT", "history-shared-by-profile");
+        Ran::of(command.args(line.split(' ')), status)
+    };
+    workdir.write("r.toml", recipe + &offered(&run(1).stdout));
+    run(0).says("By design");
+}
+
+#[test]
+fn a_released_baseline_keeps_its_reasons_when_its_checks_are_replaced() {
+    const SCENARIO: &str = "chat/history-of-another-conversation";
+    let workdir = Workdir::new();
+    let released = std::fs::read_to_string(source("tests/samples/baseline-1-findings.toml"));
+    let released = released.unwrap();
+    // No step of the scenario has these names, as if a later release had replaced its checks.
+    for text in [released.clone(), released.replace(".scan", ".retired")] {
+        workdir.write("known.toml", text);
+        let fault = "reference:history-shared-by-profile";
+        workdir.run_on(fault, &format!("run {SCENARIO} {UPDATE}"), 0);
+        let baseline: toml::Table = workdir.read("known.toml").parse().unwrap();
+        let entries = baseline["known"].as_array().unwrap();
+        let of_history = entries
+            .iter()
+            .filter(|it| it.to_string().contains("chat.history-private"));
+        let reasons = Vec::from_iter(of_history.map(|entry| entry["reason"].as_str().unwrap()));
+        assert!(!reasons.is_empty() && reasons.iter().all(|it| *it == "One history for all"));
+    }
+    workdir
+        .run(&format!("run {SCENARIO} {UPDATE}"), 0)
+        .says("removed with its last check: One history for all");
 }

@@ -249,24 +249,22 @@ fn skip_leaves_out_scenarios_and_rules_and_says_so() {
 fn a_stopped_run_is_completed() {
     let workdir = Workdir::new();
     let line = format!("run {CRON} dotenv session/overlapping-chats");
+    let subject = meddler("exits_until_mended", "dotenv");
     workdir.run(&format!("{line} --json whole.json"), 0);
     workdir
-        .run_on(
-            &meddler("exits", "dotenv"),
-            &format!("{line} --json r.json"),
-            3,
-        )
+        .run_on(&subject, &format!("{line} --json r.json"), 3)
         .says("--resume");
+    workdir.write("mended", "");
     let first_time = workdir.json("r.json")["scenario_seconds"][CRON].clone();
     assert!(first_time.as_f64().unwrap() > 0.0);
 
     workdir
         .run_on(CRON_FAULT, "run --resume r.json", 2)
-        .says("this subject is reference:cron");
+        .says("the other is reference:cron");
     workdir
         .run("run cron --resume r.json", 2)
         .says("other scenarios");
-    let resumed = workdir.run("run --resume r.json --json r.json --verbose", 0);
+    let resumed = workdir.run_on(&subject, "run --resume r.json --json r.json --verbose", 0);
     assert!(
         !resumed
             .stdout

@@ -120,3 +120,18 @@ fn nothing_is_overwritten() {
     assert_eq!(workdir.read("README.md"), "mine");
     assert!(!workdir.path("adapter.py").exists());
 }
+
+#[test]
+fn a_copy_of_a_recipe_has_all_of_it_but_its_excuses() {
+    let workdir = Workdir::new();
+    for (name, text) in scopecheck_adapters::subject::BUILT_IN {
+        workdir.run(&format!("init recipe {name} --from {name}"), 0);
+        let copy = workdir.read(&format!("{name}/recipe.toml"));
+        assert!(!copy.contains("by_design"), "{copy}");
+        let [copy, original] =
+            [copy.as_str(), text].map(|text| text.parse::<toml::Table>().unwrap());
+        for (key, value) in original {
+            assert!(["by_design", "before"].contains(&&*key) || copy[&key] == value);
+        }
+    }
+}

@@ -7,6 +7,7 @@ mod cleanup;
 mod gate;
 mod generated;
 mod headline;
+mod identity;
 mod init;
 mod journal;
 mod judging;

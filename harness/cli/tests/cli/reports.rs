@@ -165,13 +165,13 @@ fn shards_merge_into_the_whole_run() {
         .run("report 1.json 3.json --json some.json", 3)
         .says("no report was given for shard 2/3");
     workdir.run("report some.json 2.json", 0);
-    workdir.run_on(
-        &meddler("exits", "initialize"),
-        "run cron --shard 2/3 --json 2.json",
-        3,
-    );
+
+    let subject = meddler("exits_until_mended", "initialize");
+    workdir.run_on(&subject, "run cron --shard 1/2 --json 1.json", 3);
+    workdir.write("mended", "");
+    workdir.run_on(&subject, "run cron --shard 2/2 --json 2.json", 0);
     workdir
-        .run("report 1.json 2.json 3.json", 3)
+        .run("report 1.json 2.json", 3)
         .says("the adapter broke");
 }
 
@@ -212,16 +212,17 @@ fn overlapping_runs_do_not_hide_a_failure() {
 #[test]
 fn searches_from_different_seeds_merge() {
     let workdir = Workdir::new();
+    let subject = meddler("exits_until_mended", "initialize");
+    workdir.run_on(&subject, "fuzz dotenv --seed 3 --json 3.json", 3);
+    workdir.write("mended", "");
     for seed in 1..=2 {
-        workdir.run(
+        workdir.run_on(
+            &subject,
             &format!("fuzz dotenv --cases 100 --seed {seed} --json {seed}.json"),
             0,
         );
     }
     workdir.run("report 1.json 2.json", 0).says("200 cases");
-
-    let dead = meddler("exits", "initialize");
-    workdir.run_on(&dead, "fuzz dotenv --seed 3 --json 3.json", 3);
     workdir
         .run("report 3.json 1.json 2.json", 3)
         .says("the adapter broke");

@@ -5,9 +5,12 @@
 
 use std::{collections::HashSet, fmt};
 
-use super::wording;
+use super::{
+    harm::{self, Harm},
+    wording,
+};
 use crate::report::{
-    facts::{Asset, Facts, Symptom},
+    facts::{Asset, Symptom},
     group::gather,
     result::{CheckResult, Verdict},
 };
@@ -28,6 +31,8 @@ pub(super) struct Kind<'a> {
     pub(super) by_design: Option<&'a str>,
     name: &'a str,
     symptom: Option<&'static str>,
+    /// A rule of the user's own gives its name to every kind of harm, so this tells them apart.
+    harm: Harm,
     pub(super) secret_kind: Option<&'a str>,
     /// For a secret that is masked elsewhere, the source of text that the masker misses.
     missed: Option<&'a str>,
@@ -35,18 +40,8 @@ pub(super) struct Kind<'a> {
 
 impl<'a> Failure<'a> {
     fn new(check: &'a CheckResult, by_design: Option<&'a str>) -> Self {
-        static NONE: Facts = Facts {
-            asset: None,
-            symptom: None,
-            secret_kind: None,
-        };
-        let facts = check.evidence.as_ref().map_or(&NONE, |e| &e.facts);
-        let usual = wording::usual(&check.rule);
-        let asset = facts.asset.or(usual.map(|(asset, _)| asset));
-        let symptom = facts
-            .symptom
-            .or(usual.map(|(_, symptom)| symptom))
-            .unwrap_or(Symptom::Wrong);
+        let (harm, usual) = (Harm::of(check), wording::usual(&check.rule));
+        let (asset, symptom) = harm::facts(check);
         let (name, named_symptom) = match (asset.filter(|_| usual.is_some()), symptom) {
             // A protection that is missing, or a parser's mistake, is as particular as its rule.
             (None | Some(Asset::EnvFile), _) | (_, Symptom::Unguarded) => {
@@ -58,9 +53,8 @@ impl<'a> Failure<'a> {
                 Symptom::Unmasked | Symptom::MaskEvaded | Symptom::Lost | Symptom::Wrong,
             ) => (asset.as_str(), Some(symptom.as_str())),
         };
-        let secret_kind = facts
-            .secret_kind
-            .as_deref()
+        let secret_kind = (check.evidence.as_ref())
+            .and_then(|evidence| evidence.facts.secret_kind.as_deref())
             .filter(|_| symptom == Symptom::Unmasked);
         Self {
             check,
@@ -71,6 +65,7 @@ impl<'a> Failure<'a> {
                 by_design,
                 name,
                 symptom: named_symptom,
+                harm,
                 secret_kind,
                 missed: None,
             },

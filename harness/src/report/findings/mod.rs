@@ -1,6 +1,7 @@
 //! Failing checks, grouped by cause. It is the one grouping that every reporter uses.
 
 mod cause;
+mod harm;
 mod wording;
 
 use std::{cmp::Reverse, collections::HashMap};
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use self::cause::Failure;
+pub(crate) use self::harm::Harm;
 use super::{
     group::{by_frequency, some_of},
     result::CheckResult,

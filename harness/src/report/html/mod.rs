@@ -87,6 +87,7 @@ struct Entry<'a> {
     is_news: bool,
     /// Each excuse for some of its checks, with the reason.
     excuses: Vec<(&'static str, &'a str)>,
+    acceptance: Option<(&'static str, Vec<String>)>,
     lanes: Vec<&'a str>,
     /// The example's steps: how many were left out before each, and its lane from 1.
     steps: Vec<(usize, usize, &'a Moment)>,
@@ -121,6 +122,7 @@ impl<'a> Entry<'a> {
         let excuses = checks().filter_map(|check| record.excuse(check));
         Self {
             is_news: record.excuse(finding.checks[0]).is_none(),
+            acceptance: summary::acceptance(record, &finding),
             excuses: by_frequency(excuses.map(|(excuse, why)| (excuse.as_str(), why))),
             steps: shown
                 .into_iter()

@@ -6,8 +6,9 @@ use crate::{
         escape::one_line,
         findings::Finding,
         group::{by_frequency, counted, gather, some_of},
+        record::Record,
         result::{CheckResult, Mark, Verdict},
-        summary::{abridged, elsewhere},
+        summary::{abridged, acceptance, elsewhere},
     },
     text::excerpt,
 };
@@ -23,7 +24,7 @@ pub(super) enum Length {
     Whole,
 }
 
-pub(super) fn finding(finding: &Finding, length: Length) -> Page {
+pub(super) fn finding(record: &Record, finding: &Finding, length: Length) -> Page {
     let mut page = Page::default();
     page.gap();
     let (fail, title) = (
@@ -55,6 +56,10 @@ pub(super) fn finding(finding: &Finding, length: Length) -> Page {
             page.field("         also", &places);
         }
         again(&mut page, finding.checks[0]);
+    }
+    if let Some((advice, lines)) = acceptance(record, finding) {
+        page.field(" accept:", advice);
+        lines.iter().for_each(|line| page.field("        ", line));
     }
     page
 }

@@ -120,8 +120,13 @@ fn page(record: &Record, detail: Detail) -> Page {
     match detail {
         Detail::Verbose => news
             .iter()
-            .for_each(|f| page.add(detail::finding(f, Length::Whole))),
-        Detail::Default => fit(&mut page, &news, MOST_LINES.saturating_sub(end.height())),
+            .for_each(|f| page.add(detail::finding(record, f, Length::Whole))),
+        Detail::Default => fit(
+            &mut page,
+            record,
+            &news,
+            MOST_LINES.saturating_sub(end.height()),
+        ),
     }
     page.add(end);
     page
@@ -129,7 +134,7 @@ fn page(record: &Record, detail: Detail) -> Page {
 
 /// Adds `findings` in `room` lines: the first with their timelines, the next in brief, and of
 /// any others the title.
-fn fit(page: &mut Page, findings: &[Finding], room: usize) {
+fn fit(page: &mut Page, record: &Record, findings: &[Finding], room: usize) {
     /// So many keep their timelines, however many others there are.
     const GRAVEST: usize = 3;
     /// A list's gap, heading and last line.
@@ -137,6 +142,7 @@ fn fit(page: &mut Page, findings: &[Finding], room: usize) {
     let (mut shown, mut used) = (Vec::new(), 0);
     for (index, finding) in findings.iter().enumerate() {
         let next = detail::finding(
+            record,
             finding,
             if index < GRAVEST {
                 Length::Example
@@ -153,7 +159,7 @@ fn fit(page: &mut Page, findings: &[Finding], room: usize) {
     }
     let rest = &findings[shown.len()..];
     for (brief, finding) in shown.into_iter().zip(findings) {
-        let example = detail::finding(finding, Length::Example);
+        let example = detail::finding(record, finding, Length::Example);
         let longer = used + example.height() - brief.height();
         if rest.is_empty() && longer <= room {
             used = longer;
