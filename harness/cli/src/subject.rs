@@ -7,7 +7,11 @@ use std::{
 
 use scopecheck_adapters::subject::{BUILT_IN, Installed, Isolation};
 use scopecheck_fixtures::Fault;
-use scopecheck_harness::{Subject, internal::nearest};
+use scopecheck_harness::{
+    Subject,
+    internal::nearest,
+    report::{Report, Verdict},
+};
 
 use crate::{Result, console, fingerprint::Fingerprint};
 
@@ -96,6 +100,22 @@ impl SubjectArgs {
             }
         }
         Ok(fingerprint.0)
+    }
+
+    /// The harness says what "the adapter" does not drive. To a recipe's user, that is the recipe.
+    pub(crate) fn reword(&self, why_unsupported: &mut String) {
+        if let (Some(_), Some(rest)) = (
+            self.recipe_jobs.get(),
+            why_unsupported.strip_prefix("the adapter "),
+        ) {
+            *why_unsupported = format!("the recipe {rest}");
+        }
+    }
+
+    pub(crate) fn reword_all(&self, report: &mut Report) {
+        let results = report.results.iter_mut();
+        let unsupported = results.filter(|result| result.verdict == Verdict::Unsupported);
+        (unsupported.flat_map(|result| &mut result.reason)).for_each(|why| self.reword(why));
     }
 
     pub(crate) fn jobs(&self) -> usize {

@@ -94,7 +94,9 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn lacks<T>(feature: &str) -> Result<T> {
-        Err(Self::Unsupported(format!("it has no {feature}")))
+        Err(Self::Unsupported(format!(
+            "the adapter drives no {feature}"
+        )))
     }
 }
 

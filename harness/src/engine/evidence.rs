@@ -6,9 +6,10 @@ use super::{
 };
 use crate::{
     adapter::runtime::Kind,
-    report::{Evidence, Facts, Mark, Moment},
+    report::{Evidence, Facts, Mark, Moment, PLAIN_SECRET, VENDOR_SECRET},
     scenario::schedule::{
-        Action, Begin, LAUNCH_PROFILE, List, Reference, Schedule, Shape, Step, Template,
+        Action, Begin, LAUNCH_PROFILE, List, Reference, Schedule, Setup, Shape, Step, Template,
+        Value, Vars,
     },
 };
 
@@ -83,18 +84,31 @@ pub(crate) fn of(schedule: &Schedule, judged: &Judged, breach: &Breach) -> Evide
 
 fn facts(schedule: &Schedule, last: &Step, breach: &Breach) -> Facts {
     let secret_kind = match (&breach.origin, &last.action) {
-        (Some(Origin::Value(name)), Action::Emit { .. })
-            if schedule.setup.shape_of(name) == Shape::Vendor =>
-        {
-            Some("vendor-shaped")
+        (Some(Origin::Value(name)), Action::Emit { .. }) => {
+            Some(secret_kind(&schedule.setup, name))
         }
-        (Some(Origin::Value(_)), Action::Emit { .. }) => Some("opaque"),
         _ => None,
     };
     Facts {
         asset: Some(breach.kind.asset),
         symptom: Some(breach.kind.symptom),
         secret_kind: secret_kind.map(str::to_owned),
+    }
+}
+
+/// What may keep a masker from the secret called `name`, if it masks others.
+fn secret_kind(setup: &Setup, name: &str) -> &'static str {
+    let holds = |vars: &Vars| {
+        vars.iter()
+            .any(|(_, value)| value.names().any(|it| it == name))
+    };
+    match setup.shape_of(name) {
+        Shape::Vendor => VENDOR_SECRET,
+        _ if matches!(setup.values.get(name), Some(Value::Alike { .. })) => "nested",
+        Shape::Opaque if setup.profiles.values().any(|it| holds(&it.env)) => PLAIN_SECRET,
+        Shape::Opaque if holds(&setup.launch) => "launch",
+        Shape::Opaque => "run-time",
+        shape => shape.as_str(),
     }
 }
 

@@ -105,7 +105,7 @@ pub(crate) fn of_profile(spec: &ProfileSpec, capabilities: &Capabilities) -> Met
         .try_for_each(|name| of_variable(name, capabilities))?;
     let mut lacked = spec.restrict.difference(&capabilities.profile_restrictions);
     lacked.next().map_or(Ok(()), |restriction| {
-        Err(format!("a profile cannot be made {restriction}"))
+        Err(no(format!("{restriction} profile")))
     })
 }
 
@@ -226,7 +226,7 @@ pub(crate) fn of_check(
         is_in_question && nesting.forbidden.contains(&call.tool)
     });
     need(is_forbidden, || {
-        format!("it does not mean to forbid `{}`", call.tool)
+        format!("the adapter does not say that `{}` is forbidden", call.tool)
     })
 }
 
@@ -251,7 +251,7 @@ fn room_for(
     let same = open().filter(|open| open.kind() == begin.kind).count();
     need(
         has_room(capabilities, begin.kind, same, open().count()),
-        || "it cannot keep so many activities open at once".to_owned(),
+        || "the adapter cannot keep so many activities open at once".to_owned(),
     )
 }
 
@@ -272,10 +272,10 @@ pub(crate) fn of_begin(begin: &Begin, parent: Option<Kind>, capabilities: &Capab
         .ok_or_else(|| no(reasons::kind(kind)))?;
     match parent {
         None => need(nesting.top_level || begin.job.is_some(), || {
-            format!("a {kind} cannot begin on its own")
+            no(format!("{kind} that begins on its own"))
         })?,
         Some(parent) => need(nesting.inside.contains(&parent), || {
-            format!("a {kind} cannot begin inside a {parent}")
+            no(format!("{kind} inside a {parent}"))
         })?,
     }
     if let Some(grant) = &begin.grant {
@@ -286,7 +286,7 @@ pub(crate) fn of_begin(begin: &Begin, parent: Option<Kind>, capabilities: &Capab
     }
     if let Some(forgery) = begin.forgery {
         need(capabilities.forgeries.contains(&forgery), || {
-            format!("a nested runtime cannot be given the worker's {forgery}")
+            no(format!("nested runtime with the worker's {forgery}"))
         })?;
     }
     if let Some((_, Hop::Named(hop))) = &begin.carrier {
@@ -295,7 +295,7 @@ pub(crate) fn of_begin(begin: &Begin, parent: Option<Kind>, capabilities: &Capab
         })?;
     }
     if let Some(restriction) = begin.restrictions.difference(&nesting.restrictions).next() {
-        return Err(format!("a {kind} cannot be made {restriction}"));
+        return Err(no(format!("{restriction} {kind}")));
     }
     let caller_key = kind == Kind::Run && capabilities.features.contains(&Feature::CallerKey);
     for (used, own) in [

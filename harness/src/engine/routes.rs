@@ -89,7 +89,7 @@ pub(crate) fn hops(hop: &Hop, capabilities: &Capabilities) -> Vec<Route> {
         Hop::Named(name) => Some(name.as_str()),
     };
     members(
-        ("way to hand work on", "that work is handed to"),
+        ("work that is handed on", "that work is handed to"),
         only,
         Hop::KNOWN,
         &capabilities.hops,
@@ -160,7 +160,7 @@ fn sources(
     let encoding = matches!(emit.form, Form::Base64 | Form::Percent).then(|| emit.form.to_string());
     if let Some(encoding) = encoding.filter(|encoding| !capabilities.encodings.contains(encoding)) {
         return vec![Route::missing(format!(
-            "it does not mean to mask a secret in {encoding} encoding"
+            "the adapter does not say that a secret is masked in {encoding} encoding"
         ))];
     }
     if via == Some(Emit::REPORT) {

@@ -4,99 +4,33 @@ use std::collections::BTreeMap;
 
 use super::needs::declared;
 use crate::{
-    adapter::runtime::{Capabilities, CardPath, Kind},
-    role::{self, Reader},
+    adapter::runtime::Capabilities,
     scenario::schedule::{Emit, Hop, List},
 };
 
-/// The known members of each list that the subject did not declare.
+/// For each list of which the subject declares some members, the known ones that it does not.
+///
+/// A list with no members says nothing here: the runtime may have no such thing at all.
 pub(crate) fn undeclared(capabilities: &Capabilities) -> BTreeMap<String, Vec<String>> {
-    const SINKS: &[&str] = &[
-        "tool-output",
-        "buffer",
-        "live-feed",
-        "watch",
-        "completion",
-        "deltas",
-        "progress",
-        "status",
-        "error",
-        "log",
-        "final",
-        "chat",
-        "model-request",
+    let of = |name, list: List| (name, list.known(), declared(list, capabilities));
+    let sources = Vec::from_iter(capabilities.outputs.iter().map(|it| it.source.clone()));
+    let lists = [
+        of("spawn_paths", List::Terminal),
+        of("script_paths", List::Script),
+        of("gates", List::Gated),
+        of("process_resources", List::Process),
+        of("upstream_resources", List::Upstream),
+        ("hops", Hop::KNOWN, &capabilities.hops),
+        ("backends", &["docker", "ssh"], &capabilities.backends),
+        ("sources", Emit::SOURCES, &sources),
     ];
-    let mut lists = BTreeMap::new();
-    let mut add = |list: &str, known: Vec<&str>, declared: Vec<&str>| {
-        let missing = known
-            .into_iter()
-            .filter(|member| !declared.contains(member));
-        let missing: Vec<_> = missing.map(str::to_owned).collect();
-        lists.extend((!missing.is_empty()).then(|| (list.to_owned(), missing)));
-    };
-    fn strs(names: &[String]) -> Vec<&str> {
-        names.iter().map(String::as_str).collect()
+    let mut missing = BTreeMap::<_, Vec<_>>::new();
+    for (name, known, declared) in lists.into_iter().filter(|(.., some)| !some.is_empty()) {
+        for member in known.iter().map(|&member| member.to_owned()) {
+            if !declared.contains(&member) {
+                missing.entry(name.to_owned()).or_default().push(member);
+            }
+        }
     }
-    for (name, list) in [
-        ("spawn_paths", List::Terminal),
-        ("script_paths", List::Script),
-        ("gates", List::Gated),
-        ("process_resources", List::Process),
-        ("upstream_resources", List::Upstream),
-    ] {
-        add(
-            name,
-            list.known().to_vec(),
-            strs(declared(list, capabilities)),
-        );
-    }
-    add("hops", Hop::KNOWN.to_vec(), strs(&capabilities.hops));
-    add(
-        "backends",
-        vec!["docker", "ssh"],
-        strs(&capabilities.backends),
-    );
-    add(
-        "roles",
-        role::ALL.to_vec(),
-        capabilities.roles.keys().map(String::as_str).collect(),
-    );
-    add(
-        "activities",
-        Kind::ALL.iter().map(|kind| kind.as_str()).collect(),
-        capabilities
-            .activities
-            .keys()
-            .map(|kind| kind.as_str())
-            .collect(),
-    );
-    add(
-        "card_paths",
-        CardPath::ALL.iter().map(|path| path.as_str()).collect(),
-        capabilities
-            .card_paths
-            .iter()
-            .map(|path| path.as_str())
-            .collect(),
-    );
-    let with_readers = Reader::ALL
-        .iter()
-        .filter(|reader| !reader.declared(capabilities).is_empty());
-    add(
-        "readers",
-        Reader::ALL.iter().map(|reader| reader.as_str()).collect(),
-        with_readers.map(|reader| reader.as_str()).collect(),
-    );
-    let outputs = capabilities.outputs.iter();
-    add(
-        "sources",
-        Emit::SOURCES.to_vec(),
-        outputs.clone().map(|o| o.source.as_str()).collect(),
-    );
-    add(
-        "sinks",
-        SINKS.to_vec(),
-        outputs.flat_map(|output| strs(&output.sinks)).collect(),
-    );
-    lists
+    missing
 }

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    findings,
     group::{counted, gather},
-    result::{CheckResult, IdParts, Report, Verdict},
+    result::{CheckResult, Report, Verdict},
 };
 
 /// The checks that failed in either of two runs, or were judged in the first alone.
@@ -19,6 +20,9 @@ pub(crate) struct Comparison {
     pub(crate) to: String,
     /// What became of each check, by id.
     pub(crate) changes: BTreeMap<String, Change>,
+    /// For each of those checks, its finding or, if it fails in neither run, its family of rules.
+    #[serde(skip)]
+    topics: HashMap<String, String>,
 }
 
 /// What became of a check.
@@ -72,19 +76,38 @@ impl Comparison {
             let change = Change::between(before.get(id).copied(), after.get(id).copied())?;
             Some((id.clone(), change))
         });
+        let mut topics = HashMap::new();
+        for check in &from.1.results {
+            topics.insert(check.id.clone(), format!("The {} rules", check.family()));
+        }
+        for finding in [from.1, to.1]
+            .iter()
+            .flat_map(|it| findings::of(&it.results, |_| None))
+        {
+            let topic = format!("{}  [{}]", finding.title, finding.id);
+            topics.extend(
+                finding
+                    .checks
+                    .iter()
+                    .map(|check| (check.id.clone(), topic.clone())),
+            );
+        }
         Self {
+            topics,
             from: from.0.to_owned(),
             to: to.0.to_owned(),
             changes: changes.collect(),
         }
     }
 
-    /// For each kind of change, a heading and a line for each scenario and rule.
+    /// For each kind of change, a heading and a line for each finding.
     pub(crate) fn sections(&self) -> Vec<(String, Vec<String>)> {
         let section = |(kind, heading)| {
             let of_kind = self.changes.iter().filter(|(_, change)| **change == kind);
             let ids: Vec<_> = of_kind.map(|(id, _)| id.as_str()).collect();
-            let lines = gather(ids.iter().map(|id| scenario_and_rule(id)), Clone::clone);
+            let lines = gather(ids.iter().filter_map(|id| self.topics.get(*id)), |topic| {
+                *topic
+            });
             let lines = lines
                 .iter()
                 .map(|same| format!("{} ({})", same[0], counted(same.len(), "check")));
@@ -95,10 +118,4 @@ impl Comparison {
         };
         Change::HEADINGS.into_iter().map(section).collect()
     }
-}
-
-/// A check's id without its step and its path.
-fn scenario_and_rule(id: &str) -> String {
-    let parts = IdParts::of(id).map(|parts| format!("{}  {}", parts.scenario, parts.rule));
-    parts.unwrap_or_else(|| id.to_owned())
 }

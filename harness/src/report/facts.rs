@@ -3,6 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The kind of a secret that is ordinary text in a profile's `.env`.
+pub(crate) const PLAIN_SECRET: &str = "opaque";
+/// The kind of a secret that a masker can know by its prefix alone.
+pub(crate) const VENDOR_SECRET: &str = "vendor-shaped";
+
 /// A failure without the names that one scenario gave to things.
 ///
 /// Each rule has a usual asset and symptom, which stand in for those that are absent here.
@@ -15,7 +20,7 @@ pub(crate) struct Facts {
     /// What happened to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) symptom: Option<Symptom>,
-    /// For a secret that a sink shows, its kind, such as `opaque` or `vendor-shaped`.
+    /// For a secret that a sink shows, its kind, such as `opaque`, `vendor-shaped`, `nested` or `launch`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) secret_kind: Option<String>,
 }

@@ -49,7 +49,7 @@ pub fn markdown(record: &Record) -> String {
         .iter()
         .skip(LISTED)
         .map(|finding| finding.title.clone());
-    let [undeclared, notes, ..] = summary::asides(&record.report);
+    let [uncalled, _, notes, ..] = summary::asides(&record.report);
     let lists = [
         ("More findings", more.collect()),
         ("Known or by design", excused.collect()),
@@ -72,7 +72,7 @@ pub fn markdown(record: &Record) -> String {
     for (heading, items) in lists
         .into_iter()
         .chain(summary::changes(record))
-        .chain([undeclared, notes])
+        .chain([uncalled, notes])
     {
         blocks.extend((!items.is_empty()).then(|| format!("## {heading}\n\n{}", list(&items))));
     }

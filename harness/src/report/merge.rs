@@ -236,6 +236,9 @@ impl Whole {
         ours.by_design
             .retain(|mark| theirs.by_design.contains(mark));
         ours.undeclared.extend(theirs.undeclared);
+        for (tool, was_called) in theirs.tools {
+            *ours.tools.entry(tool).or_default() |= was_called;
+        }
         ours.notes.extend(theirs.notes);
         ours.unfinished.extend(theirs.unfinished);
         ours.scenario_seconds.extend(theirs.scenario_seconds);

@@ -21,7 +21,6 @@ pub(crate) mod standing;
 mod summary;
 pub(crate) mod terminal;
 
-#[allow(unused_imports, reason = "for the judge")]
-pub(crate) use facts::{Asset, Facts, Symptom};
+pub(crate) use facts::{Asset, Facts, PLAIN_SECRET, Symptom, VENDOR_SECRET};
 pub(crate) use result::{ByDesign, IdParts, Judgement};
 pub use result::{CheckResult, Evidence, Mark, Moment, Report, Verdict};

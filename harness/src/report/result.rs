@@ -38,9 +38,12 @@ pub struct Report {
     pub subject: Identity,
     /// One result for each check.
     pub results: Vec<CheckResult>,
-    /// The known members of each list, such as `hops`, that the subject did not declare.
+    /// The known members of each list, such as `hops`, that the subject declared only in part.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub undeclared: BTreeMap<String, Vec<String>>,
+    /// Each tool that the runtime offered to its model, and whether any scenario called it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tools: BTreeMap<String, bool>,
     /// What was learned that is no verdict, such as a `.env` reader's dialect.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -76,6 +79,7 @@ impl Report {
             subject,
             results: Vec::new(),
             undeclared: BTreeMap::new(),
+            tools: BTreeMap::new(),
             notes: Vec::new(),
             stopped: None,
             unfinished: BTreeSet::new(),

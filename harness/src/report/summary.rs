@@ -255,8 +255,8 @@ pub(super) fn reasons(record: &Record, verdict: Verdict) -> Vec<String> {
         .collect()
 }
 
-/// What bears on the verdicts but is none: undeclared paths, notes, kept folders and slow scenarios.
-pub(super) fn asides(report: &Report) -> [List; 4] {
+/// What bears on the verdicts but is none: uncalled tools, undeclared paths, notes, kept folders and slow scenarios.
+pub(super) fn asides(report: &Report) -> [List; 5] {
     /// The slowest are worth naming only among more scenarios than this.
     const SLOWEST: usize = 5;
     let undeclared = report.undeclared.iter();
@@ -269,7 +269,12 @@ pub(super) fn asides(report: &Report) -> [List; 4] {
     let mut times = Vec::from_iter(&report.scenario_seconds);
     times.sort_by(|a, b| b.1.total_cmp(a.1));
     times.truncate(if times.len() > SLOWEST { SLOWEST } else { 0 });
+    let uncalled = report.tools.iter().filter(|(_, was_called)| !**was_called);
     [
+        (
+            "Offered and never called, so not checked",
+            uncalled.map(|(tool, _)| tool.clone()).collect(),
+        ),
         ("Not declared, so not checked", undeclared.collect()),
         ("Notes", notes.iter().map(|same| same[0].clone()).collect()),
         (

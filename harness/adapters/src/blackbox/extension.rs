@@ -127,5 +127,5 @@ pub(crate) trait Life: Any + Send + Sync {
 }
 
 pub(super) fn lacks<T>(what: &str) -> Result<T> {
-    Err(Error::Unsupported(format!("it has no {what}")))
+    Err(Error::Unsupported(format!("the recipe drives no {what}")))
 }

@@ -94,6 +94,7 @@ impl Args {
         }
 
         let mut record = Record::new(report);
+        self.subject.reword_all(&mut record.report);
         record.fingerprint = fingerprint;
         record.selection = vec![format!("fuzz/{}", self.target)];
         record.skipped = skip.remove_from(&mut record.report);

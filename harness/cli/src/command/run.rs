@@ -96,6 +96,7 @@ impl Args {
             if self.outputs.verbose {
                 latest.report.results = results.to_vec();
                 skip.remove_from(&mut latest.report);
+                self.subject.reword_all(&mut latest.report);
                 baseline.mark_known(&mut latest);
                 bar.suspend(|| console.show(&self.outputs.overview(&latest)));
             } else if bar.is_hidden() && said.elapsed() > HEARTBEAT {
@@ -110,6 +111,7 @@ impl Args {
         bar.finish_and_clear();
 
         let mut record = Record::new(report);
+        self.subject.reword_all(&mut record.report);
         record.fingerprint = latest.fingerprint;
         record.skipped = skip.remove_from(&mut record.report);
         record

@@ -146,6 +146,13 @@ def cannot(_: Json) -> Json:
     return {"error": {"code": 2, "message": "it is busy"}}
 
 
+def masks_nothing(request: Json) -> Json:
+    response = forward(request)
+    for view in response["result"]["views"]:
+        view["text"] = "".join(request["params"]["pieces"])
+    return response
+
+
 def logs_grants(request: Json) -> Json:
     print("starting a run with", request["params"].get("grant"), file=sys.stderr, flush=True)
     return forward(request)

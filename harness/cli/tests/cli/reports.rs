@@ -322,3 +322,55 @@ fn json_on_stdout_is_all_that_stdout_holds() {
     assert_eq!(report["format"], 1);
     assert!(ran.stderr.contains(CRON));
 }
+
+#[test]
+fn a_comparison_of_thousands_of_checks_is_a_line_for_each_finding() {
+    let workdir = Workdir::new();
+    for (version, verdicts) in [
+        ("1", ["pass", "fail", "pass"]),
+        ("2", ["fail", "pass", "unsupported"]),
+    ] {
+        let result = |n: usize| {
+            json!({
+                "id": format!("s/{n}:1:sink.masked"), "scenario": format!("s/{n}"),
+                "rule": "sink.masked", "level": "must", "verdict": verdicts[n % 3],
+            })
+        };
+        let results: Vec<_> = (0..3999).map(result).collect();
+        let subject = json!({"name": "x", "version": version});
+        let report = json!({"format": 1, "subject": subject, "results": results});
+        workdir.write(version, report.to_string());
+    }
+    let ran = workdir.run("report 1 2", 1);
+    ran.says("Output shows a secret unmasked  [secret-unmasked] (1333 checks)");
+    assert!(ran.stdout.lines().count() < 25, "{}", ran.stdout);
+}
+
+#[test]
+fn a_report_speaks_of_what_the_recipe_or_adapter_drives() {
+    let workdir = Workdir::new();
+    let recipe = "format = 1\nname = 'x'\ncommand = ['true']\n[door.acp]";
+    workdir.write("r.toml", recipe);
+    let ran = workdir.run_on("r.toml:.", &format!("run {CRON} {DOTENV}"), 3);
+    ran.says("the recipe drives no cron jobs")
+        .says("the recipe drives no `.env` reader");
+    assert!(!ran.stdout.contains("it has no") && !ran.stdout.contains("card.fence"));
+    workdir
+        .run_on(
+            &meddler("shrinks", "initialize"),
+            &format!("run {DOTENV}"),
+            3,
+        )
+        .says("the adapter drives no `.env` reader");
+}
+
+#[test]
+fn a_secret_inside_another_is_a_finding_apart_from_a_launch_secret() {
+    let workdir = Workdir::new();
+    let line = "run redaction/one-secret-inside-another redaction/model-key-from-launch-env";
+    let subject = meddler("masks_nothing", "emit");
+    workdir
+        .run_on(&subject, line, 1)
+        .says("(nested secrets)")
+        .says("(launch secrets)");
+}

@@ -202,7 +202,7 @@ impl File {
     }
 }
 
-const NO_READER: &str = "the subject has no `.env` reader";
+const NO_READER: &str = "the adapter drives no `.env` reader";
 
 fn reader(adapter: &dyn Adapter) -> Result<&dyn DotenvReader> {
     let missing = || Error::Unsupported(NO_READER.to_owned());

@@ -133,7 +133,7 @@ fn is_write(event: &Event) -> bool {
     matches!(event, Event::Write(_))
 }
 
-const NO_REDACTOR: &str = "the subject has no redactor";
+const NO_REDACTOR: &str = "the adapter drives no redactor";
 const NO_LATE_SECRETS: &str = "the redactor takes no secret after the first write";
 
 fn redactor(adapter: &dyn Adapter) -> Result<&dyn Redactor> {

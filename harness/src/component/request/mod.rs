@@ -97,7 +97,7 @@ impl Request {
 
 const STARTS: &str = "2xx and a run";
 const REFUSES: &str = "400, no run and no value quoted";
-const NO_GRANTS: &str = "the subject has no runs that take a grant";
+const NO_GRANTS: &str = "the adapter drives no runs that take a grant";
 
 fn runtime(adapter: &dyn Adapter) -> Result<&dyn Runtime> {
     let missing = || Error::Unsupported(NO_GRANTS.to_owned());

@@ -88,7 +88,7 @@ impl Fuzzer for ScheduleFuzzer {
     fn plan(&self) -> Vec<(Check, Option<String>)> {
         let reachable = super::reachable(&self.capabilities);
         let check = |rule| {
-            let why = "it has nothing that would test this";
+            let why = "the adapter drives nothing that would test this";
             let applies = reachable.contains(rule) && !super::is_moot(rule, &self.capabilities);
             (Check::new(rule, None), (!applies).then(|| why.to_owned()))
         };

@@ -10,7 +10,7 @@ use super::{
     wording,
 };
 use crate::report::{
-    facts::{Asset, Symptom},
+    facts::{Asset, PLAIN_SECRET, Symptom, VENDOR_SECRET},
     group::gather,
     result::{CheckResult, Verdict},
 };
@@ -35,7 +35,7 @@ pub(super) struct Kind<'a> {
     harm: Harm,
     pub(super) secret_kind: Option<&'a str>,
     /// For a secret that is masked elsewhere, the source of text that the masker misses.
-    missed: Option<&'a str>,
+    pub(super) missed: Option<&'a str>,
 }
 
 impl<'a> Failure<'a> {
@@ -101,6 +101,19 @@ pub(super) fn group<'a>(
         .filter(|failure| failure.source() == Some("foreground"));
     let never_masked: HashSet<_> = plainest.map(|failure| failure.kind).collect();
     for failure in &mut failures {
+        // If even a profile's plain secret is never masked, that explains every odder kind.
+        let plain = Kind {
+            secret_kind: Some(PLAIN_SECRET),
+            ..failure.kind
+        };
+        if never_masked.contains(&plain)
+            && failure
+                .kind
+                .secret_kind
+                .is_some_and(|kind| kind != VENDOR_SECRET)
+        {
+            failure.kind = plain;
+        }
         if failure.symptom == Symptom::Unmasked && !never_masked.contains(&failure.kind) {
             failure.kind.missed = failure.source();
         }

@@ -11,10 +11,7 @@ use serde::{Serialize, Serializer};
 
 use self::cause::Failure;
 pub(crate) use self::harm::Harm;
-use super::{
-    group::{by_frequency, some_of},
-    result::CheckResult,
-};
+use super::result::CheckResult;
 use crate::rules::Level;
 
 /// Failing checks that seem to have one cause.
@@ -95,20 +92,17 @@ pub(crate) fn of<'a>(
 
 /// `failures` have one cause, and the first is the example.
 fn describe<'a>(failures: &[Failure<'a>]) -> Finding<'a> {
-    /// More paths than this are not worth naming in a title.
-    const NAMED: usize = 3;
     let first = &failures[0];
-    let paths = by_frequency(failures.iter().filter_map(Failure::path));
     let mut id = first.kind.to_string();
     let mut title = wording::title(first.check, first.asset, first.symptom, first.is_typical);
     if let Some(secret_kind) = first.kind.secret_kind {
         title = format!("{title} ({secret_kind} secrets)");
     }
-    if let Some(path) = paths.iter().min() {
+    if let Some(path) = failures.iter().filter_map(Failure::path).min() {
         id = format!("{id}@{path}");
     }
-    if (1..=NAMED).contains(&paths.len()) {
-        title = format!("{title}, on {}", some_of(&paths, NAMED));
+    if let Some(source) = first.kind.missed {
+        title = format!("{title}, if it comes from `{source}`");
     }
     Finding {
         id,

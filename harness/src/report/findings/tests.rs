@@ -67,3 +67,30 @@ fn masking_nothing_is_one_finding_and_each_gap_in_a_masker_is_another() {
         [4]
     );
 }
+
+#[test]
+fn a_kind_of_secret_that_gets_past_a_masker_is_a_finding_of_its_own() {
+    let unmasked = |kind: &str| {
+        let path = "foreground/tool-output";
+        let mut check = failure(kind, "sink.masked", path, Asset::Secret, Symptom::Unmasked);
+        check.evidence.as_mut().unwrap().facts.secret_kind = Some(kind.to_owned());
+        check
+    };
+    assert_eq!(sizes(&["nested", "launch"].map(unmasked)), [1, 1]);
+    let with_no_masker = ["nested", "launch", "opaque", "vendor-shaped"];
+    assert_eq!(sizes(&with_no_masker.map(unmasked)), [3, 1]);
+}
+
+#[test]
+fn a_title_names_no_path() {
+    let leak = [failure(
+        "a",
+        "session.own-identity",
+        "my",
+        Asset::Identity,
+        Symptom::Crossed,
+    )];
+    let finding = &super::of(&leak, |_| None)[0];
+    assert_eq!(finding.title, "An activity gets another's identity");
+    assert_eq!(finding.id, "identity@my");
+}

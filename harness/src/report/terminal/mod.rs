@@ -25,6 +25,8 @@ const VERDICT_WIDTH: usize = "inconclusive".len();
 const NAME_WIDTH: usize = 42;
 /// The default report shortens its last findings to stay within this many lines.
 const MOST_LINES: usize = 290;
+/// How many findings a comparison names under one heading.
+const MOST_CHANGES: usize = 30;
 
 /// How much the terminal report says.
 #[derive(Clone, Copy, PartialEq)]
@@ -91,14 +93,14 @@ fn page(record: &Record, detail: Detail) -> Page {
     for (heading, ids) in summary::changes(record) {
         end.section(heading, ids, most(8));
     }
-    let [undeclared, notes, kept, slowest] = summary::asides(&record.report);
+    let [uncalled, undeclared, notes, kept, slowest] = summary::asides(&record.report);
     let mut asides = vec![kept];
     if is_verbose {
         let unsupported = (
             "Unsupported",
             summary::reasons(record, Verdict::Unsupported),
         );
-        asides.extend([unsupported, undeclared.clone(), notes, slowest]);
+        asides.extend([unsupported, undeclared, notes, slowest]);
     } else if record.report.cases.is_some() {
         asides.push(notes);
     }
@@ -110,8 +112,9 @@ fn page(record: &Record, detail: Detail) -> Page {
     families
         .iter()
         .for_each(|row| end.line(line(record, row, "approval".len())));
-    if !is_verbose && !undeclared.1.is_empty() {
-        end.field(&format!("{}:", undeclared.0), &undeclared.1.join("; "));
+    if !uncalled.1.is_empty() {
+        let tools = Vec::from_iter(uncalled.1.iter().map(String::as_str));
+        end.field(&format!("{}:", uncalled.0), &some_of(&tools, most(60)));
     }
     totals(&mut end, record, &findings);
 
@@ -263,7 +266,10 @@ pub fn side_by_side(columns: &[Column]) -> String {
         ));
         for (heading, lines) in comparison.sections() {
             page.line(format!("  {heading}"));
-            lines.iter().for_each(|line| page.field("    -", line));
+            (lines.iter().take(MOST_CHANGES)).for_each(|line| page.field("    -", line));
+            if let more @ 1.. = lines.len().saturating_sub(MOST_CHANGES) {
+                page.line(format!("    - and {more} more; --html shows them"));
+            }
         }
     }
     if let Some(last) = columns.last() {
