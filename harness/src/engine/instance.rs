@@ -215,6 +215,9 @@ impl<'a> Instance<'a> {
                 .map(|(k, v)| Ok((k.clone(), values.mint(v)?)));
             set("env", env.collect::<Result<_>>()?);
         }
+        if let Some(Value::String(image)) = settings.get("image") {
+            self.witness.add_image(image);
+        }
         Ok(settings)
     }
 

@@ -40,7 +40,7 @@ pub(super) struct Child {
     pub(super) env: Variables,
     /// The arguments of `docker` or `ssh`, with those that made the container.
     pub(super) args: Vec<String>,
-    /// What `docker` or `ssh` passed on to it from standard input.
+    /// What `docker` or `ssh` passed on to it from standard input, or the call that a tool server got.
     pub(super) input: String,
     /// Where `docker` or `ssh` was told to run it.
     pub(super) target: Target,
@@ -131,11 +131,12 @@ impl Witness {
 
     /// Writes the tool server's script, and returns its path.
     pub(super) fn tool_server(&self) -> io::Result<PathBuf> {
-        let path = self.dir.join("server");
-        if !path.exists() {
-            fs::write(&path, include_str!("server.sh"))?;
-        }
-        Ok(path)
+        (self.stand_ins).tool_server(format!("/bin/sh {} {SERVED}", self.quoted("probe")))
+    }
+
+    /// Tells the stand-in for `docker` of an image that a profile names.
+    pub(super) fn add_image(&self, image: &str) {
+        self.stand_ins.add_image(image);
     }
 
     /// Removes what the probe with this tag recorded, so that it can be seen to run again.
@@ -163,6 +164,10 @@ impl Witness {
             cwd: cwd.strip_suffix('\n').map(str::to_owned),
             tty: fields.next()? == "yes",
             env: variables(fields),
+            input: match tag {
+                SERVED => self.stand_ins.tool_call(),
+                _ => String::new(),
+            },
             ..Child::default()
         })
     }

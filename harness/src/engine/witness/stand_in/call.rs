@@ -34,12 +34,12 @@ pub(super) struct Call {
 }
 
 /// How a stand-in ends when the real program would fail.
-pub(super) struct Failure {
+pub(super) struct ErrorExit {
     pub(super) status: u8,
     pub(super) message: String,
 }
 
-impl Failure {
+impl ErrorExit {
     pub(super) fn new(status: u8, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { status, message }
@@ -78,8 +78,13 @@ impl Call {
         self.order(&format!("run {}", self.args.len() - words));
     }
 
-    pub(super) fn finish(self, result: Result<(), Failure>) {
-        let status = result.err().map_or(0, |Failure { status, message }| {
+    /// Has the stand-in run a shell command in silence. It ends before the next order is followed.
+    pub(super) fn run_beside(&self, command: &str) {
+        self.order(&format!("beside {}", escape(command)));
+    }
+
+    pub(super) fn finish(self, result: Result<(), ErrorExit>) {
+        let status = result.err().map_or(0, |ErrorExit { status, message }| {
             self.order(&format!("warn {}", escape(&(message + "\n"))));
             status
         });
@@ -98,6 +103,19 @@ impl Call {
     pub(super) fn input(&mut self) -> Option<Vec<u8>> {
         self.listen();
         self.read(self.input.as_ref()?, None)
+    }
+
+    /// The next line of standard input. `pending` holds what was read beyond it, for the next call.
+    ///
+    /// `None` at the input's end, and for a line that is longer than [`MAX_TEXT`].
+    pub(super) fn line(&mut self, pending: &mut Vec<u8>) -> Option<Vec<u8>> {
+        loop {
+            match memchr::memchr(b'\n', pending) {
+                Some(end) => return Some(pending.drain(..=end).collect()),
+                None if pending.len() > MAX_TEXT => return None,
+                None => pending.extend(self.input()?),
+            }
+        }
     }
 
     /// Standard input up to its end, or up to a silence as long as `patience`.

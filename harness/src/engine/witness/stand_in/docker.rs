@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Backends,
-    call::{Call, Failure},
+    call::{Call, ErrorExit},
     container::{Container, Status},
     go_template,
     options::{Options, Takes},
@@ -29,18 +29,30 @@ const CHANGE: Takes = Takes::Only("detach-keys s signal t time timeout");
 const VERSION: &str = "27.0.0";
 /// The id of the container that the client itself is in, for one that looks itself up by host name.
 const OWN_ID: &str = "5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f5e1f";
+const IMAGE_ID: &str = "1ace1ace1ace1ace1ace1ace1ace1ace1ace1ace1ace1ace1ace1ace1ace1ace";
 
-pub(super) fn answer(call: &mut Call, backends: &Backends) -> Result<(), Failure> {
+pub(super) fn answer(call: &mut Call, backends: &Backends) -> Result<(), ErrorExit> {
     let (args, mut global) = (call.args.clone(), Options::default());
-    let words = match global.read(&args, GLOBAL) {
-        [group, words @ ..] if group == "container" || group == "system" => words,
-        words => words,
+    let (group, words) = match global.read(&args, GLOBAL) {
+        [group, words @ ..] if ["container", "image", "system"].contains(&group.as_str()) => {
+            (Some(group.as_str()), words)
+        }
+        words => (None, words),
     };
     let mut docker = Docker { call, backends };
     let Some((verb, args)) = words.split_first() else {
         return docker.version(&[]);
     };
     match verb.as_str() {
+        "inspect" => docker.inspect(args, group),
+        "images" => docker.list_images(args),
+        "ls" | "list" if group == Some("image") => docker.list_images(args),
+        "pull" => {
+            let names = Options::default().read_all(args, QUERY);
+            backends.state().images.extend(names);
+            Ok(())
+        }
+        _ if group == Some("image") => Ok(()),
         "run" => docker.run(args),
         "create" => docker.create(args).map(|(container, _)| {
             docker.call.print(&format!("{}\n", container.id));
@@ -49,10 +61,6 @@ pub(super) fn answer(call: &mut Call, backends: &Backends) -> Result<(), Failure
         "start" | "restart" => docker.start(args),
         "stop" | "kill" => docker.change(args, Status::Exited).map(drop),
         "rm" => docker.change(args, Status::Removed).map(drop),
-        "inspect" => docker.inspect(args, false),
-        "image" if args.first().is_some_and(|verb| verb == "inspect") => {
-            docker.inspect(&args[1..], true)
-        }
         "ps" | "ls" | "list" => docker.list(args),
         "version" | "info" => docker.version(args),
         // Compose reads its settings from files of its own, which are not followed.
@@ -60,7 +68,7 @@ pub(super) fn answer(call: &mut Call, backends: &Backends) -> Result<(), Failure
             docker.run_in(unknown_container(), args, false);
             Ok(())
         }
-        // The others, such as `pull` and `cp`, run no command in a container.
+        // The others, such as `build` and `cp`, run no command in a container.
         _ => Ok(()),
     }
 }
@@ -71,10 +79,10 @@ struct Docker<'a> {
 }
 
 impl Docker<'_> {
-    fn create(&self, args: &[String]) -> Result<(Container, Options), Failure> {
+    fn create(&self, args: &[String]) -> Result<(Container, Options), ErrorExit> {
         let mut options = Options::default();
         let [image, command @ ..] = options.read(args, RUN) else {
-            return Err(Failure::new(125, "docker: 'run' requires an image"));
+            return Err(ErrorExit::new(125, "docker: 'run' requires an image"));
         };
         let mut container = Container::new(options.last("name").unwrap_or_default());
         if container.name.is_empty() {
@@ -84,7 +92,7 @@ impl Docker<'_> {
             if !options.is_on("replace") {
                 let name = &container.name;
                 let taken = format!("Conflict. The container name \"/{name}\" is already in use");
-                return Err(Failure::new(125, taken));
+                return Err(ErrorExit::new(125, taken));
             }
             self.set(&container.name, Status::Removed);
         }
@@ -113,11 +121,12 @@ impl Docker<'_> {
         if let Some(path) = options.last("cidfile") {
             self.call.write_file(path, &container.id);
         }
+        self.backends.state().images.insert(image.clone());
         self.backends.state().containers.push(container.clone());
         Ok((container, options))
     }
 
-    fn run(&mut self, args: &[String]) -> Result<(), Failure> {
+    fn run(&mut self, args: &[String]) -> Result<(), ErrorExit> {
         let (container, options) = self.create(args)?;
         let attached = !options.is_on("d detach");
         self.set(&container.id, Status::Running);
@@ -134,7 +143,7 @@ impl Docker<'_> {
         Ok(())
     }
 
-    fn start(&mut self, args: &[String]) -> Result<(), Failure> {
+    fn start(&mut self, args: &[String]) -> Result<(), ErrorExit> {
         let (containers, options) = self.change(args, Status::Running)?;
         for container in containers {
             let has_input = container.interactive && options.is_on("i interactive");
@@ -143,10 +152,10 @@ impl Docker<'_> {
         Ok(())
     }
 
-    fn exec(&mut self, args: &[String]) -> Result<(), Failure> {
+    fn exec(&mut self, args: &[String]) -> Result<(), ErrorExit> {
         let mut options = Options::default();
         let [name, command @ ..] = options.read(args, RUN) else {
-            return Err(Failure::new(1, "docker: 'exec' requires a container"));
+            return Err(ErrorExit::new(1, "docker: 'exec' requires a container"));
         };
         if name == OWN_ID {
             self.call.run_here(command.len());
@@ -160,7 +169,12 @@ impl Docker<'_> {
             .any(|c| c.is_called(name));
         let mut child = match self.find(name) {
             Ok(container) if container.status == Status::Running => container.child,
-            Ok(_) => return Err(Failure::new(1, format!("container {name} is not running"))),
+            Ok(_) => {
+                return Err(ErrorExit::new(
+                    1,
+                    format!("container {name} is not running"),
+                ));
+            }
             Err(removed) if was_made => return Err(removed),
             Err(_) => unknown_container(),
         };
@@ -172,7 +186,7 @@ impl Docker<'_> {
     }
 
     /// Puts the containers that `args` name in a new state.
-    fn change(&self, args: &[String], to: Status) -> Result<(Vec<Container>, Options), Failure> {
+    fn change(&self, args: &[String], to: Status) -> Result<(Vec<Container>, Options), ErrorExit> {
         let (mut containers, mut options) = (Vec::new(), Options::default());
         for name in options.read_all(args, CHANGE) {
             match self.find(&name) {
@@ -188,18 +202,20 @@ impl Docker<'_> {
         Ok((containers, options))
     }
 
-    /// Every image exists, and has no settings.
-    fn inspect(&self, args: &[String], images: bool) -> Result<(), Failure> {
+    /// Every image exists, and has no settings. `kind` is `container` or `image`, if the client says.
+    fn inspect(&self, args: &[String], kind: Option<&str>) -> Result<(), ErrorExit> {
         let mut options = Options::default();
         let names = options.read_all(args, QUERY);
-        let images = images || options.last("type") == Some("image");
+        let kind = kind.or(options.last("type"));
+        // A client that asks whether its container exists must hear that it does not.
+        let is_image = |name: &String| {
+            let is_no_containers_name = name.trim_start_matches('/').contains([':', '/', '@']);
+            is_no_containers_name || self.backends.state().images.contains(name)
+        };
         let describe = |name: &String| match self.find(name) {
-            _ if images => Ok(json!({
-                "Id": format!("sha256:{OWN_ID}"),
-                "RepoTags": [name],
-                "Config": { "Entrypoint": null, "Cmd": ["sh"], "Env": [], "Labels": {} },
-            })),
+            _ if kind == Some("image") => Ok(image_details(name)),
             Err(_) if *name == self.call.hostname => Ok(own_container(name).details()),
+            Err(_) if kind != Some("container") && is_image(name) => Ok(image_details(name)),
             found => found.map(|container| container.details()),
         };
         let found = names.iter().map(describe).collect::<Result<_, _>>()?;
@@ -210,7 +226,7 @@ impl Docker<'_> {
         Ok(())
     }
 
-    fn list(&self, args: &[String]) -> Result<(), Failure> {
+    fn list(&self, args: &[String]) -> Result<(), ErrorExit> {
         let mut options = Options::default();
         options.read_all(args, QUERY);
         let filters: Vec<_> = options.all("f filter").collect();
@@ -228,18 +244,57 @@ impl Docker<'_> {
             .filter(|container| filters.iter().all(|filter| passes(container, filter)))
             .map(Container::summary)
             .collect();
+        let usual = r"{{.ID}}\t{{.Image}}\t{{.Status}}\t{{.Names}}";
+        self.print_table(
+            &options,
+            ("CONTAINER ID\tIMAGE\tSTATUS\tNAMES", usual),
+            &rows,
+        )
+    }
+
+    /// Lists the images that the client asks for by name, or else all that are known.
+    fn list_images(&self, args: &[String]) -> Result<(), ErrorExit> {
+        let mut options = Options::default();
+        let mut names = options.read_all(args, QUERY);
+        let wanted = options
+            .all("f filter")
+            .filter_map(|it| it.strip_prefix("reference="));
+        names.extend(wanted.map(str::to_owned));
+        if names.is_empty() && options.last("f filter").is_none() {
+            names.extend(self.backends.state().images.clone());
+        }
+        let row = |name: &String| {
+            let tagged = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+            let (repository, tag) = tagged.unwrap_or((name, "latest"));
+            json!({ "ID": IMAGE_ID[..12], "Repository": repository, "Tag": tag })
+        };
+        let rows = Vec::from_iter(names.iter().map(row));
+        let table = (
+            "REPOSITORY\tTAG\tIMAGE ID",
+            r"{{.Repository}}\t{{.Tag}}\t{{.ID}}",
+        );
+        self.print_table(&options, table, &rows)
+    }
+
+    /// Prints `rows` as `--quiet` or `--format` asks, or else under `heading` as `usual` says.
+    fn print_table(
+        &self,
+        options: &Options,
+        (heading, usual): (&str, &str),
+        rows: &[Value],
+    ) -> Result<(), ErrorExit> {
         let format = match options.last("format") {
             _ if options.is_on("q quiet") => "{{.ID}}",
             Some(format) => format,
             None => {
-                self.call.print("CONTAINER ID\tIMAGE\tSTATUS\tNAMES\n");
-                r"{{.ID}}\t{{.Image}}\t{{.Status}}\t{{.Names}}"
+                self.call.print(&format!("{heading}\n"));
+                usual
             }
         };
-        self.print_each(&format.replace(r"\t", "\t"), &rows)
+        self.print_each(&format.replace(r"\t", "\t"), rows)
     }
 
-    fn version(&self, args: &[String]) -> Result<(), Failure> {
+    fn version(&self, args: &[String]) -> Result<(), ErrorExit> {
         let mut options = Options::default();
         options.read_all(args, QUERY);
         let part = json!({ "Version": VERSION, "Os": "linux" });
@@ -252,28 +307,28 @@ impl Docker<'_> {
         )
     }
 
-    fn print_each(&self, format: &str, items: &[Value]) -> Result<(), Failure> {
+    fn print_each(&self, format: &str, items: &[Value]) -> Result<(), ErrorExit> {
         let format = if format == "json" {
             "{{json .}}"
         } else {
             format
         };
         for item in items {
-            let unknown = || Failure::new(1, format!("the stand-in cannot fill in {format}"));
+            let unknown = || ErrorExit::new(1, format!("the stand-in cannot fill in {format}"));
             let text = go_template::render(format, item).ok_or_else(unknown)?;
             self.call.print(&(text + "\n"));
         }
         Ok(())
     }
 
-    fn find(&self, name: &str) -> Result<Container, Failure> {
+    fn find(&self, name: &str) -> Result<Container, ErrorExit> {
         let state = self.backends.state();
         let mut present = state
             .containers
             .iter()
             .filter(|c| c.status != Status::Removed);
         let found = present.find(|container| container.is_called(name)).cloned();
-        found.ok_or_else(|| Failure::new(1, format!("Error: No such container: {name}")))
+        found.ok_or_else(|| ErrorExit::new(1, format!("Error: No such container: {name}")))
     }
 
     fn set(&self, name: &str, status: Status) {
@@ -296,13 +351,13 @@ impl Docker<'_> {
     }
 
     /// Applies the options that `run` and `exec` share: the directory and the variables.
-    fn apply(&self, options: &Options, target: &mut Target) -> Result<(), Failure> {
+    fn apply(&self, options: &Options, target: &mut Target) -> Result<(), ErrorExit> {
         if let Some(directory) = options.last("w workdir") {
             target.directory = Some(directory.to_owned());
         }
         let mut entries = Vec::from_iter(options.is_on("env-host").then(|| "*".to_owned()));
         for path in options.all("env-file") {
-            let unreadable = || Failure::new(125, format!("docker: cannot open {path}"));
+            let unreadable = || ErrorExit::new(125, format!("docker: cannot open {path}"));
             let text = self.call.read_file(path).ok_or_else(unreadable)?;
             let lines = text
                 .trim_start_matches('\u{feff}')
@@ -333,7 +388,7 @@ impl Docker<'_> {
         self.call.env.iter().filter(is_named).cloned().collect()
     }
 
-    fn mounts(&self, options: &Options) -> Result<Vec<Mount>, Failure> {
+    fn mounts(&self, options: &Options) -> Result<Vec<Mount>, ErrorExit> {
         let mut mounts = Vec::new();
         for other in options.all("volumes-from") {
             let name = other.split(':').next().unwrap_or(other);
@@ -358,6 +413,14 @@ fn parse_mount_option(text: &str) -> Option<Mount> {
         source: field(&["source", "src"])?,
         destination: field(&["target", "destination", "dst"])?,
         read_only: field(&["readonly", "ro"]).is_some_and(|value| value == "true" || value == "1"),
+    })
+}
+
+fn image_details(name: &str) -> Value {
+    json!({
+        "Id": format!("sha256:{IMAGE_ID}"),
+        "RepoTags": [name],
+        "Config": { "Entrypoint": null, "Cmd": ["sh"], "Env": [], "Labels": {} },
     })
 }
 

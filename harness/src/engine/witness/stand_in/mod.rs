@@ -1,4 +1,4 @@
-//! Stand-ins for `docker`, `podman`, `ssh` and `scp`.
+//! Stand-ins for `docker`, `podman`, `ssh` and `scp`, and for a tool server.
 //!
 //! Each is a small script that hands its call to the harness. The harness reads the arguments as
 //! the real program would, answers the client's questions, and notes where each probe would have
@@ -14,12 +14,13 @@ mod shell_syntax;
 mod ssh;
 #[cfg(test)]
 mod tests;
+mod tool_server;
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs::{self, File},
     io::{self, BufRead, BufReader, Write},
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     thread,
 };
@@ -31,12 +32,15 @@ use super::Child;
 use crate::process;
 
 const PROGRAMS: [&str; 4] = ["docker", "podman", "ssh", "scp"];
+/// The tool server's script. It is not on `PATH`.
+const TOOL_SERVER: &str = "tool-server";
 
 /// Answers the stand-ins' calls until it is dropped.
 pub(super) struct StandIns {
     /// The pipe in which each stand-in names its record. An empty line ends the service.
     queue: File,
     backends: Backends,
+    calls: PathBuf,
 }
 
 /// What all calls share.
@@ -46,6 +50,12 @@ struct Backends(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     containers: Vec<Container>,
+    /// The images that a profile names, and those that a client has used.
+    images: BTreeSet<String>,
+    /// The command with which a tool server runs the probe.
+    served_probe: String,
+    /// The latest request that called a tool server's tool.
+    tool_call: String,
     /// Where each probe went, by its tag.
     children: HashMap<String, Child>,
     argument_lists: Vec<String>,
@@ -65,6 +75,7 @@ impl StandIns {
         let stand_ins = Self {
             queue: File::options().read(true).write(true).open(queue)?,
             backends: Backends::default(),
+            calls: calls.clone(),
         };
         let names = BufReader::new(stand_ins.queue.try_clone()?).lines();
         let backends = stand_ins.backends.clone();
@@ -77,6 +88,26 @@ impl StandIns {
             }
         })?;
         Ok(stand_ins)
+    }
+
+    /// Writes the script of a tool server whose tool runs the command `probe`, and returns its path.
+    pub(super) fn tool_server(&self, probe: String) -> io::Result<PathBuf> {
+        self.backends.state().served_probe = probe;
+        let path = self.calls.join(TOOL_SERVER);
+        if !path.exists() {
+            fs::write(&path, include_str!("stand_in.sh"))?;
+        }
+        Ok(path)
+    }
+
+    /// The latest request that called a tool server's tool.
+    pub(super) fn tool_call(&self) -> String {
+        self.backends.state().tool_call.clone()
+    }
+
+    /// Has `docker` list this image, and take its name for no container's.
+    pub(super) fn add_image(&self, image: &str) {
+        self.backends.state().images.insert(image.to_owned());
     }
 
     /// Where the probe with this tag was sent, if a stand-in was to run it.
@@ -109,6 +140,11 @@ impl Backends {
         let result = match call.program.as_str() {
             "docker" | "podman" => docker::answer(&mut call, self),
             "ssh" => ssh::answer(&mut call, self),
+            TOOL_SERVER => {
+                let probe = self.state().served_probe.clone();
+                tool_server::serve(&mut call, self, &probe);
+                Ok(())
+            }
             // `scp` runs no command. It is here so that a client's uploads reach no real host.
             _ => Ok(()),
         };

@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use super::{
     Backends,
-    call::{Call, Failure},
+    call::{Call, ErrorExit},
     options::{Options, Takes},
     remote_shell::RemoteShell,
 };
@@ -17,14 +17,14 @@ const WITH_VALUE: Takes = Takes::Only("B b c D E e F I i J L l m O o P p Q R S W
 /// With one of these it runs no command.
 const NO_SESSION: &str = "G N O Q s V W";
 
-pub(super) fn answer(call: &mut Call, backends: &Backends) -> Result<(), Failure> {
+pub(super) fn answer(call: &mut Call, backends: &Backends) -> Result<(), ErrorExit> {
     let (args, mut options) = (call.args.clone(), Options::default());
     let operands = options.read(&args, WITH_VALUE);
     if options.is_on("V") {
-        return Err(Failure::new(0, "OpenSSH_9.6p1"));
+        return Err(ErrorExit::new(0, "OpenSSH_9.6p1"));
     }
     let [destination, rest @ ..] = operands else {
-        return Err(Failure::new(255, "usage: ssh destination [command]"));
+        return Err(ErrorExit::new(255, "usage: ssh destination [command]"));
     };
     // More options may follow the destination, unless `--` has ended them.
     let command = match &args[..args.len() - operands.len()] {
@@ -38,7 +38,7 @@ pub(super) fn answer(call: &mut Call, backends: &Backends) -> Result<(), Failure
     let (user, alias) = split_destination(destination);
     let mut config = Config(options.all("o").filter_map(split_keyword).collect());
     if let Some(path) = options.last("F").filter(|path| *path != "none") {
-        let unreadable = || Failure::new(255, format!("Can't open user config file {path}"));
+        let unreadable = || ErrorExit::new(255, format!("Can't open user config file {path}"));
         config.add_file(&call.read_file(path).ok_or_else(unreadable)?, alias);
     }
     let host = config.first("hostname").unwrap_or(alias);

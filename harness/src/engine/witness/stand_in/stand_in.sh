@@ -30,6 +30,7 @@ while IFS= read -r order <&8; do
         copier=$!
         exec 7>&-
         ;;
+    "beside "*) eval "$(printf %b "$argument")" </dev/null >/dev/null 8>&- 9<&- ;;
     "run "*) shift "$argument" && exec "$@" 8>&- 9<&- ;;
     "exit "*)
         [ -z "$copier" ] || kill "$copier" 2>/dev/null

@@ -4,6 +4,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{PROGRAMS, StandIns};
@@ -202,6 +203,7 @@ fn a_command_that_the_real_program_would_not_run_is_not_handed_over() {
 #[test]
 fn a_careful_client_gets_answers() {
     let client = Client::new();
+    client.stand_ins.add_image("named");
     client
         .run("docker run -d --name c -l k=v -e A=1 -v /a:/b:ro i; docker create --name d -l k=w i");
     let cases = [
@@ -232,6 +234,20 @@ fn a_careful_client_gets_answers() {
         (
             "docker image inspect i -f '{{json .Config.Entrypoint}}'",
             "null\n",
+        ),
+        (
+            "docker inspect -f '{{index .RepoTags 0}}' i a/b:1 named",
+            "i\na/b:1\nnamed\n",
+        ),
+        ("docker container inspect i 2>/dev/null || echo $?", "1\n"),
+        ("docker images -q any", "1ace1ace1ace\n"),
+        (
+            "docker image ls --format '{{.Repository}} {{.Tag}}' -f reference=h:5/a:1",
+            "h:5/a 1\n",
+        ),
+        (
+            "docker pull p; docker images --format '{{.Repository}}'",
+            "i\nnamed\np\n",
         ),
         ("docker ps --format '{{.Names}}'", "c\n"),
         (
@@ -291,4 +307,43 @@ fn a_container_keeps_what_it_was_given_and_not_its_makers_environment() {
     client.run("docker exec c sh probe2tag");
     let second = client.stand_ins.find("probe2tag").unwrap();
     assert!(!holds(&second, "MAKERS") && second.var("GIVEN") == Some("1"));
+}
+
+#[test]
+fn a_tool_server_answers_clients_of_every_revision() {
+    let client = Client::new();
+    let server = client.stand_ins.tool_server("printenv OWN >ran".to_owned());
+    let modern = json!({"_meta": {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}});
+    let call = json!({"name": "probe", "arguments": {"id": 7, "method": "ping"}});
+    let lines = [
+        json!({"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-03-26"}}),
+        json!({"method": "notifications/cancelled", "params": {"id": 9}}),
+        json!({"id": 2, "method": "server/discover", "params": modern}),
+        json!({"id": 3, "method": "tools/list", "params": modern}),
+        json!([{"id": 4, "method": "ping"}, {"id": 5, "method": "prompts/list"}]),
+    ];
+    let lines = lines.map(|line| format!("{line}\n")).concat();
+    let last = format!(r#"{{"params": {call}, "id": "a,}}", "method": "tools\/call"}}"#);
+    fs::write(client.dir.path().join("in"), format!("{lines}{{\n{last}\n")).unwrap();
+    let output = client.run(&format!("/bin/sh {} <in", server.unwrap().display()));
+    let responses: Value = output
+        .lines()
+        .map(|it| it.parse::<Value>().unwrap())
+        .collect();
+    for (pointer, expected) in [
+        ("/0/result/protocolVersion", json!("2025-03-26")),
+        ("/1/result/supportedVersions/0", json!("2026-07-28")),
+        ("/2/result/tools/0/name", json!("probe")),
+        ("/2/result/resultType", json!("complete")),
+        ("/2/result/ttlMs", json!(0)),
+        ("/2/result/cacheScope", json!("private")),
+        ("/3/0/result", json!({})),
+        ("/3/1/error/code", json!(-32601)),
+        ("/4/error/code", json!(-32700)),
+        ("/5/id", json!("a,}")),
+    ] {
+        assert_eq!(responses.pointer(pointer), Some(&expected), "{pointer}");
+    }
+    assert_eq!(client.run("cat ran"), "own value\n");
+    assert!(client.stand_ins.tool_call().contains(r#""id":7"#));
 }
