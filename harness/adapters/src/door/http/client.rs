@@ -1,16 +1,25 @@
 //! HTTP requests from templates, and the client that sends them.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
+use cookie_store::CookieStore;
 use schemars::JsonSchema;
 use scopecheck_harness::adapter::{Error, Result, runtime::Observer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use ureq::{Agent, AsSendBody, Body, http};
+use ureq::{
+    Agent, AsSendBody, Body,
+    http::{self, header::SET_COOKIE},
+};
+use url::Url;
 
 use super::response::Response;
 use crate::{
-    events::Events,
+    events::{Events, lock},
     expression::{Names, Template, text_of},
 };
 
@@ -75,10 +84,11 @@ impl Filled {
     }
 }
 
-/// The HTTP client of one user in one chat, or the operator's.
+/// The HTTP client of one user in one chat, or the operator's. Each has its own cookies.
 #[derive(Clone)]
 pub(super) struct Client {
     agent: Agent,
+    cookies: Arc<Mutex<CookieStore>>,
     events: Arc<Events>,
     /// Whom its responses reach.
     observer: Observer,
@@ -94,9 +104,14 @@ impl Client {
             .max_idle_connections(0);
         Self {
             agent: config.build().into(),
+            cookies: Arc::default(),
             events: Arc::clone(events),
             observer,
         }
+    }
+
+    pub(super) fn has_cookies(&self) -> bool {
+        lock(&self.cookies).iter_unexpired().next().is_some()
     }
 
     /// `patience` limits the wait for the response's head.
@@ -107,7 +122,13 @@ impl Client {
         let path = filled.path.split('?').next().unwrap_or_default();
         let label = format!("{method} {path}");
         let request = http::Request::builder().method(method).uri(&filled.url);
-        let request = (filled.headers.iter()).fold(request, |request, (k, v)| request.header(k, v));
+        let url = Url::parse(&filled.url).map_err(wrong_request)?;
+        let mut headers = filled.headers.clone();
+        for (name, value) in lock(&self.cookies).get_request_values(&url) {
+            let all = headers.entry("cookie".to_owned()).or_default();
+            all.extend([if all.is_empty() { "" } else { "; " }, name, "=", value]);
+        }
+        let request = (headers.iter()).fold(request, |request, (k, v)| request.header(k, v));
         let sent = match method {
             "GET" => self.run(request.body(()).map_err(wrong_request)?, patience),
             _ => {
@@ -116,6 +137,10 @@ impl Client {
             }
         };
         let inner = sent.map_err(|error| Error::NotRun(format!("{label} failed: {error}")))?;
+        for cookie in inner.headers().get_all(SET_COOKIE) {
+            // A browser ignores a cookie that it cannot use.
+            let _ = lock(&self.cookies).parse(&String::from_utf8_lossy(cookie.as_bytes()), &url);
+        }
         Ok(Response::new(label, inner, &self.events, &self.observer))
     }
 

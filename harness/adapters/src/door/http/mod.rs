@@ -132,8 +132,11 @@ struct Shared {
     /// For each chat, the first event in the response to its latest `say`.
     said: Mutex<HashMap<String, Value>>,
     /// Who listens to each open `subscribe` stream.
-    subscriptions: Mutex<HashMap<Filled, Arc<Audience>>>,
+    subscriptions: Mutex<HashMap<Subscription, Arc<Audience>>>,
 }
+
+/// A `subscribe` request, and the user whose login cookie it goes with, if any.
+type Subscription = (Filled, Option<Observer>);
 
 impl Door for Http {
     fn routes(&self) -> Router {
@@ -217,7 +220,12 @@ impl Door for Http {
     /// A request is `{ method, path, headers, body }`, as the door's own are.
     fn request(&self, request: &Value, chat: Option<&Chat>) -> Result<Value> {
         let door = &self.0;
-        let chat = chat.filter(|it| door.config.always_tells(WHO) || it.is_user_named_in(request));
+        let is_told = |chat: &&Chat| {
+            door.config.always_tells(WHO)
+                || door.is_logged_in(chat)
+                || chat.is_user_named_in(request)
+        };
+        let chat = chat.filter(is_told);
         let names = match chat {
             Some(chat) => door.enter(chat)?.0,
             None => door.operators.of("").clone(),
@@ -255,6 +263,11 @@ impl Shared {
         clients.entry(observer).or_insert_with_key(new).clone()
     }
 
+    /// Whether `open` has told the runtime who the chat's user is, and a cookie stands for that.
+    fn is_logged_in(&self, chat: &Chat) -> bool {
+        self.config.tells(&self.config.open, WHO) && self.client(Some(chat)).has_cookies()
+    }
+
     /// Sends a request that the runtime should answer at once.
     fn send(&self, chat: Option<&Chat>, request: &Filled) -> Result<Response> {
         (self.client(chat)).send(request, Some(self.events.time_left()))
@@ -283,23 +296,28 @@ impl Shared {
         request: Filled,
         names: &Names,
     ) -> Result<Arc<Audience>> {
+        let (config, is_logged_in) = (&self.config, self.is_logged_in(chat));
+        let key = (request, is_logged_in.then(|| chat.observer()));
         let mut subscriptions = lock(&self.subscriptions);
-        if let Some(audience) = subscriptions.get(&request) {
+        if let Some(audience) = subscriptions.get(&key) {
             audience.admit(chat);
             return Ok(Arc::clone(audience));
         }
-        let uses = |names: &[&str]| self.config.tells(&self.config.subscribe, names);
+        let uses = |names: &[&str]| {
+            config.tells(&config.subscribe, names)
+                || (is_logged_in && config.tells(&config.open, names))
+        };
         let audience = Arc::new(Audience::new(uses, &chat.profile));
         audience.admit(chat);
-        let mut stream = self.send(Some(chat), &request)?.successful()?;
+        let mut stream = self.send(Some(chat), &key.0)?.successful()?;
         stream.observer = audience.observer(None);
-        subscriptions.insert(request.clone(), Arc::clone(&audience));
+        subscriptions.insert(key.clone(), Arc::clone(&audience));
         let (door, names, own) = (Arc::clone(self), names.clone(), Arc::clone(&audience));
         thread::spawn(move || {
             // A stream that ends is asked for again by the next message.
             let _ = door.read(stream, &names, &own, |_| true);
             door.events.hung_up("a `subscribe` stream");
-            lock(&door.subscriptions).remove(&request);
+            lock(&door.subscriptions).remove(&key);
         });
         Ok(audience)
     }

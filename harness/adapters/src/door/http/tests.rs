@@ -269,3 +269,30 @@ fn a_response_that_cannot_be_read_spoils_the_record_and_one_that_is_cut_leaves_a
         assert_eq!(events.take_records().is_err(), is_unread, "{rest}");
     }
 }
+
+#[test]
+fn each_user_keeps_their_own_cookies_and_a_login_makes_a_stream_theirs() {
+    let login =
+        async |user: String| [("set-cookie", format!("id={user}; Path=/; HttpOnly; Secure"))];
+    let events = async |headers: HeaderMap| {
+        let cookie = headers["cookie"].to_str().unwrap();
+        (EVENT_STREAM, format!("data: {cookie}\n\n"))
+    };
+    let routes = Router::new()
+        .route("/login", post(login))
+        .route("/say", get(async || ()))
+        .route("/events", get(events));
+    let settings = r#"
+        headers.Cookie = "theme=dark"
+        open = { path = "/login", body = "{{user}}" }
+        subscribe.path = "/events"
+        say.path = "/say"
+        events = [{ text = "{{event}}" }]
+    "#;
+    let mut open = open(settings, routes);
+    for (chat, user) in [("a", "ann"), ("b", "bob")] {
+        open.door.say(&open.chat(chat, user), "m", "hi").unwrap();
+        assert_eq!(open.line(), format!("{chat} chat: theme=dark; id={user}"));
+        assert_eq!(open.observers_of("theme"), [format!("{chat}/{user}/")]);
+    }
+}
