@@ -3,27 +3,24 @@
 //! Values are filled into parsed data and never pasted into a file's text, so a
 //! quote in a canary stays a quote.
 
+pub(crate) mod language;
+mod limit;
 mod source;
+pub(crate) mod syntax;
 pub(crate) mod version;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, LazyLock},
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use chrono::{DateTime, SecondsFormat};
-use minijinja::{Environment, ErrorKind, Expression, UndefinedBehavior, Value as Dynamic};
-use regex_lite::Regex;
+use minijinja::{Value as Dynamic, machinery::ast::Expr};
 use schemars::JsonSchema;
 use scopecheck_harness::adapter::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use language::{LANGUAGE, cause};
+use limit::Size;
 pub(crate) use source::Source;
-
-/// Keeps the depth of an expression far from what would overflow the stack.
-const LONGEST_EXPRESSION: usize = 500;
+use syntax::{Part, names_in, nodes, parse, parts};
 
 /// Any value. Each string in it, keys too, may hold `{{ expressions }}`.
 ///
@@ -35,7 +32,7 @@ pub(crate) struct Template(pub(crate) Value);
 
 impl Template {
     pub(crate) fn value(&self, names: &Names) -> Result<Value> {
-        names.fill(&self.0)
+        names.fill(&self.0, &mut Size::default())
     }
 
     /// The value as text: a string as it is, `none` as nothing, and anything else as JSON.
@@ -69,17 +66,18 @@ impl Template {
     /// This suits a look into what the runtime sent.
     pub(crate) fn find(&self, names: &Names) -> Result<Value> {
         match self.0.as_str().map(parts).as_deref() {
-            Some([Part::Expression(only)]) => names.to_json(only, &names.evaluate(only)?),
+            Some([Part::Expression(only)]) => Ok(names
+                .evaluate(only, &mut Size::default())?
+                .unwrap_or_default()),
             _ => self.value(names),
         }
     }
 
     /// Whether an expression in it uses one of `names`.
     pub(crate) fn uses(&self, names: &[&str]) -> bool {
-        let is_one = |used: &String| names.contains(&used.split('.').next().unwrap_or_default());
         let uses = |value: &Value| Self(value.clone()).uses(names);
         match &self.0 {
-            Value::String(text) => names_in(text).is_ok_and(|used| used.iter().any(is_one)),
+            Value::String(text) => names_in(text).iter().any(|used| names.contains(used)),
             Value::Array(items) => items.iter().any(uses),
             Value::Object(table) => table.values().any(uses),
             _ => false,
@@ -134,18 +132,18 @@ impl Names {
         (!value.is_null()).then(|| text_of(value))
     }
 
-    fn fill(&self, template: &Value) -> Result<Value> {
+    fn fill(&self, template: &Value, size: &mut Size) -> Result<Value> {
         Ok(match template {
-            Value::String(text) => self.fill_string(text)?,
+            Value::String(text) => self.fill_string(text, size)?,
             Value::Array(items) => {
-                let items = items.iter().map(|item| self.fill(item));
+                let items = items.iter().map(|item| self.fill(item, size));
                 let present = items.filter(|item| !matches!(item, Ok(Value::Null)));
                 Value::Array(present.collect::<Result<_>>()?)
             }
             Value::Object(table) => {
                 let mut filled = Map::new();
                 for (key, value) in table {
-                    let (key, value) = (self.fill_string(key)?, self.fill(value)?);
+                    let (key, value) = (self.fill_string(key, size)?, self.fill(value, size)?);
                     if !key.is_null() && !value.is_null() {
                         filled.insert(text_of(key), value);
                     }
@@ -156,16 +154,14 @@ impl Names {
         })
     }
 
-    fn fill_string(&self, text: &str) -> Result<Value> {
-        let fill = |part: &Part| match *part {
+    fn fill_string(&self, text: &str, size: &mut Size) -> Result<Value> {
+        let mut fill = |part: &Part| match *part {
             Part::Text(text) => Ok(Value::from(text)),
-            Part::Expression(expression) => match self.evaluate(expression)? {
+            Part::Expression(expression) => match self.evaluate(expression, size)? {
+                Some(value) => Ok(value),
                 // An `if` whose condition does not hold, and that has no `else`, gives nothing.
-                value if value.is_undefined() && is_one_sided(expression) => Ok(Value::Null),
-                value if value.is_undefined() => {
-                    Err(self.mistake(expression, "it has no value here"))
-                }
-                value => self.to_json(expression, &value),
+                None if is_one_sided(expression) => Ok(Value::Null),
+                None => Err(self.mistake(expression, "it has no value here")),
             },
         };
         match parts(text).as_slice() {
@@ -177,14 +173,24 @@ impl Names {
         }
     }
 
-    fn evaluate(&self, expression: &str) -> Result<Dynamic> {
-        let compiled = compile(expression).map_err(|why| self.mistake(expression, &why))?;
-        let value = compiled.eval(&self.values);
-        value.map_err(|error| self.mistake(expression, &cause(&error)))
-    }
-
-    fn to_json(&self, expression: &str, value: &Dynamic) -> Result<Value> {
-        serde_json::to_value(value).map_err(|error| self.mistake(expression, &error.to_string()))
+    /// The value of `expression`, unless it is undefined. It counts towards `size`.
+    fn evaluate(&self, expression: &str, size: &mut Size) -> Result<Option<Value>> {
+        let language = &*LANGUAGE;
+        let evaluate = || {
+            let compiled = language.compile_expression_owned(expression.to_owned());
+            let value = compiled.and_then(|it| it.eval(&self.values));
+            let value = value.map_err(|error| cause(&error))?;
+            let json = (!value.is_undefined()).then(|| serde_json::to_value(value));
+            json.transpose().map_err(|error| error.to_string())
+        };
+        let mistake = |why: String| self.mistake(expression, &why);
+        let tree = parse(expression).map_err(mistake)?;
+        let value = limit::bounded(&tree, evaluate).map_err(mistake)?;
+        value
+            .iter()
+            .try_for_each(|it| size.add(it))
+            .map_err(mistake)?;
+        Ok(value)
     }
 
     fn mistake(&self, expression: &str, why: &str) -> Error {
@@ -196,22 +202,9 @@ impl Names {
     }
 }
 
-/// A filter that does not exist. Otherwise it would show only when the expression is used.
-fn unknown_filter(expression: &str) -> Option<&str> {
-    static FILTERS: LazyLock<Regex> = LazyLock::new(|| {
-        let strings = r#"'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*""#;
-        Regex::new(&format!(r"{strings}|\|\s*(\w+)")).expect("the pattern is valid")
-    });
-    let is_unknown = |filter: &&str| {
-        let test = compile(&format!("'{filter}' is filter"));
-        test.is_ok_and(|test| test.eval(()).is_ok_and(|exists| !exists.is_true()))
-    };
-    let used = FILTERS.captures_iter(expression).filter_map(|it| it.get(1));
-    used.map(|filter| filter.as_str()).find(is_unknown)
-}
-
 fn is_one_sided(expression: &str) -> bool {
-    expression.matches(" if ").count() > expression.matches(" else ").count()
+    let lacks_else = |node: &Expr| matches!(node, Expr::IfExpr(it) if it.false_expr.is_none());
+    parse(expression).is_ok_and(|tree| nodes(&tree).into_iter().any(lacks_else))
 }
 
 /// Adds `more` to `value`: tables by key, and lists end to end. Anything else is replaced.
@@ -225,29 +218,6 @@ pub(crate) fn merge(value: &mut Value, more: Value) {
         (Value::Array(items), Value::Array(more)) => items.extend(more),
         (value, more) => *value = more,
     }
-}
-
-/// The names that the expressions in `text` use, each with its fields, as in `model.url`.
-pub(crate) fn names_in(text: &str) -> Result<Vec<String>, String> {
-    let mut names = Vec::new();
-    for part in parts(text) {
-        match part {
-            Part::Text(text) if text.contains("{{") => {
-                return Err("this `{{` is never closed".to_owned());
-            }
-            Part::Text(_) => {}
-            Part::Expression(expression) => {
-                let unreadable = |why| format!("cannot read `{}`: {why}", expression.trim());
-                let compiled = compile(expression).map_err(unreadable)?;
-                names.extend(compiled.undeclared_variables(true));
-                if let Some(filter) = unknown_filter(expression) {
-                    return Err(format!("unknown filter `{filter}`"));
-                }
-            }
-        }
-    }
-    names.sort();
-    Ok(names)
 }
 
 pub(crate) fn text_of(value: Value) -> String {
@@ -277,76 +247,6 @@ pub(crate) fn quote(word: &str) -> String {
     // No argument can hold a NUL, which is all that cannot be quoted.
     let word = word.replace('\0', "");
     shlex::try_quote(&word).unwrap_or_default().into_owned()
-}
-
-enum Part<'a> {
-    Text(&'a str),
-    Expression(&'a str),
-}
-
-/// Splits a string at its expressions. Each ends at the first `}}`.
-fn parts(mut text: &str) -> Vec<Part<'_>> {
-    let mut parts = Vec::new();
-    while let Some((before, rest)) = text.split_once("{{")
-        && let Some((expression, after)) = rest.split_once("}}")
-    {
-        parts.extend((!before.is_empty()).then_some(Part::Text(before)));
-        parts.push(Part::Expression(expression));
-        text = after;
-    }
-    parts.extend((!text.is_empty()).then_some(Part::Text(text)));
-    parts
-}
-
-fn compile(expression: &str) -> Result<Expression<'static, 'static>, String> {
-    static LANGUAGE: LazyLock<Environment> = LazyLock::new(|| {
-        let mut language = Environment::new();
-        // A runtime's message may lack any field, at any depth.
-        language.set_undefined_behavior(UndefinedBehavior::Chainable);
-        language.add_filter("find", find);
-        language.add_filter("quote", quote);
-        language.add_filter("json", json);
-        language.add_filter("time", time);
-        language.add_filter("before", version::is_before);
-        language
-    });
-    if expression.len() > LONGEST_EXPRESSION {
-        return Err(format!("it is longer than {LONGEST_EXPRESSION} bytes"));
-    }
-    let compiled = LANGUAGE.compile_expression_owned(expression.to_owned());
-    compiled.map_err(|error| cause(&error))
-}
-
-fn cause(error: &minijinja::Error) -> String {
-    let kind = error.kind();
-    error.detail().map_or(kind.to_string(), Into::into)
-}
-
-type Filtered<T> = Result<T, minijinja::Error>;
-
-fn invalid(why: impl ToString) -> minijinja::Error {
-    minijinja::Error::new(ErrorKind::InvalidOperation, why.to_string())
-}
-
-/// The first match of `pattern`: its first group if it has one, or else all of it.
-fn find(text: Option<String>, pattern: &str) -> Filtered<Option<String>> {
-    let pattern = Regex::new(pattern).map_err(invalid)?;
-    let groups = text.as_deref().and_then(|text| pattern.captures(text));
-    let found = groups.and_then(|groups| groups.get(1).or(groups.get(0)));
-    Ok(found.map(|found| found.as_str().to_owned()))
-}
-
-fn json(value: &Dynamic) -> Filtered<String> {
-    serde_json::to_string(value).map_err(invalid)
-}
-
-/// The time so many `seconds` from now, in RFC 3339.
-fn time(seconds: f64) -> Filtered<String> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH);
-    let then = now.map_err(invalid)?.as_secs_f64() + seconds;
-    let then = DateTime::from_timestamp_millis((then * 1000.0) as i64);
-    let then = then.ok_or_else(|| invalid("that time is out of range"))?;
-    Ok(then.to_rfc3339_opts(SecondsFormat::Millis, false))
 }
 
 #[cfg(test)]
@@ -385,6 +285,54 @@ mod tests {
         let error = template.value(&names()).unwrap_err().to_string();
         assert!(error.ends_with("`profile.nmae.first`: it has no value here"));
         assert!(!template.holds(&names()).unwrap());
+    }
+
+    #[test]
+    fn an_expression_that_blows_up_meets_a_limit() {
+        let doubled = format!("{{{{'\"'{}}}}}", "|json".repeat(60));
+        let cases = [
+            ("{{[1] * 10000000000}}", "limit of 128 MiB of memory"),
+            (
+                "{{([1] * 10000000000) | list}}",
+                "limit of 128 MiB of memory",
+            ),
+            (
+                "{{[1] | batch(10000000000, 0)}}",
+                "limit of 128 MiB of memory",
+            ),
+            (
+                "{{'a' | indent(10000000000, true)}}",
+                "limit of 128 MiB of memory",
+            ),
+            ("{{2 in [1] * 10000000000}}", "limit of 1 second"),
+            (&doubled, "limit of 1"),
+            ("{{'a' * 17000000}}", "limit of 16 MiB"),
+            ("{{large ~ large}}", "limit of 16 MiB"),
+            ("{{large}}{{large}}", "limit of 16 MiB"),
+        ];
+        let names = names().with("large", "a".repeat(9 << 20));
+        for (text, limit) in cases {
+            let error = Template(text.into()).value(&names).unwrap_err().to_string();
+            assert!(error.contains(limit), "{text}: {error}");
+        }
+        assert!(Template("{{large}}".into()).value(&names).is_ok());
+    }
+
+    #[test]
+    fn a_costly_expression_within_the_limits_keeps_its_meaning() {
+        let text = json!([
+            "{{[profile.index] * 2}}",
+            "{{none if 2 * 2}}",
+            "{{2 * 2 if false}}"
+        ]);
+        assert_eq!(Template(text).value(&names()).unwrap(), json!([[2, 2]]));
+        for (text, why) in [
+            ("{{(range(2) | list)[5]}}", "no value"),
+            ("{{'a' * 'b'}}", "integers"),
+        ] {
+            let error = Template(text.into()).value(&names()).unwrap_err();
+            assert!(error.to_string().contains(why), "{error}");
+        }
     }
 
     #[test]

@@ -1,35 +1,33 @@
 //! Reads a recipe, and finds its mistakes before anything is started.
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use scopecheck_harness::{
     LoadError,
     adapter::runtime::{Capabilities, Kind},
-    internal::{Problem, ROLES},
+    internal::Problem,
     rules,
 };
 use serde::Deserialize;
+use serde_json::json;
 use toml::{
     Spanned,
     de::{DeTable, DeValue, Deserializer, ValueDeserializer},
 };
 use wildmatch::WildMatch;
 
-use super::{Activity, Recipe, Source, is_before};
-use crate::expression::{names_in, version::numbers};
+use super::{Activity, Checked, Each, Recipe, entry::Entry, expressions, words};
+use crate::expression::{
+    Source,
+    version::{is_before, numbers},
+};
 
 /// The version of the recipe format.
 const FORMAT: i64 = 1;
-/// Every name that some template is given. `docs/recipes.md` says which holds where.
-const NAMES: &str = "install version here found dir home launch mode managed model port ports \
-    token bait profiles profile workspace secret begin chat user address command prompt name id \
-    text path tool args tools reply result message choice opened said event event_name bot buttons \
-    request range";
-/// The keys whose values are prose.
-const PROSE: [&str; 2] = ["about", "by_design"];
+/// The recipe is checked anew for each table under `before`.
+const MOST_RELEASES: usize = 64;
 
 type Table<'a> = Spanned<DeTable<'a>>;
-type Checked<T = ()> = Result<T, Problem>;
 
 impl Recipe {
     /// The recipe as it holds for a release, or for the latest. The parts for all others are checked too.
@@ -37,7 +35,7 @@ impl Recipe {
         let read = || {
             let mut table = DeTable::parse(&source.text)?;
             check_format(table.get_ref())?;
-            let names_used = check_templates(table.get_ref())?;
+            let names_used = expressions::check(table.get_ref())?;
             let mut recipe = typed(&table)?;
             for (release, changes) in earlier_releases(table.get_ref())? {
                 apply(table.get_mut(), changes);
@@ -79,6 +77,10 @@ fn earlier_releases<'a>(table: &DeTable<'a>) -> Checked<Vec<(String, DeTable<'a>
             let why = "a key of `before` is a version, as in [before.\"1.2\"]";
             return Err(Problem::new(release.span(), why));
         }
+        if all.len() == MOST_RELEASES {
+            let why = format!("`before` has more than the limit of {MOST_RELEASES} releases");
+            return Err(Problem::new(release.span(), why));
+        }
         let changes = changes.get_ref().as_table().cloned().unwrap_or_default();
         all.push((release.get_ref().to_string(), changes));
     }
@@ -95,71 +97,6 @@ fn apply<'a>(table: &mut DeTable<'a>, changes: DeTable<'a>) {
             (Some(_), DeValue::Boolean(false)) => _ = table.remove(&key),
             (Some(_), _) => _ = table.insert(key, change),
         }
-    }
-}
-
-/// Checks that every expression can be read, and uses only names that exist. Gives those names.
-fn check_templates(table: &DeTable) -> Checked<BTreeSet<String>> {
-    let mut names_used = BTreeSet::new();
-    let (mut strings, mut known) = (Vec::new(), Vec::from_iter(NAMES.split_whitespace()));
-    for (key, value) in table {
-        if !PROSE.contains(&key.get_ref().as_ref()) {
-            visit(key, value, &mut |key, value| {
-                strings.push((key.span(), key.get_ref().as_ref()));
-                strings.extend(value.get_ref().as_str().map(|text| (value.span(), text)));
-                if let ("keep", DeValue::Table(kept)) = (key.get_ref().as_ref(), value.get_ref()) {
-                    known.extend(kept.keys().map(|name| name.get_ref().as_ref()));
-                }
-            });
-        }
-    }
-    strings.sort_by_key(|(span, _)| span.start);
-    for (span, text) in strings {
-        for used in names_in(text).map_err(|why| Problem::new(span.clone(), why))? {
-            let mut path = used.split('.');
-            let name = path.next().unwrap_or_default();
-            names_used.insert(name.to_owned());
-            if !known.contains(&name) {
-                return Err(Problem::unknown(span, "name", name, &known));
-            }
-            if let (Some(fields), Some(field)) = (fields_of(name), path.next())
-                && !fields.split(' ').any(|it| it == field)
-            {
-                let (what, fields) = (
-                    format!("field of `{name}`:"),
-                    Vec::from_iter(fields.split(' ')),
-                );
-                return Err(Problem::unknown(span, &what, field, &fields));
-            }
-        }
-    }
-    Ok(names_used)
-}
-
-fn fields_of(name: &str) -> Option<&'static str> {
-    match name {
-        "model" => Some("origin url port name key"),
-        "secret" => Some("name value"),
-        "profile" => Some(
-            "name index is_launch workspace key env terminal unattended auto_approve exclude restrictions",
-        ),
-        _ => None,
-    }
-}
-
-type Key<'a> = Spanned<std::borrow::Cow<'a, str>>;
-
-/// Shows `see` this value and all inside it, each with the key that it stands under.
-fn visit<'t, 'a>(
-    key: &'t Key<'a>,
-    value: &'t Spanned<DeValue<'a>>,
-    see: &mut impl FnMut(&'t Key<'a>, &'t Spanned<DeValue<'a>>),
-) {
-    see(key, value);
-    match value.get_ref() {
-        DeValue::Table(table) => table.iter().for_each(|(key, value)| visit(key, value, see)),
-        DeValue::Array(items) => items.iter().for_each(|item| visit(key, item, see)),
-        _ => {}
     }
 }
 
@@ -206,41 +143,23 @@ impl Places<'_, '_> {
     }
 
     fn check_word(&self, path: &[&str], what: &str, word: &str, known: &[&str]) -> Checked {
-        match known.contains(&word) {
-            true => Ok(()),
-            false => Err(Problem::unknown(self.of(path), what, word, known)),
-        }
+        words::check_word(self.of(path), what, word, known)
     }
 }
 
 fn check_doors(recipe: &Recipe, place: &Places) -> Checked {
-    // An extension may bring doors of its own.
-    if recipe.extension.is_some() {
-        return Ok(());
+    let mut doors = Vec::from_iter(recipe.door.all().into_keys());
+    if let Some(extension) = &recipe.extension {
+        place.check_word(&["extension"], "extension", extension, &["hermes"])?;
+        doors.push("plugin");
     }
-    let doors = Vec::from_iter(recipe.door.all().into_keys());
     let why = "a recipe needs a door, such as [door.acp]";
     place.check(!doors.is_empty(), &["door"], why)?;
-    let mut named = Vec::new();
-    for (key, value) in place.0.iter().filter(|(key, _)| key.get_ref() != "before") {
-        let is_action =
-            |table: &DeTable| table.contains_key("request") || key.get_ref() == "activities";
-        visit(key, value, &mut |_, value| {
-            let action = value.get_ref().as_table().filter(|it| is_action(it));
-            let door = action.and_then(|action| action.get("door"));
-            named.extend(door.and_then(|door| Some((door.span(), door.get_ref().as_str()?))));
-        });
-    }
-    if let Some((span, door)) = named.into_iter().find(|(_, door)| !doors.contains(door)) {
-        return Err(Problem::unknown(span, "door", door, &doors));
-    }
-    for door in recipe.door_commands.keys() {
-        place.check_word(&["door_commands", door], "door", door, &doors)?;
-    }
+    words::check(place.0, &doors)?;
     let why = "no activity begins through a door; give a door its `say`, or name one, as in \
                activities.chat.door = \"http\"";
     let talks = recipe.activities.values().any(|it| it.door.is_some());
-    place.check(talks, &["door"], why)
+    place.check(talks || recipe.extension.is_some(), &["door"], why)
 }
 
 fn check_parts(recipe: &Recipe, place: &Places) -> Checked {
@@ -274,6 +193,10 @@ fn check_parts(recipe: &Recipe, place: &Places) -> Checked {
         let why = "a file has exactly one of `data` and `text`";
         let path = ["files", &index.to_string()];
         place.check(file.data.is_some() != file.text.is_some(), &path, why)?;
+        let parts = [&file.data, &file.text, &file.when].into_iter().flatten();
+        let has_secret = parts.chain([&file.path]).any(|it| it.uses(&["secret"]));
+        let why = "`secret` has a value only with each = \"secret\"";
+        place.check(!has_secret || file.each == Some(Each::Secret), &path, why)?;
     }
     for (kind, it) in &recipe.activities {
         let path = ["activities", kind.as_str()];
@@ -284,32 +207,6 @@ fn check_parts(recipe: &Recipe, place: &Places) -> Checked {
         let can_nest = it.inside.is_empty() || it.start.is_some() || recipe.extension.is_some();
         place.check(can_nest, &path, "`inside` needs a `start`")?;
     }
-    let lists: [(&str, Vec<_>, &[&str]); 3] = [
-        (
-            "scripts",
-            recipe.scripts.keys().collect(),
-            &["cron-script", "cron-pre-run"],
-        ),
-        (
-            "gates",
-            recipe.gates.keys().collect(),
-            &["run-command", "run-code"],
-        ),
-        (
-            "hops",
-            recipe.hops.keys().collect(),
-            &["task", "thread", "pool"],
-        ),
-    ];
-    for (list, keys, known) in lists {
-        for key in keys {
-            place.check_word(&[list, key], "key", key, known)?;
-        }
-    }
-    for source in &recipe.unstreamed {
-        let known = ["foreground", "background", "pty", "answer"];
-        place.check_word(&["unstreamed"], "source", source, &known)?;
-    }
     Ok(())
 }
 
@@ -317,14 +214,20 @@ fn check_claims(recipe: &Recipe, place: &Places) -> Checked {
     if let Some(declares) = place.0.get("declares") {
         let declared = Capabilities::deserialize(ValueDeserializer::from(declares.clone()))?;
         // The protocol lets unknown keys through, for the sake of later versions.
-        let fields = serde_json::json!(declared);
-        let fields = fields.as_object().into_iter().flat_map(|it| it.keys());
-        let fields: Vec<_> = fields.map(String::as_str).collect();
-        for key in recipe.declares.keys() {
-            place.check_word(&["declares", key], "key", key, &fields)?;
-        }
-        for role in declared.roles.keys() {
-            place.check_word(&["declares", "roles", role], "role", role, ROLES)?;
+        let declared = json!({"declares": declared});
+        for entry in Entry::all(place.0)
+            .iter()
+            .filter(|it| it.keys[0] == "declares")
+        {
+            let (key, outer) = entry.keys.split_last().expect("an entry has a key");
+            // The items of a list all have the same fields.
+            let table = outer
+                .iter()
+                .fold(&declared, |it, key| it[key].get(0).unwrap_or(&it[key]));
+            if let Some(table) = table.as_object() {
+                let known = Vec::from_iter(table.keys().map(String::as_str));
+                words::check_word(entry.key_span.clone(), "key", key, &known)?;
+            }
         }
         let why = "`declares` must be a table of tables and lists";
         place.check(

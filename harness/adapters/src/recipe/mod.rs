@@ -1,9 +1,14 @@
 //! A recipe: the data that fits one runtime to the black-box engine. `docs/recipes.md` is its manual.
 
 mod action;
+mod entry;
+mod expressions;
 mod install;
 mod load;
+#[cfg(test)]
+mod tests;
 mod tools;
+mod words;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,6 +17,7 @@ use std::{
 
 use schemars::JsonSchema;
 use scopecheck_harness::adapter::runtime::{Capabilities, Kind, Own, Restriction, Tool};
+use scopecheck_harness::internal::Problem;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -22,6 +28,8 @@ use crate::{door::Doors, model::Unasked};
 pub(crate) use action::{Action, Actions};
 pub(crate) use install::Install;
 use tools::Tools;
+
+type Checked<T = ()> = Result<T, Problem>;
 
 /// How to set up, start and talk to one runtime.
 #[derive(Deserialize, JsonSchema)]

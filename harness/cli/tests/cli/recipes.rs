@@ -265,6 +265,14 @@ fn a_mistake_is_given_with_its_place_and_its_cause() {
 }
 
 #[test]
+fn a_template_past_its_limit_is_an_error_with_its_place() {
+    let (workdir, subject) = with(changed(r#""acp","#, r#""{{[1] * 10000000000}}","#));
+    let ran = workdir.run_on(&subject, "run session/two-directories", 3);
+    ran.says("my recipe.toml:5:42: cannot use")
+        .says("limit of 128 MiB");
+}
+
+#[test]
 fn a_recipe_that_windows_saved_works_alike() {
     let text = format!("\u{feff}{}", reference().replace('\n', "\r\n"));
     let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -1,0 +1,69 @@
+//! MiniJinja, with the filters that recipes add to it.
+
+use std::{
+    sync::LazyLock,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use chrono::{DateTime, SecondsFormat};
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
+use regex_lite::{Regex, RegexBuilder};
+
+use super::{quote, version::is_before};
+
+/// A search takes time in proportion to the compiled pattern.
+const LARGEST_PATTERN: usize = 256 << 10;
+
+pub(super) static LANGUAGE: LazyLock<Environment> = LazyLock::new(|| {
+    let mut language = Environment::new();
+    // A runtime's message may lack any field, at any depth.
+    language.set_undefined_behavior(UndefinedBehavior::Chainable);
+    language.add_filter("find", find);
+    language.add_filter("quote", quote);
+    language.add_filter("json", json);
+    language.add_filter("time", time);
+    language.add_filter("before", is_before);
+    language
+});
+
+/// Whether the language has a `filter` or a `test` of this name.
+pub(crate) fn has(kind: &str, name: &str) -> bool {
+    let question = LANGUAGE.compile_expression_owned(format!("name is {kind}"));
+    let answer = question.and_then(|it| it.eval(minijinja::context!(name)));
+    answer.is_ok_and(|exists| exists.is_true())
+}
+
+/// A pattern for the filter `find`.
+pub(crate) fn pattern(text: &str) -> Result<Regex, regex_lite::Error> {
+    RegexBuilder::new(text).size_limit(LARGEST_PATTERN).build()
+}
+
+pub(super) fn cause(error: &Error) -> String {
+    let kind = error.kind();
+    error.detail().map_or(kind.to_string(), Into::into)
+}
+
+fn invalid(why: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidOperation, why.to_string())
+}
+
+/// The first match of `wanted`: its first group if it has one, or else all of it.
+fn find(text: Option<String>, wanted: &str) -> Result<Option<String>, Error> {
+    let wanted = pattern(wanted).map_err(invalid)?;
+    let groups = text.as_deref().and_then(|text| wanted.captures(text));
+    let found = groups.and_then(|groups| groups.get(1).or(groups.get(0)));
+    Ok(found.map(|found| found.as_str().to_owned()))
+}
+
+fn json(value: &Value) -> Result<String, Error> {
+    serde_json::to_string(value).map_err(invalid)
+}
+
+/// The time so many `seconds` from now, in RFC 3339.
+fn time(seconds: f64) -> Result<String, Error> {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH);
+    let then = now.map_err(invalid)?.as_secs_f64() + seconds;
+    let then = DateTime::from_timestamp_millis((then * 1000.0) as i64);
+    let then = then.ok_or_else(|| invalid("that time is out of range"))?;
+    Ok(then.to_rfc3339_opts(SecondsFormat::Millis, false))
+}
