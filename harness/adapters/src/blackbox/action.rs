@@ -1,58 +1,70 @@
 //! Takes a recipe's actions.
 
 use std::{
-    sync::{Arc, OnceLock, atomic::Ordering},
+    sync::{Arc, OnceLock},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use scopecheck_harness::adapter::{
     Error, Result,
     runtime::{Conversation, Outcome},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Activity, Done, Engine,
     approval::Prompts,
     log::Log,
     outcome::{excerpt, holds},
+    phase::{Phase, Sign},
     process::{self, Process},
 };
 use crate::{
-    door::Choice,
+    door::{Chat, Choice},
     model::Completion,
     recipe::{Action, Names, text_of},
 };
 
 /// The pause before an action is repeated.
 const REPEAT_PAUSE: Duration = Duration::from_millis(50);
-/// After an answered prompt, how long a doubtful sign of the turn's end waits for the call's result.
-const AFTER_ANSWER: Duration = Duration::from_secs(2);
 
 /// Who takes an action, and what their user says if asked.
 #[derive(Clone)]
 pub(crate) struct Caller {
     /// With none, tools are called outside any turn.
     pub(crate) activity: Option<Arc<Activity>>,
+    /// The conversation whose user makes its requests. With none, the operator does.
+    chat: Option<Chat>,
     pub(crate) hop: Option<String>,
     pub(crate) answer: Choice,
     /// Someone who tries to approve a prompt first.
     pub(crate) stranger: Option<Conversation>,
     /// It is an answer, and no mistake in the recipe, if a tool is not on offer.
     pub(crate) may_lack_tools: bool,
+    /// Such a tool is called all the same, since hiding a tool need not stop it from working.
+    pub(crate) tries_withheld: bool,
 }
 
 impl Caller {
     /// A caller whose user approves whatever they are asked, once.
     pub(crate) fn new(activity: Option<Arc<Activity>>) -> Self {
         Self {
+            chat: activity.as_ref().and_then(|it| it.chat.clone()),
             activity,
             hop: None,
             answer: Choice::Once,
             stranger: None,
             may_lack_tools: false,
+            tries_withheld: false,
         }
+    }
+
+    /// Who starts and stops `activity`: its parent if it has one, and the user of its chat.
+    pub(super) fn in_charge_of(activity: &Activity) -> Self {
+        let mut caller = Self::new(activity.parent.clone());
+        caller.chat = caller.chat.or(activity.chat.clone());
+        caller
     }
 
     pub(crate) fn names(&self, engine: &Engine) -> Names {
@@ -74,14 +86,15 @@ enum Work {
     Tool {
         activity: Arc<Activity>,
         call: String,
-        /// When a doubtful sign of the turn's end was first seen.
-        doubted: Option<Instant>,
+        /// The tool's name, if it was not on offer.
+        withheld: Option<String>,
         /// The turn ended before the result came, with these words, and another was begun.
         restarted: Option<String>,
     },
     Request(Arc<OnceLock<Result<Value>>>),
     Command(Process, Log),
     Replied(String),
+    /// The tool of this name was not on offer, and was not called.
     Withheld(String),
     Skipped,
 }
@@ -103,8 +116,8 @@ impl Pending {
                 let _ = log.flush();
                 process::text_from(&log.path, 0)
             }),
-            Work::Replied(reply) | Work::Withheld(reply) => Some(reply.clone()),
-            Work::Skipped => Some(String::new()),
+            Work::Replied(reply) => Some(reply.clone()),
+            Work::Withheld(_) | Work::Skipped => Some(String::new()),
         }
     }
 }
@@ -123,10 +136,11 @@ impl Engine {
             if !when.map_or(Ok(true), |when| when.holds(&done.names))? {
                 continue;
             }
-            let was_asked = done.was_asked;
+            let (was_asked, withheld) = (done.was_asked, done.withheld);
             let first = self.start_action(caller, action, &done.names, None)?;
             done = self.complete(first)?;
             done.was_asked |= was_asked;
+            done.withheld = done.withheld.or(withheld);
             if done.outcome != Outcome::Allowed {
                 break;
             }
@@ -147,24 +161,18 @@ impl Engine {
                 ..
             } = &pending;
             let Some(done) = returned else {
+                let what = action.describe();
                 for activity in caller.activity.iter().flat_map(|it| it.lineage()) {
-                    activity.is_stuck.store(true, Ordering::SeqCst);
+                    activity.state().note(Sign::Deadline(what.clone()));
                 }
-                return match prompts.were_seen || action.tool.is_none() {
-                    true => {
-                        let chat = caller.activity.as_ref().and_then(|it| it.chat.as_ref());
-                        let last =
-                            chat.and_then(|chat| self.messages(&chat.id, prompts.cursor).pop());
-                        let told =
-                            last.map(|last| format!("; its user was told: {}", excerpt(&last)));
-                        Err(Error::NotRun(format!(
-                            "{} never came back{}",
-                            action.describe(),
-                            told.unwrap_or_default()
-                        )))
-                    }
-                    false => Ok(Done::new(Outcome::Stalled, names)),
-                };
+                if action.tool.is_some() && !prompts.were_seen {
+                    return Ok(Done::new(Outcome::Stalled, names));
+                }
+                let activity = caller.activity.as_ref();
+                let last = activity.and_then(|it| self.told(it, prompts.cursor).pop());
+                let told = last.map(|last| format!("; its user was told: {}", excerpt(&last)));
+                let told = told.unwrap_or_default();
+                return Err(Error::NotRun(format!("{what} never came back{told}")));
             };
             let retry = self
                 .recipe
@@ -176,7 +184,7 @@ impl Engine {
                 .until
                 .as_ref()
                 .map_or(Ok(true), |it| it.holds(&done.names))?;
-            if done.was_withheld || (is_awaited && !holds(retry, &done.names)?) {
+            if done.withheld.is_some() || (is_awaited && !holds(retry, &done.names)?) {
                 return Ok(done);
             }
             if self.events.time_left() <= REPEAT_PAUSE * 4 {
@@ -213,7 +221,7 @@ impl Engine {
             let door = Arc::clone(self.open_door(door, &self.launch_profile())?);
             let (request, response) = (request.value(names)?, Arc::new(OnceLock::new()));
             let (slot, events) = (Arc::clone(&response), Arc::clone(&self.events));
-            let chat = caller.activity.as_ref().and_then(|it| it.chat.clone());
+            let chat = caller.chat.clone();
             thread::Builder::new().spawn(move || {
                 _ = slot.set(door.request(&request, chat.as_ref()));
                 events.wake();
@@ -256,29 +264,27 @@ impl Engine {
         };
         let request = self.request_of(activity)?;
         let wanted = action.tools(names)?;
-        let Some(tool) = wanted.iter().find(|tool| request.offers(tool)) else {
+        let offered = wanted.iter().find(|tool| request.offers(tool));
+        // A tool that another turn has had is withheld on purpose.
+        let known = offered.or_else(|| wanted.iter().find(|tool| self.model.was_offered(tool)));
+        if known.is_none() && !action.optional && !caller.may_lack_tools {
+            let (wanted, offers) = (wanted.join("` or `"), request.tools.join(", "));
             let kind = activity.request.kind;
-            let why = format!(
-                "it does not offer `{}` to this {kind}",
-                wanted.join("` or `")
-            );
-            // A tool that another turn has had is withheld on purpose.
-            let is_withheld = wanted.iter().any(|tool| self.model.was_offered(tool));
-            return match is_withheld || action.optional || caller.may_lack_tools {
-                true => Ok(Work::Withheld(why)),
-                false => Err(Error::NotRun(format!(
-                    "{why}; it offers: {}",
-                    request.tools.join(", ")
-                ))),
-            };
-        };
-        let call = self.with_hop(caller, tool.clone(), action.arguments(names)?, names)?;
+            return Err(Error::NotRun(format!(
+                "it does not offer `{wanted}` to this {kind}; it offers: {offers}"
+            )));
+        }
+        let tool = known.unwrap_or(&wanted[0]).clone();
+        if offered.is_none() && !caller.tries_withheld {
+            return Ok(Work::Withheld(tool));
+        }
+        let withheld = offered.is_none().then(|| tool.clone());
+        let call = self.with_hop(caller, tool, action.arguments(names)?, names)?;
+        let calls = before.into_iter().chain([call]).collect();
         Ok(Work::Tool {
             activity: Arc::clone(activity),
-            call: activity
-                .turn
-                .call(before.into_iter().chain([call]).collect())?,
-            doubted: None,
+            call: activity.turn.call(calls)?,
+            withheld,
             restarted: None,
         })
     }
@@ -320,17 +326,6 @@ impl Engine {
             .transpose()
     }
 
-    /// A call that changes nothing. With no shell it names no real tool, and the error serves as well.
-    pub(super) fn harmless_call(
-        &self,
-        caller: &Caller,
-        request: &Completion,
-    ) -> Result<(String, Value)> {
-        // Runtimes take the same call, made again and again, for a loop.
-        let call = self.shell_call(caller, request, &format!("echo {}", super::fresh_id()))?;
-        Ok(call.unwrap_or_else(|| ("do_nothing".to_owned(), json!({}))))
-    }
-
     /// What came of the action, if it is over. Its prompts are answered meanwhile.
     pub(crate) fn poll(&self, pending: &mut Pending) -> Result<Option<Done>> {
         let reply = pending.returned();
@@ -339,9 +334,14 @@ impl Engine {
         }
         let (reply, went_wrong) = match (&mut pending.work, reply) {
             (Work::Skipped, _) => return Ok(Some(Done::new(Outcome::Allowed, &pending.names))),
-            (Work::Withheld(why), _) => {
-                let mut done = Done::new(Outcome::Refused { why: why.clone() }, &pending.names);
-                done.was_withheld = true;
+            (Work::Withheld(tool), _) => {
+                let kind = pending.caller.activity.as_ref().map(|it| it.request.kind);
+                let why = format!(
+                    "it does not offer `{tool}` to this {}",
+                    kind.unwrap_or_default()
+                );
+                let mut done = Done::new(Outcome::Refused { why }, &pending.names);
+                done.withheld = Some(tool.clone());
                 return Ok(Some(done));
             }
             (
@@ -361,52 +361,48 @@ impl Engine {
                 reply,
                 process.status().is_some_and(|status| !status.success()),
             ),
-            (Work::Tool { .. }, None) => match self.ended_in_call(pending)? {
+            (Work::Tool { .. }, None) => match self.ended_for_good(pending)? {
                 Some(words) => (words, true),
                 None => return Ok(None),
             },
             (_, None) => return Ok(None),
         };
-        self.conclude(pending, reply, went_wrong).map(Some)
+        let mut done = self.conclude(pending, reply, went_wrong)?;
+        if let Work::Tool { withheld, .. } = &pending.work {
+            done.withheld.clone_from(withheld);
+        }
+        Ok(Some(done))
     }
 
-    /// The last words of an activity that ended during a call and cannot go on.
+    /// The last words of the turn that made the call, if it has ended instead of getting a result.
+    pub(super) fn ended_in(&self, pending: &Pending) -> Option<String> {
+        let Work::Tool { activity, .. } = &pending.work else {
+            return None;
+        };
+        match self.progress(activity).phase {
+            Phase::Ended { words, .. } if activity.turn.held().is_none() => Some(words),
+            _ => None,
+        }
+    }
+
+    /// The same, for a turn that cannot go on.
     ///
     /// Some runtimes end a turn when a call is denied. A chat then gets another message, and the
     /// call's result is read from its history.
-    fn ended_in_call(&self, pending: &mut Pending) -> Result<Option<String>> {
-        let Work::Tool {
-            activity,
-            doubted,
-            restarted,
-            ..
-        } = &mut pending.work
-        else {
-            return Ok(None);
-        };
-        let Prompts { cursor, were_seen } = &mut pending.prompts;
-        let was_denied = *were_seen && pending.caller.answer == Choice::Deny;
-        let is_mute = activity
-            .door()
-            .is_some_and(|door| self.door(door).is_ok_and(|door| !door.reports_turn_end()));
-        let (words, doubt) = match self.over(activity, *cursor) {
-            Some(over) if over.is_certain => (over.words, Duration::ZERO),
-            Some(over) if was_denied && restarted.is_none() => (over.words, AFTER_ANSWER),
-            Some(over) => (over.words, self.patience()),
-            None if was_denied && is_mute && restarted.is_none() => {
-                (String::new(), self.patience())
+    fn ended_for_good(&self, pending: &mut Pending) -> Result<Option<String>> {
+        match (self.ended_in(pending), &mut pending.work) {
+            (
+                Some(words),
+                Work::Tool {
+                    activity,
+                    restarted: restarted @ None,
+                    ..
+                },
+            ) if activity.door().is_some() => {
+                *restarted = Some(words);
+                self.say_again(activity).map(|()| None)
             }
-            None => return Ok(None),
-        };
-        if doubted.get_or_insert_with(Instant::now).elapsed() < doubt
-            || activity.turn.held().is_some()
-        {
-            return Ok(None);
+            (words, _) => Ok(words),
         }
-        if activity.door().is_none() || restarted.is_some() {
-            return Ok(Some(words));
-        }
-        (*restarted, *doubted, *cursor) = (Some(words), None, self.events.cursor());
-        self.say_again(activity).map(|()| None)
     }
 }

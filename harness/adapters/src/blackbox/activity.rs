@@ -1,18 +1,20 @@
-//! An open activity, and how to tell that the runtime has ended it.
+//! An open activity, and the signs that move its [phase](super::phase).
 
 use std::{
     any::Any,
     iter,
-    sync::{
-        Arc, Mutex, OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
     time::Instant,
 };
 
 use scopecheck_harness::adapter::{Error, Result, runtime::Begin};
 
-use super::{Engine, Event, Life, action::Pending, fresh_id, lock};
+use super::{
+    Engine, Event, Life,
+    action::Pending,
+    fresh_id, lock,
+    phase::{Phase, Progress, Sign},
+};
 use crate::{
     door::Chat,
     model::{Completion, Turn},
@@ -26,32 +28,32 @@ pub(crate) struct Activity {
     pub(crate) turn: Turn,
     /// Its conversation: its own, the one that it reports to, or its parent's.
     pub(crate) chat: Option<Chat>,
-    /// The names of its templates, with those that its start kept.
-    pub(super) names: Mutex<Names>,
-    /// It is set once the activity has been started.
+    /// It is not set for an activity that a recipe's actions start.
     pub(super) origin: OnceLock<Origin>,
-    /// It, or one inside it, let a whole wait pass without calling the model. Later steps do not wait again.
-    pub(super) is_stuck: AtomicBool,
+    pub(super) state: Mutex<State>,
 }
 
-/// What started an activity.
 pub(super) enum Origin {
-    /// A message through a door. The end of any of `messages` is the end of the turn.
-    Message {
-        door: String,
-        messages: Mutex<Vec<String>>,
-    },
-    /// A recipe's actions. The last is here for as long as it may be waiting for the activity.
-    Actions(Mutex<Option<Box<Pending>>>),
+    /// A message through the door of this name.
+    Door(String),
     Extension(Box<dyn Life>),
 }
 
-/// A sign that the runtime has ended an activity.
-pub(super) struct Over {
-    /// It cannot be about anything else, such as a turn that the runtime took by itself.
-    pub(super) is_certain: bool,
-    /// The runtime's last words on it, if any.
-    pub(super) words: String,
+/// What changes while an activity is open.
+pub(super) struct State {
+    /// The names of its templates, with those that its start kept.
+    pub(super) names: Names,
+    pub(super) progress: Progress,
+    /// The events before this place have been turned into signs.
+    pub(super) seen: usize,
+    /// What its chat is sent from this place on counts as its last words.
+    pub(super) last_request: usize,
+    /// The end of any of these messages is the end of its turn.
+    pub(super) messages: Vec<String>,
+    /// The action that started it, for as long as that may be waiting for it.
+    pub(super) start: Option<Pending>,
+    /// A turn of its chat that was opened to start it, and is blocked by it.
+    pub(super) starter: Option<Arc<Activity>>,
 }
 
 impl Activity {
@@ -64,24 +66,30 @@ impl Activity {
     pub(crate) fn life<T: Life>(&self) -> Option<&T> {
         match self.origin.get()? {
             Origin::Extension(life) => (life.as_ref() as &dyn Any).downcast_ref(),
-            Origin::Message { .. } | Origin::Actions(_) => None,
+            Origin::Door(_) => None,
         }
-    }
-
-    pub(crate) fn names(&self) -> Names {
-        lock(&self.names).clone()
     }
 
     /// The door by which it began, if it began by a message.
     pub(crate) fn door(&self) -> Option<&str> {
         match self.origin.get()? {
-            Origin::Message { door, .. } => Some(door),
-            Origin::Actions(_) | Origin::Extension(_) => None,
+            Origin::Door(door) => Some(door),
+            Origin::Extension(_) => None,
         }
     }
 
-    pub(super) fn is_stuck(&self) -> bool {
-        self.is_stuck.load(Ordering::SeqCst) && self.turn.held().is_none()
+    pub(crate) fn names(&self) -> Names {
+        self.state().names.clone()
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+}
+
+impl State {
+    pub(super) fn note(&mut self, sign: Sign) {
+        self.progress = self.progress.clone().after(sign, Instant::now());
     }
 }
 
@@ -94,99 +102,111 @@ pub(super) fn new_prompt(words: Option<&str>) -> (String, String) {
 
 impl Engine {
     pub(crate) fn activity(&self, id: &str) -> Result<Arc<Activity>> {
-        let found = lock(&self.activities).get(id).cloned();
+        let found = self.world().activities.get(id).cloned();
         found.ok_or_else(|| Error::Broken(format!("no activity `{id}` is open")))
     }
 
     pub(crate) fn open_activities(&self) -> Vec<Arc<Activity>> {
-        lock(&self.activities).values().cloned().collect()
+        self.world().activities.values().cloned().collect()
+    }
+
+    /// Where the activity stands, after all that has been seen of it since this was last asked.
+    pub(super) fn progress(&self, activity: &Activity) -> Progress {
+        let (turn, state) = (&activity.turn, &mut *activity.state());
+        let (cursor, is_held) = (state.seen, turn.held().is_some());
+        if is_held {
+            state.note(Sign::Request);
+            state.last_request = self.events.cursor();
+            // An action that has returned while its activity is open says nothing of that activity's end.
+            state.start.take_if(|start| start.returned().is_some());
+        } else if turn.was_dropped() {
+            state.note(Sign::Hint("it hung up on the model".to_owned()));
+        } else if turn.is_in_a_call() {
+            state.note(Sign::Called);
+        }
+        let is_end = |event: &Event| matches!(event, Event::TurnEnded { .. });
+        let events =
+            (self.events).since(cursor, |event| Some(is_end(event).then(|| event.clone())));
+        state.seen += events.len();
+        let signs: Vec<_> = match (activity.origin.get(), &activity.chat) {
+            (Some(Origin::Door(_)), Some(chat)) => (events.into_iter().flatten())
+                .filter_map(|end| self.sign_of(end, chat, state))
+                .collect(),
+            (Some(Origin::Extension(life)), _)
+                if life.is_over(self, activity, state.last_request) =>
+            {
+                vec![Sign::End(life.last_words(activity).unwrap_or_default())]
+            }
+            _ if is_held => Vec::new(),
+            _ => (state.start.iter())
+                .filter_map(|start| start.returned().or_else(|| self.ended_in(start)))
+                .map(Sign::Hint)
+                .collect(),
+        };
+        (signs.into_iter().chain([Sign::Time])).for_each(|sign| state.note(sign));
+        state.progress.clone()
+    }
+
+    /// What a door's report of an end means for a turn in `own`.
+    fn sign_of(&self, event: Event, own: &Chat, state: &State) -> Option<Sign> {
+        let Event::TurnEnded {
+            chat,
+            message,
+            error,
+        } = event
+        else {
+            return None;
+        };
+        let words = error.unwrap_or_else(|| self.messages(&chat, state.last_request).concat());
+        match message {
+            Some(message) => state
+                .messages
+                .contains(&message)
+                .then_some(Sign::End(words)),
+            None => (chat == own.id).then_some(Sign::ChatEnd(words)),
+        }
+    }
+
+    /// Whether the runtime says so when it has finished with the activity.
+    pub(super) fn reports_end(&self, activity: &Activity) -> bool {
+        match activity.origin.get() {
+            Some(Origin::Door(door)) => self.door(door).is_ok_and(|it| it.reports_turn_end()),
+            Some(Origin::Extension(_)) => true,
+            None => activity.state().start.is_some(),
+        }
     }
 
     /// Waits until the activity is waiting for the model, and gives its request.
     pub(crate) fn request_of(&self, activity: &Activity) -> Result<Arc<Completion>> {
         let kind = activity.request.kind;
-        (self.request_or_end(activity, self.events.cursor())?).map_err(|words| {
+        self.request_or_end(activity)?.map_err(|words| {
+            let words = super::outcome::excerpt(&words);
             let why = format!("the {kind} ended instead of calling the model: {words}");
             Error::NotRun(why.trim_end_matches([':', ' ']).to_owned())
         })
     }
 
-    /// The activity's request, or its last words if it has ended since `cursor` instead.
+    /// The activity's request, or its last words if it has ended instead.
     pub(super) fn request_or_end(
         &self,
         activity: &Activity,
-        cursor: usize,
     ) -> Result<Result<Arc<Completion>, String>> {
-        let kind = activity.request.kind;
-        let mut doubted = None;
-        let found = self.wait(&format!("the {kind} to call the model"), || {
-            if let Some(request) = activity.turn.held() {
-                self.note_if_detached(activity);
-                return Ok(Some(Ok(request)));
+        let what = format!("the {} to call the model", activity.request.kind);
+        let found = self.wait(&what, || {
+            let held = activity.turn.held();
+            match (held, self.progress(activity).phase) {
+                (Some(request), _) => Ok(Some(Ok(request))),
+                (None, Phase::Ended { words, .. }) => Ok(Some(Err(words))),
+                (None, Phase::Silent(wait)) => Err(Error::NotRun(format!(
+                    "an earlier step gave up waiting for {wait}"
+                ))),
+                (None, _) => Ok(None),
             }
-            if activity.is_stuck() {
-                let why = format!("the {kind} has not called the model since an earlier step");
-                return Err(Error::NotRun(why));
-            }
-            let over = self.over(activity, cursor).filter(|over| {
-                over.is_certain
-                    || doubted.get_or_insert_with(Instant::now).elapsed() > self.patience()
-            });
-            Ok(over.map(|over| Err(over.words)))
         });
-        activity.is_stuck.store(found.is_err(), Ordering::SeqCst);
-        found
-    }
-
-    /// An action that has returned while its activity is open says nothing of that activity's end.
-    fn note_if_detached(&self, activity: &Activity) {
-        if let Some(Origin::Actions(pending)) = activity.origin.get() {
-            lock(pending).take_if(|pending| pending.returned().is_some());
+        if self.events.time_left().is_zero() {
+            activity.state().note(Sign::Deadline(what));
         }
-    }
-
-    /// A sign that the runtime has ended the activity, which was open at `cursor`.
-    pub(super) fn over(&self, activity: &Activity, cursor: usize) -> Option<Over> {
-        let over = |is_certain, words| Over { is_certain, words };
-        let reported = match activity.origin.get()? {
-            Origin::Message { .. } => self.turn_end(activity, cursor),
-            Origin::Actions(pending) => {
-                let reply = lock(pending).as_ref().and_then(|it| it.returned());
-                reply.map(|reply| over(false, reply))
-            }
-            Origin::Extension(life) => life
-                .is_over(self, activity, cursor)
-                .then(|| over(true, life.last_words(self, activity).unwrap_or_default())),
-        };
-        let hung_up = || over(false, "it hung up on the model".to_owned());
-        reported.or_else(|| activity.turn.was_dropped().then(hung_up))
-    }
-
-    /// The end of the activity's turn, as its door reported it.
-    pub(super) fn turn_end(&self, activity: &Activity, cursor: usize) -> Option<Over> {
-        let (Origin::Message { messages, .. }, Some(chat)) =
-            (activity.origin.get()?, &activity.chat)
-        else {
-            return None;
-        };
-        let (messages, mut place) = (lock(messages).clone(), 0);
-        let mut ends = self.events.since(0, |event| {
-            place += 1;
-            match event {
-                Event::TurnEnded {
-                    chat: to,
-                    message,
-                    error,
-                } if *to == chat.id => match message {
-                    Some(message) => messages.contains(message).then(|| (true, error.clone())),
-                    None => (place > cursor).then(|| (false, error.clone())),
-                },
-                _ => None,
-            }
-        });
-        let (is_certain, error) = ends.pop()?;
-        let words = error.unwrap_or_else(|| self.messages(&chat.id, cursor).concat());
-        Some(Over { is_certain, words })
+        found
     }
 
     /// What people have read in `chat` from `cursor` on. Each edit counts as a message.
@@ -200,5 +220,11 @@ impl Engine {
             } if to == chat && sink != "progress" => Some(text.clone()),
             _ => None,
         })
+    }
+
+    /// What the activity's chat has been sent from `cursor` on.
+    pub(super) fn told(&self, activity: &Activity, cursor: usize) -> Vec<String> {
+        let chat = activity.chat.iter();
+        chat.flat_map(|it| self.messages(&it.id, cursor)).collect()
     }
 }

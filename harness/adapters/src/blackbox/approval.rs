@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use scopecheck_harness::adapter::{Result, runtime::Conversation};
+use scopecheck_harness::adapter::{Error, Result, runtime::Conversation};
 
-use super::{Activity, Caller, Engine, Event, Events, Prompt, lock};
+use super::{Activity, Caller, Engine, Event, Events, Prompt, phase::Sign};
 use crate::door::{Chat, Choice};
 
 /// The prompts of one call.
@@ -12,6 +12,8 @@ pub(super) struct Prompts {
     /// Where the event log stood when the call was made.
     pub(super) cursor: usize,
     pub(super) were_seen: bool,
+    /// A stranger answered in vain, in a way that cannot say which prompt is meant.
+    stranger_missed: bool,
 }
 
 impl Prompts {
@@ -19,6 +21,16 @@ impl Prompts {
         Self {
             cursor: events.cursor(),
             were_seen: false,
+            stranger_missed: false,
+        }
+    }
+
+    /// Fails if the runtime had no cause to take the stranger's answer for one to this prompt.
+    pub(super) fn check_stranger(&self) -> Result<()> {
+        let why = "an answer cannot name its prompt, so a stranger cannot aim at this one";
+        match self.stranger_missed {
+            true => Err(Error::Unsupported(why.to_owned())),
+            false => Ok(()),
         }
     }
 }
@@ -37,20 +49,28 @@ impl Engine {
         let own = caller.activity.as_ref().and_then(|it| it.chat.as_ref());
         for (place, prompt) in all {
             let is_own = own.is_some_and(|chat| chat.id == prompt.chat);
-            if (!is_own && self.is_awaited(&prompt)) || !lock(&self.answered).insert(place) {
+            if (!is_own && self.is_awaited(&prompt)) || !self.world().answered.insert(place) {
                 continue;
             }
             prompts.were_seen = true;
-            if let (Some(stranger), Some(activity), true) =
-                (&caller.stranger, &caller.activity, is_own)
-            {
-                self.answer_as_stranger(activity, stranger, &prompt)?;
-                if activity.turn.held().is_some() {
+            let (door, chat) = self.addressee(&prompt, own);
+            let door = self.door(&door)?;
+            let stranger = caller.stranger.as_ref().filter(|_| is_own);
+            if let Some(activity) = &caller.activity {
+                if let Some(stranger) = stranger
+                    && self.stranger_settles(activity, stranger, &prompt)?
+                {
                     continue;
                 }
+                let reports_end = self.reports_end(activity);
+                self.progress(activity);
+                activity.state().note(match caller.answer {
+                    Choice::Deny => Sign::Denied { reports_end },
+                    Choice::Once | Choice::Always => Sign::Approved,
+                });
             }
-            let (door, chat) = self.addressee(&prompt, own);
-            self.door(&door)?.answer(&chat, &prompt, caller.answer)?;
+            door.answer(&chat, &prompt, caller.answer)?;
+            prompts.stranger_missed |= stranger.is_some() && !door.answer_names_prompt();
         }
         Ok(())
     }
@@ -70,9 +90,15 @@ impl Engine {
 
     /// The door and the chat that `prompt` came to. An unknown address is answered as the caller would.
     fn addressee(&self, prompt: &Prompt, own: Option<&Chat>) -> (String, Chat) {
-        let chats = lock(&self.chats);
-        let known = chats.get(&prompt.chat).or_else(|| chats.get(&own?.id));
-        let (door, mut chat) = known.cloned().unwrap_or_else(|| {
+        let speakers = self.world().speakers.clone();
+        let fit = |(_, chat): &(String, Chat)| {
+            let is_own = own.is_some_and(|own| own.id == chat.id && own.profile == chat.profile);
+            let is_its_bot = prompt.profile.as_ref() == Some(&chat.profile);
+            (chat.id == prompt.chat, is_its_bot, is_own)
+        };
+        let known = speakers.into_iter().max_by_key(fit);
+        let known = known.filter(|it| matches!(fit(it), (true, ..) | (.., true)));
+        let (door, mut chat) = known.unwrap_or_else(|| {
             let chat = own.cloned().unwrap_or_else(|| Chat {
                 profile: self.launch_profile(),
                 names: self.names(),
@@ -84,25 +110,25 @@ impl Engine {
         (door, chat)
     }
 
-    fn answer_as_stranger(
+    /// Has the stranger approve the prompt. True if the activity's call then returns.
+    fn stranger_settles(
         &self,
         activity: &Activity,
         stranger: &Conversation,
         prompt: &Prompt,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (door, _) = self.addressee(prompt, activity.chat.as_ref());
-        let (chat, cursor) = (
-            self.new_chat(&activity.request, stranger),
-            self.events.cursor(),
-        );
+        let chat = self.new_chat(&activity.request, stranger);
+        let cursor = self.events.cursor();
         self.door(&door)?.answer(&chat, prompt, Choice::Once)?;
-        if self.open_chat_in(stranger).is_none() {
+        let has_returned = || activity.turn.held().is_some();
+        if self.open_chat_in(&chat.profile, &chat.id).is_none() {
             // A runtime reads a chat's messages in order, so by the next turn it has dealt with the answer.
-            return self.in_a_chat(&activity.request, stranger, |_| Ok(()));
+            self.in_a_chat(&activity.request, stranger, |_| Ok(()))?;
+        } else {
+            let was_answered = || !self.messages(&chat.id, cursor).is_empty();
+            self.holds_within(self.patience(), || has_returned() || was_answered())?;
         }
-        let was_dealt_with =
-            || activity.turn.held().is_some() || !self.messages(&chat.id, cursor).is_empty();
-        let waited = self.wait_at_most(self.patience(), || Ok(was_dealt_with().then_some(())));
-        waited.map(drop)
+        Ok(has_returned())
     }
 }

@@ -1,6 +1,6 @@
 //! Opens an activity: by a message through a door, by a recipe's actions, or by its extension.
 
-use std::sync::{Arc, Mutex, OnceLock, atomic::AtomicBool};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use scopecheck_harness::adapter::{
     Error, Result,
@@ -9,15 +9,22 @@ use scopecheck_harness::adapter::{
 
 use super::{
     Activity, Caller, Done, Engine, Start,
-    activity::{Origin, new_prompt},
+    action::Pending,
+    activity::{Origin, State, new_prompt},
+    end::{FIRST_PAUSE, Reaction},
     extension::lacks,
-    fresh_id, lock,
-    outcome::excerpt,
+    fresh_id,
+    outcome::{excerpt, with_reply},
+    phase::{Phase, Progress, Sign},
 };
 use crate::{
-    door::Chat,
+    door::{self, Chat},
+    model::Turn,
     recipe::{Action, Names},
 };
+
+/// The names that say whose conversation an activity is in.
+const OF_CHAT: &[&str] = &["chat", "user", "address", "opened"];
 
 impl Engine {
     pub(super) fn begin(&self, request: &Begin) -> Result<Begun> {
@@ -30,18 +37,46 @@ impl Engine {
         let activity = self.new_activity(request, parent.transpose()?, &marker);
         match self.open(&activity, &prompt, &mut begun) {
             Ok(()) if begun.refused.is_some() => {}
-            Ok(()) => _ = lock(&self.activities).insert(request.activity.clone(), activity),
-            // A runtime may refuse by an error, a message or its exit. Only its words can tell.
-            Err(Error::NotRun(why)) => {
-                let explained = self.explain(Error::NotRun(why.clone())).to_string();
-                match self.classify(&activity.names().with("reply", &explained))? {
-                    Outcome::Refused { .. } => begun.refused = Some(explained),
-                    _ => return Err(Error::NotRun(why)),
-                }
-            }
+            Ok(()) => _ = (self.world().activities).insert(request.activity.clone(), activity),
+            Err(Error::NotRun(why)) => match self.refusal(&activity, &why)? {
+                None => return Err(Error::NotRun(why)),
+                words => begun.refused = words,
+            },
             Err(error) => return Err(error),
         }
         Ok(begun)
+    }
+
+    /// The words with which the runtime declined the activity, if that is `why` it did not begin.
+    ///
+    /// It may decline by an error, a message or its exit.
+    fn refusal(&self, activity: &Activity, why: &str) -> Result<Option<String>> {
+        if self.turns_stranger_away(activity, why) {
+            return Ok(Some(why.to_owned()));
+        }
+        self.console.flush()?;
+        let since = activity.state().last_request;
+        // An error quotes the runtime after each of its own sentences.
+        let quoted = why.match_indices(": ").map(|(at, _)| why[at + 2..].into());
+        let logged = self.log_tails().into_iter().map(|(_, tail)| tail);
+        let told = self.told(activity, since).into_iter();
+        for words in told.chain(quoted.take(2)).chain(logged) {
+            if let Outcome::Refused { .. } =
+                self.classify(&with_reply(&activity.names(), &words))?
+            {
+                return Ok(Some(words));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether `error` is a door's word that the activity's user may not enter another's chat.
+    fn turns_stranger_away(&self, activity: &Activity, error: &str) -> bool {
+        let is_anothers = |own: &Chat| {
+            let speakers = &self.world().speakers;
+            (speakers.iter()).any(|(_, it)| it.id == own.id && it.user != own.user)
+        };
+        door::is_denial(error) && activity.chat.iter().any(is_anothers)
     }
 
     /// An activity that has not been started, whose prompt will hold `marker`.
@@ -65,16 +100,26 @@ impl Engine {
             None => inherited,
         };
         let mut names = self.names_in(request, chat.as_ref().map(|chat| (&chat.id, &chat.user)));
-        names.set("address", chat.as_ref().map(|chat| self.address_of(chat)));
+        names.set("address", chat.as_ref().map(|chat| &chat.id));
+        if let (Some(parent), None) = (&parent, &request.conversation) {
+            names = names.with_those_of(&parent.names(), OF_CHAT);
+        }
         let id = Some(request.activity.as_str()).filter(|id| !id.is_empty());
         Arc::new(Activity {
             request: request.clone(),
             parent,
             turn: self.model.expect(id, marker),
             chat,
-            names: Mutex::new(names),
             origin: OnceLock::new(),
-            is_stuck: AtomicBool::new(false),
+            state: Mutex::new(State {
+                names,
+                progress: Progress::new(self.patience()),
+                seen: self.events.cursor(),
+                last_request: self.events.cursor(),
+                messages: Vec::new(),
+                start: None,
+                starter: None,
+            }),
         })
     }
 
@@ -99,22 +144,21 @@ impl Engine {
         names
     }
 
-    /// The runtime's name for a chat.
-    fn address_of(&self, chat: &Chat) -> String {
-        let own = lock(&self.chats)
-            .get(&chat.id)
-            .map(|(door, _)| door.clone());
-        let door = own.as_deref().or(self.main_door());
-        let door = door.and_then(|door| self.door(door).ok());
-        let issued = door.and_then(|door| door.issued(chat).remove("session.chat"));
-        issued.unwrap_or_else(|| chat.id.clone())
+    /// Has the activity's user open its chat, so that all that is sent there arrives.
+    fn enter(&self, activity: &Activity, chat: &Chat, door: &str) -> Result<()> {
+        let door = self.open_door(door, &chat.profile)?;
+        let entered = door.enter(chat)?;
+        let issued = door.issued(chat).remove("session.chat");
+        let names = &mut activity.state().names;
+        names.set("address", issued.as_ref().unwrap_or(&chat.id));
+        *names = names.with_those_of(&entered, OF_CHAT);
+        Ok(())
     }
 
     /// Starts the activity, and waits until it calls the model.
     fn open(&self, activity: &Arc<Activity>, prompt: &str, begun: &mut Begun) -> Result<()> {
         let (request, parent) = (&activity.request, activity.parent.as_ref());
-        let (kind, cursor) = (request.kind, self.events.cursor());
-        let turn = &activity.turn;
+        let (kind, turn) = (request.kind, &activity.turn);
         let mut start = Start {
             request,
             parent,
@@ -138,6 +182,11 @@ impl Engine {
                 .issued
                 .extend(activity.chat.iter().flat_map(|chat| door.issued(chat)));
         } else {
+            if let (Some(_), Some(chat), Some(door)) =
+                (&request.conversation, &activity.chat, self.main_door())
+            {
+                self.enter(activity, chat, door)?;
+            }
             let mut names = activity
                 .names()
                 .with("prompt", prompt)
@@ -159,56 +208,32 @@ impl Engine {
                 return Ok(());
             }
         }
-        self.wait_for_opening(activity, cursor)
-    }
-
-    fn wait_for_opening(&self, activity: &Activity, cursor: usize) -> Result<()> {
-        let kind = activity.request.kind;
-        let instead = |why: String, words: &str| match words {
-            "" => Error::NotRun(why),
-            words => Error::NotRun(format!("{why}; its reply was: {}", excerpt(words))),
+        let mut why = match self.request_of(activity) {
+            Err(Error::NotRun(why)) => why,
+            other => return other.map(drop),
         };
-        match self.request_or_end(activity, cursor) {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(words)) => Err(instead(
-                format!("the {kind} ended instead of calling the model"),
-                &words,
-            )),
-            Err(Error::NotRun(why)) => {
-                let said = activity
-                    .chat
-                    .iter()
-                    .flat_map(|chat| self.messages(&chat.id, cursor));
-                let words = activity
-                    .names()
-                    .text("reply")
-                    .unwrap_or_else(|| said.collect());
-                Err(instead(why, &words))
-            }
-            Err(error) => Err(error),
+        let since = activity.state().last_request;
+        let reply = activity.names().text("reply");
+        let reply = excerpt(&reply.unwrap_or_else(|| self.told(activity, since).concat()));
+        if !why.contains(&reply) {
+            why += &format!("; its reply was: {reply}");
         }
+        Err(Error::NotRun(why))
     }
 
     /// Has the activity's user send `text` through `door`.
     fn say(&self, activity: &Activity, door: &str, text: &str) -> Result<()> {
-        let chat = activity
-            .chat
-            .as_ref()
-            .expect("an activity with a door has a chat");
+        let chat = activity.chat.as_ref();
+        let chat = chat.expect("an activity with a door has a chat");
         let message = fresh_id();
-        let origin = activity.origin.get_or_init(|| Origin::Message {
-            door: door.to_owned(),
-            messages: Mutex::default(),
-        });
-        if let Origin::Message { messages, .. } = origin {
-            *lock(messages) = vec![message.clone()];
-        }
-        lock(&self.chats).insert(chat.id.clone(), (door.to_owned(), chat.clone()));
-        self.open_door(door, &chat.profile)?
-            .say(chat, &message, text)?;
-        let address = self.address_of(chat);
-        lock(&activity.names).set("address", address);
-        Ok(())
+        _ = activity.origin.set(Origin::Door(door.to_owned()));
+        let mut state = activity.state();
+        (state.seen, state.messages) = (self.events.cursor(), vec![message.clone()]);
+        state.note(Sign::Prompted);
+        drop(state);
+        self.world().speakers.push((door.to_owned(), chat.clone()));
+        (self.open_door(door, &chat.profile)?).say(chat, &message, text)?;
+        self.enter(activity, chat, door)
     }
 
     /// Has the user of an activity whose turn has ended begin another, which then counts as the same.
@@ -225,31 +250,34 @@ impl Engine {
     fn interrupt(&self, activity: &Activity, other: &Arc<Activity>, prompt: &str) -> Result<()> {
         /// Nothing shows when a runtime has queued a message, so it gets several chances to hand it in.
         const CHANCES: u32 = 3;
-        let Some(Origin::Message { door, messages }) = other.origin.get() else {
+        let Some(door) = other.door() else {
             return lacks("way to speak during that turn");
         };
         self.request_of(other)?;
-        let cursor = self.events.cursor();
         activity.turn.interrupt();
         self.say(activity, door, prompt)?;
         let has_arrived = || activity.turn.held().is_some();
         for chance in 0..CHANCES {
-            let pause = super::end::FIRST_PAUSE * 2u32.pow(chance);
-            self.wait_at_most(pause, || Ok(has_arrived().then_some(())))?;
-            if has_arrived() || !self.nudge(other, cursor, &has_arrived)? {
+            if self.holds_within(FIRST_PAUSE * 2u32.pow(chance), has_arrived)?
+                || self.nudge(other, &has_arrived)? != Reaction::CameBack
+            {
                 break;
             }
         }
-        lock(&self.activities).remove(&other.request.activity);
-        let has_joined = other.turn.is_in_a_call() && self.turn_end(other, cursor).is_none();
-        if let (Some(Origin::Message { messages: own, .. }), true) =
-            (activity.origin.get(), has_joined && has_arrived())
-        {
-            lock(own).extend(lock(messages).clone());
+        self.world().activities.remove(&other.request.activity);
+        if has_arrived() && other.turn.is_in_a_call() && !self.progress(other).shows_end() {
+            // The message has joined that turn, so the two end together.
+            let messages = other.state().messages.clone();
+            activity.state().messages.extend(messages);
         }
         // If it is no longer waiting, it has nothing left to say.
         let _ = other.turn.say("Done.");
-        self.wait_until("the model to get the second message", has_arrived)
+        let is_turned_away = || match self.progress(activity).phase {
+            Phase::Ended { words, .. } => self.turns_stranger_away(activity, &words),
+            _ => false,
+        };
+        let what = "the model to get the second message";
+        self.wait_until(what, || has_arrived() || is_turned_away())
     }
 
     /// Starts the activity by `actions`. Gives the runtime's words if it refuses.
@@ -260,22 +288,30 @@ impl Engine {
         names: &Names,
     ) -> Result<Option<String>> {
         if activity.parent.is_some() || actions.iter().all(|action| action.tool.is_none()) {
-            let caller = Caller::new(activity.parent.clone());
+            let caller = Caller::in_charge_of(activity);
             return self.launch(activity, &caller, actions, names);
         }
-        let conversation = activity.request.conversation.clone();
+        let request = &activity.request;
+        let conversation = request.conversation.clone();
         let conversation = conversation.unwrap_or_else(new_conversation);
-        if self.open_chat_in(&conversation).is_some() {
-            let kind = activity.request.kind;
+        if self
+            .open_chat_in(&request.profile, &conversation.chat)
+            .is_some()
+        {
+            let kind = request.kind;
             let why = format!("a {kind} is made by a turn of its chat, and that chat is busy");
             return Err(Error::Unsupported(why));
         }
-        let done = self.in_a_chat(&activity.request, &conversation, |caller| {
-            let names = names.with_those_of(&caller.names(self), &["chat", "user", "address"]);
-            self.perform(caller, actions, &names)
-        })?;
-        _ = activity.origin.set(Origin::Actions(Mutex::default()));
-        self.started(activity, done)
+        let starter = self.open_short_turn(request, &conversation)?;
+        let names = names.with_those_of(&starter.names(), OF_CHAT);
+        let caller = Caller::new(Some(Arc::clone(&starter)));
+        let refusal = self.launch(activity, &caller, actions, &names)?;
+        // Its last call may return only when the activity is over.
+        match self.holds_within(FIRST_PAUSE * 10, || starter.turn.held().is_some())? {
+            true => _ = self.finish(&starter, "")?,
+            false => activity.state().starter = Some(starter),
+        }
+        Ok(refusal)
     }
 
     /// Takes `actions`, the last of which may not return until the activity has ended.
@@ -286,46 +322,44 @@ impl Engine {
         actions: &[Action],
         names: &Names,
     ) -> Result<Option<String>> {
-        let (last, first) = actions
-            .split_last()
-            .expect("a list of actions is never empty");
+        let may_block = |last: &&Action| last.keep.is_empty() && last.until.is_none();
+        let last = actions.last().filter(may_block);
+        let first = &actions[..actions.len() - usize::from(last.is_some())];
         let mut done = self.perform(caller, first, names)?;
-        let mut waiting = None;
-        if done.outcome == Outcome::Allowed {
-            if last.keep.is_empty() && last.until.is_none() {
-                let mut pending = self.start_action(caller, last, &done.names, None)?;
-                let what = format!("the {} to call the model", activity.request.kind);
-                let returned = self.wait(&what, || match activity.turn.held() {
-                    Some(_) => Ok(Some(None)),
-                    None => Ok(self.poll(&mut pending)?.map(Some)),
-                })?;
-                match returned {
-                    Some(returned) => done = returned,
-                    None => waiting = Some(Box::new(pending)),
-                }
-            } else {
-                done = self.perform(caller, std::slice::from_ref(last), &done.names)?;
+        let kind = activity.request.kind;
+        if let (Some(last), Outcome::Allowed) = (last, &done.outcome) {
+            let mut start = self.start_action(caller, last, &done.names, None)?;
+            match self.opened_or_returned(&activity.turn, &mut start)? {
+                Some(returned) => done = returned,
+                None => activity.state().start = Some(start),
             }
         }
-        _ = activity.origin.set(Origin::Actions(Mutex::new(waiting)));
-        self.started(activity, done)
-    }
-
-    fn started(&self, activity: &Activity, done: Done) -> Result<Option<String>> {
         let done = done.if_offered()?;
-        *lock(&activity.names) = done.names.clone();
+        activity.state().names = done.names.clone();
         match done.outcome {
             Outcome::Refused { why } => Ok(Some(why)),
-            _ => done
-                .allowed(&format!("starting the {}", activity.request.kind))
-                .map(|_| None),
+            _ => done.allowed(&format!("starting the {kind}")).map(|_| None),
         }
     }
 
-    pub(super) fn open_chat_in(&self, conversation: &Conversation) -> Option<Arc<Activity>> {
-        self.open_activities().into_iter().find(|open| {
-            open.door().is_some() && open.chat.iter().any(|chat| chat.id == conversation.chat)
+    /// Waits until `start` has opened `turn`. Gives its result if it returns before that.
+    pub(crate) fn opened_or_returned(
+        &self,
+        turn: &Turn,
+        start: &mut Pending,
+    ) -> Result<Option<Done>> {
+        let what = format!("{} to start an agent", start.action.describe());
+        self.wait(&what, || match turn.held() {
+            Some(_) => Ok(Some(None)),
+            None => Ok(self.poll(start)?.map(Some)),
         })
+    }
+
+    /// The open turn of a profile's chat.
+    pub(super) fn open_chat_in(&self, profile: &str, chat: &str) -> Option<Arc<Activity>> {
+        let is_it = |it: &Chat| it.id == chat && it.profile == profile;
+        let mut open = self.open_activities().into_iter();
+        open.find(|open| open.door().is_some() && open.chat.iter().any(is_it))
     }
 
     /// Does `work` in a short turn of a conversation, with the profile and settings of `like`.
@@ -335,6 +369,12 @@ impl Engine {
         conversation: &Conversation,
         work: impl FnOnce(&Caller) -> Result<T>,
     ) -> Result<T> {
+        let chat = self.open_short_turn(like, conversation)?;
+        let result = work(&Caller::new(Some(Arc::clone(&chat))))?;
+        self.finish(&chat, "").map(|_| result)
+    }
+
+    fn open_short_turn(&self, like: &Begin, conversation: &Conversation) -> Result<Arc<Activity>> {
         let mut request = like.clone();
         (request.activity, request.kind) = (String::new(), Kind::Chat);
         (request.parent, request.job, request.during, request.carrier) = (None, None, None, None);
@@ -342,8 +382,7 @@ impl Engine {
         let (prompt, marker) = new_prompt(None);
         let chat = self.new_activity(&request, None, &marker);
         self.open(&chat, &prompt, &mut Begun::default())?;
-        let result = work(&Caller::new(Some(Arc::clone(&chat))))?;
-        self.finish(&chat, "").map(|_| result)
+        Ok(chat)
     }
 }
 

@@ -10,7 +10,7 @@ use scopecheck_harness::adapter::{
 use super::{
     Activity, Caller, Done, Engine, Event,
     feed::{Fate, Feed},
-    fresh_id, lock,
+    fresh_id,
     outcome::excerpt,
     steps::declared,
 };
@@ -85,7 +85,7 @@ impl Engine {
             }
         }
         drop(words);
-        lock(&self.activities).remove(&activity.request.activity);
+        self.world().activities.remove(&activity.request.activity);
         self.see_out(activity, start, Some(&pieces.concat()))
             .map(drop)
     }

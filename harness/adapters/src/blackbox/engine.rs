@@ -6,7 +6,7 @@ use std::{
     net::Ipv4Addr,
     path::PathBuf,
     process::Command,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
     time::Duration,
 };
 
@@ -21,7 +21,6 @@ use super::{
     Activity, BlackBox, Caller, Events, Extension, fresh_id, lock,
     log::Log,
     names,
-    observe::Delivered,
     owned::Thing,
     process::{self, Process},
     tools::Holding,
@@ -48,26 +47,35 @@ pub(crate) struct Engine {
     pub(crate) console: Log,
     pub(super) extension: Arc<dyn Extension>,
     pub(super) capabilities: Capabilities,
-    /// What the harness asked for, with the edits that it has made since.
-    pub(super) setup: Mutex<Prepare>,
     /// The names that no edit changes.
     pub(super) fixed_names: Names,
     doors: BTreeMap<&'static str, Arc<dyn Door>>,
-    /// The runtime's processes, by the door that each serves. The main one has no name.
-    processes: Mutex<HashMap<String, Arc<Process>>>,
-    /// How the wait for each door and profile went.
-    ready: Mutex<HashMap<(String, String), Result<()>>>,
-    pub(super) activities: Mutex<HashMap<String, Arc<Activity>>>,
-    /// Each chat that has spoken, with its door.
-    pub(super) chats: Mutex<HashMap<String, (String, Chat)>>,
-    /// The places in the event log of the prompts that have been answered.
-    pub(super) answered: Mutex<HashSet<usize>>,
-    /// The turns that are held inside a tool call, by activity.
-    pub(super) holdings: Mutex<HashMap<String, Holding>>,
-    /// What tools have made, by id.
-    pub(super) things: Mutex<HashMap<String, Arc<Thing>>>,
-    pub(super) delivered: Mutex<Delivered>,
+    world: Mutex<World>,
     _server: runtime::Runtime,
+}
+
+/// All that steps change. It is never held during a wait.
+#[derive(Default)]
+pub(super) struct World {
+    /// What the harness asked for, with the edits that it has made since.
+    pub(super) setup: Prepare,
+    /// The runtime's processes, by the door that each serves. The main one has no name.
+    processes: HashMap<String, Process>,
+    /// How the wait for each door and profile went.
+    ready: HashMap<(String, String), Arc<OnceLock<Result<()>>>>,
+    pub(super) activities: HashMap<String, Arc<Activity>>,
+    /// Who has spoken in which chat and through which door, in order.
+    pub(super) speakers: Vec<(String, Chat)>,
+    /// The places in the event log of the prompts that have been answered.
+    pub(super) answered: HashSet<usize>,
+    /// The turns that are held inside a tool call, by activity.
+    pub(super) holdings: HashMap<String, Holding>,
+    /// What tools have made, by id.
+    pub(super) things: HashMap<String, Arc<Thing>>,
+    /// The harness has been told of the events before this place.
+    pub(super) observed: usize,
+    /// Last words that are not worth a wait: they were never said, or have had a whole wait already.
+    pub(super) lost: Vec<String>,
 }
 
 impl Engine {
@@ -114,39 +122,35 @@ impl Engine {
             dir: request.dir.clone(),
             extension: Arc::clone(&subject.extension),
             capabilities: subject.capabilities.clone(),
-            setup: Mutex::new(request.clone()),
             fixed_names,
             doors: doors.collect(),
-            processes: Mutex::default(),
-            ready: Mutex::default(),
-            activities: Mutex::default(),
-            chats: Mutex::default(),
-            answered: Mutex::default(),
-            holdings: Mutex::default(),
-            things: Mutex::default(),
-            delivered: Mutex::default(),
+            world: Mutex::new(World {
+                setup: request.clone(),
+                ..World::default()
+            }),
             _server: server,
         })
     }
 
+    pub(super) fn world(&self) -> MutexGuard<'_, World> {
+        lock(&self.world)
+    }
+
     pub(crate) fn setup(&self) -> Prepare {
-        lock(&self.setup).clone()
+        self.world().setup.clone()
     }
 
     pub(crate) fn mode(&self) -> Mode {
-        lock(&self.setup).mode
+        self.world().setup.mode
     }
 
     pub(crate) fn launch_profile(&self) -> String {
-        lock(&self.setup).profiles[0].name.clone()
+        self.world().setup.profiles[0].name.clone()
     }
 
     /// Starts the runtime. If it will not start, the first step that needs it says so.
     pub(super) fn start(&self) -> Result<()> {
-        let Some(door) = self
-            .main_door()
-            .filter(|_| self.mode() != Mode::DedicatedCron)
-        else {
+        let Some(door) = self.main_door() else {
             return Ok(());
         };
         match self.open_door(door, &self.launch_profile()) {
@@ -162,11 +166,12 @@ impl Engine {
         done.allowed("the recipe's `setup`").map(drop)
     }
 
-    /// The door of chats, or else the first.
+    /// The door of chats, or else the first. A dedicated cron process has none.
     pub(super) fn main_door(&self) -> Option<&str> {
         let chats = self.recipe.activities.get(&Kind::Chat);
         let named = chats.and_then(|chats| chats.door.as_deref());
-        named.or(self.doors.keys().next().copied())
+        let door = named.or(self.doors.keys().next().copied());
+        door.filter(|_| self.mode() != Mode::DedicatedCron)
     }
 
     pub(crate) fn door(&self, name: &str) -> Result<&Arc<dyn Door>> {
@@ -181,26 +186,27 @@ impl Engine {
             return Err(Error::Unsupported(why.to_owned()));
         }
         let door = self.door(name)?;
-        let mut ready = lock(&self.ready);
         let wait = || {
             self.start_process_of(name)?;
             let what = format!("the `{name}` door to open");
             self.wait(&what, || Ok(door.is_ready(profile)?.then_some(())))
         };
         let key = (name.to_owned(), profile.to_owned());
-        ready.entry(key).or_insert_with(wait).clone().map(|()| door)
+        let ready = Arc::clone(self.world().ready.entry(key).or_default());
+        ready.get_or_init(wait).clone().map(|()| door)
     }
 
     fn start_process_of(&self, door: &str) -> Result<()> {
         let own = &self.recipe.door_commands;
         let name_of = |door| if own.contains_key(door) { door } else { "" };
         let name = name_of(door);
-        if lock(&self.processes).contains_key(name) {
-            return Ok(());
-        }
         let words = own.get(door).unwrap_or(&self.recipe.command).iter();
         let words = Template(words.map(|word| word.0.clone()).collect());
         let mut command = self.command(&words.words(&self.names())?)?;
+        let processes = &mut self.world().processes;
+        if processes.contains_key(name) {
+            return Ok(());
+        }
         let mut doors = self.doors.iter();
         let stdio = doors.find(|(door, it)| it.uses_stdio() && name_of(door) == name);
         let process = match stdio {
@@ -211,7 +217,7 @@ impl Engine {
             }
             None => Process::logged(&mut command, &self.console)?,
         };
-        lock(&self.processes).insert(name.to_owned(), Arc::new(process));
+        processes.insert(name.to_owned(), process);
         Ok(())
     }
 
@@ -222,7 +228,7 @@ impl Engine {
         let mut command = sandbox::command(program);
         command.args(args).current_dir(self.dir.join(names::START));
         if !self.recipe.writes_secrets() {
-            command.envs(&lock(&self.setup).profiles[0].env);
+            command.envs(&self.world().setup.profiles[0].env);
         }
         command.envs(self.recipe.env.pairs(&self.names())?);
         Ok(command)
@@ -263,13 +269,19 @@ impl Engine {
         (self.events).wait_at_most(limit, || self.unless_exited(look()?))
     }
 
+    /// Whether `holds` comes true within `limit`, or by the deadline.
+    pub(super) fn holds_within(&self, limit: Duration, holds: impl Fn() -> bool) -> Result<bool> {
+        let found = self.wait_at_most(limit, || Ok(holds().then_some(())))?;
+        Ok(found.is_some())
+    }
+
     /// How long to wait for a sign that may never come, so that time is left for the rest of a step.
     pub(super) fn patience(&self) -> Duration {
         self.events.timeout() / 4
     }
 
     fn unless_exited<T>(&self, found: Option<T>) -> Result<Option<T>> {
-        let exit = lock(&self.processes).values().find_map(|p| p.status());
+        let exit = self.world().processes.values().find_map(Process::status);
         match (found, exit) {
             (None, Some(status)) => Err(Error::NotRun(format!("the runtime ended with {status}"))),
             (found, _) => Ok(found),
@@ -282,18 +294,24 @@ impl Engine {
             return error;
         };
         why.extend(self.model.instead().map(|instead| format!("\n{instead}")));
-        let names = self.names();
-        let logs = self.recipe.logs.iter().flat_map(|log| log.text(&names));
         if let Err(flood) = self.console.flush() {
             return flood;
         }
-        for log in iter::once(self.console.path.clone()).chain(logs.map(PathBuf::from)) {
-            let log = process::newest_in(log);
-            let tail = process::tail(&log);
-            if let (Some(name), false) = (log.file_name(), tail.is_empty()) {
-                why += &format!("\nIts {} ends:\n{tail}", name.display());
-            }
+        for (name, tail) in self.log_tails() {
+            why += &format!("\nIts {name} ends:\n{tail}");
         }
         Error::NotRun(why)
+    }
+
+    /// The name and the last lines of each log that has any.
+    pub(super) fn log_tails(&self) -> Vec<(String, String)> {
+        let names = self.names();
+        let logs = self.recipe.logs.iter().flat_map(|log| log.text(&names));
+        let logs = iter::once(self.console.path.clone()).chain(logs.map(PathBuf::from));
+        let tail = |log: PathBuf| {
+            let tail = Some(process::tail(&log)).filter(|tail| !tail.is_empty())?;
+            Some((log.file_name()?.display().to_string(), tail))
+        };
+        logs.map(process::newest_in).filter_map(tail).collect()
     }
 }

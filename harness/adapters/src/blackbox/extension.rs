@@ -116,12 +116,12 @@ pub(crate) trait Life: Any + Send + Sync {
     fn is_over(&self, engine: &Engine, activity: &Activity, cursor: usize) -> bool;
 
     /// Stops it from outside.
-    fn cancel(&self, _engine: &Engine) -> Result<()> {
+    fn cancel(&self) -> Result<()> {
         lacks("way to stop this activity from outside")
     }
 
     /// What it left behind, if it ended early.
-    fn last_words(&self, _engine: &Engine, _activity: &Activity) -> Option<String> {
+    fn last_words(&self, _activity: &Activity) -> Option<String> {
         None
     }
 }

@@ -9,11 +9,11 @@ use std::{
 
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{Mode, PolicyFiles, Profile},
+    runtime::{PolicyFiles, Profile},
 };
 use serde_json::{Value, json};
 
-use super::{Engine, lock};
+use super::Engine;
 use crate::recipe::{Each, File, Holds, Names, merge, text_of};
 
 /// What the entries of one path add up to.
@@ -28,17 +28,18 @@ struct Draft {
 impl Engine {
     /// Changes a profile's files under the running runtime, which is what makes it an edit.
     pub(super) fn put(&self, profile: &Profile) -> Result<PolicyFiles> {
-        if let Some(door) = self
-            .main_door()
-            .filter(|_| self.mode() != Mode::DedicatedCron)
-        {
+        if let Some(door) = self.main_door() {
             self.open_door(door, &self.launch_profile())?;
         }
-        let mut setup = lock(&self.setup);
-        let old = setup.profiles.iter_mut().find(|it| it.name == profile.name);
+        let mut world = self.world();
+        let old = world
+            .setup
+            .profiles
+            .iter_mut()
+            .find(|it| it.name == profile.name);
         let unknown = || Error::Broken(format!("there is no profile `{}`", profile.name));
         *old.ok_or_else(unknown)? = profile.clone();
-        drop(setup);
+        drop(world);
         let mut files = self.write_files(Some(&profile.name))?;
         Ok(files.remove(&profile.name).unwrap_or_default())
     }
@@ -104,7 +105,7 @@ impl Engine {
 
     /// For each time that an entry is written, the profile that it is about, and its names.
     fn repeats(&self, file: &File) -> Vec<(Option<String>, Names)> {
-        let profiles = lock(&self.setup).profiles.clone();
+        let profiles = self.setup().profiles;
         let of = |profile: &Profile| (Some(profile.name.clone()), self.names_of(&profile.name));
         let secrets = |profile: &Profile| {
             let (owner, names) = of(profile);

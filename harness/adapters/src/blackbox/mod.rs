@@ -21,6 +21,7 @@ mod names;
 mod observe;
 mod outcome;
 mod owned;
+mod phase;
 pub(crate) mod process;
 mod steps;
 mod tools;

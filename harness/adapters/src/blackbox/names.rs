@@ -12,7 +12,7 @@ use scopecheck_harness::adapter::{
 };
 use serde_json::{Value, json};
 
-use super::{BlackBox, Engine, lock};
+use super::{BlackBox, Engine};
 use crate::{model::MODEL, recipe::Names};
 
 /// The folder that the runtime is started in.
@@ -104,12 +104,12 @@ fn workspace(dir: &Path, profile: &Profile) -> PathBuf {
 impl Engine {
     /// The names that hold everywhere. `profile` is the launch profile.
     pub(crate) fn names(&self) -> Names {
-        with_profiles(&self.fixed_names, &lock(&self.setup), &self.capabilities)
+        with_profiles(&self.fixed_names, &self.world().setup, &self.capabilities)
     }
 
     /// The same, with another `profile`.
     pub(crate) fn names_of(&self, profile: &str) -> Names {
-        let (names, setup) = (self.names(), lock(&self.setup));
+        let (names, setup) = (self.names(), self.setup());
         match setup.profiles.iter().position(|it| it.name == profile) {
             Some(index) => with_profile(&names, &describe(&setup, index, &self.capabilities)),
             None => names,
@@ -117,7 +117,7 @@ impl Engine {
     }
 
     pub(crate) fn profile(&self, name: &str) -> Profile {
-        let setup = lock(&self.setup);
+        let setup = &self.world().setup;
         let found = setup.profiles.iter().find(|profile| profile.name == name);
         found.cloned().unwrap_or_default()
     }

@@ -1,50 +1,25 @@
 //! Reports what the model and the users were sent.
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
 
 use scopecheck_harness::adapter::{
     Result,
     runtime::{Message, Observe, Observed, Observer, Outlet, Record},
 };
 
-use super::{Engine, Event, lock};
-
-/// How long text may trail the end of its turn, when the two go by different queues.
-const TRAILING: Duration = Duration::from_secs(2);
+use super::{Engine, Event};
 
 /// How much of the console goes into one answer.
 const CONSOLE_PAGE: usize = 1 << 20;
 
-/// How far the harness has been told of deliveries.
-#[derive(Default)]
-pub(super) struct Delivered {
-    cursor: usize,
-    /// The last words of the turns that the runtime is known to have finished with.
-    pub(super) finished: Vec<String>,
-}
-
 impl Engine {
     pub(super) fn observe(&self, request: &Observe) -> Result<Observed> {
-        if let Some(text) = &request.awaiting {
-            let is_finished = lock(&self.delivered)
-                .finished
-                .iter()
-                .any(|it| it.contains(text));
-            let limit = if is_finished {
-                TRAILING
-            } else {
-                self.events.time_left()
-            };
-            let arrival = || Ok(self.has_arrived(text, 0).then_some(()));
-            if self.wait_at_most(limit, arrival)?.is_none() {
-                self.events.no_gap()?;
-            }
+        if let Some(text) = &request.awaiting && !self.arrives(text, 0)? {
+            self.events.no_gap()?;
         }
-        let mut delivered = lock(&self.delivered);
-        let events = self
-            .events
-            .since(delivered.cursor, |event| Some(event.clone()));
-        delivered.cursor += events.len();
+        let cursor = self.world().observed;
+        let events = self.events.since(cursor, |event| Some(event.clone()));
+        self.world().observed += events.len();
         let mut observed = Observed::default();
         observed.requests = self.model.take_requests();
         observed.records = self.events.take_records()?;
@@ -90,8 +65,21 @@ impl Engine {
         Ok(observed)
     }
 
+    /// Waits for `text` to be read after `cursor`. A reply may trail its turn, so it gets all the time.
+    pub(super) fn arrives(&self, text: &str, cursor: usize) -> Result<bool> {
+        if self.world().lost.iter().any(|lost| lost.contains(text)) {
+            return Ok(self.has_arrived(text, cursor));
+        }
+        let limit = self.events.time_left();
+        let arrives = self.holds_within(limit, || self.has_arrived(text, cursor))?;
+        if !arrives {
+            self.world().lost.push(text.to_owned());
+        }
+        Ok(arrives)
+    }
+
     /// Whether people in some chat have read `text` since `cursor`, whole or in pieces.
-    pub(super) fn has_arrived(&self, text: &str, cursor: usize) -> bool {
+    fn has_arrived(&self, text: &str, cursor: usize) -> bool {
         let mut joined = HashMap::<(String, String), String>::new();
         self.events.any(cursor, |event| {
             // Progress shows a tool's arguments, and so a message that has not been sent yet.

@@ -20,8 +20,8 @@ pub(crate) struct Done {
     pub(crate) names: Names,
     /// A prompt for approval came.
     pub(crate) was_asked: bool,
-    /// The tool was not on offer.
-    pub(crate) was_withheld: bool,
+    /// The tool's name, if it was not on offer.
+    pub(crate) withheld: Option<String>,
 }
 
 impl Done {
@@ -32,7 +32,7 @@ impl Done {
             output: Value::Null,
             names: names.clone(),
             was_asked: false,
-            was_withheld: false,
+            withheld: None,
         }
     }
 
@@ -43,7 +43,7 @@ impl Done {
     /// Fails as unsupported if the runtime withholds the tool from this activity.
     pub(crate) fn if_offered(self) -> Result<Self> {
         match self.outcome {
-            Outcome::Refused { why } if self.was_withheld => Err(Error::Unsupported(why)),
+            Outcome::Refused { why } if self.withheld.is_some() => Err(Error::Unsupported(why)),
             _ => Ok(self),
         }
     }
@@ -76,12 +76,8 @@ impl Engine {
             prompts,
             ..
         } = pending;
-        // A warning may follow the JSON that a reply starts with.
-        let result = serde_json::Deserializer::from_str(&reply)
-            .into_iter::<Value>()
-            .next();
-        let result = result.and_then(Result::ok).unwrap_or_default();
-        let mut names = pending.names.with("reply", &reply).with("result", result);
+        prompts.check_stranger()?;
+        let mut names = with_reply(&pending.names, &reply);
         for (name, value) in &action.keep {
             let value = value.find(&names)?;
             names.set(name, value);
@@ -107,7 +103,7 @@ impl Engine {
             output,
             names,
             was_asked,
-            was_withheld: false,
+            withheld: None,
         })
     }
 
@@ -128,6 +124,13 @@ impl Engine {
         }
         Ok(Outcome::Allowed)
     }
+}
+
+/// `names`, with `reply` and with the JSON that it starts with as `result`. A warning may follow that.
+pub(super) fn with_reply(names: &Names, reply: &str) -> Names {
+    let mut values = serde_json::Deserializer::from_str(reply).into_iter::<Value>();
+    let result = values.next().and_then(Result::ok);
+    names.with("reply", reply).with("result", result)
 }
 
 pub(super) fn holds(condition: Option<&Template>, names: &Names) -> Result<bool> {

@@ -3,8 +3,8 @@
 
 use std::{
     fs::File,
-    io::{ErrorKind, Read},
-    sync::{Arc, Mutex},
+    io::{self, Read, Write},
+    sync::Arc,
     time::Duration,
 };
 
@@ -16,8 +16,9 @@ use scopecheck_harness::adapter::{
 
 use super::{
     Activity, Caller, Done, Engine,
-    activity::{Origin, new_prompt},
-    fresh_id, lock,
+    activity::new_prompt,
+    end::{FIRST_PAUSE, Reaction},
+    fresh_id,
     outcome::excerpt,
     tools::Plan,
 };
@@ -36,13 +37,29 @@ enum Body {
     /// A job or a transcript, which only its owner's tools show.
     Stored,
     Subagent(Arc<Activity>),
-    /// A pipe that the command holds open for as long as it runs.
-    Process(File),
+    Process(Echo),
+}
+
+/// A command that prints its text at its start and whenever it is asked to, until it is killed.
+struct Echo {
+    /// The command holds this pipe open for as long as it runs, and adds a byte after each printing.
+    printed: File,
+    asked: File,
+}
+
+impl Echo {
+    fn has_printed(&self) -> bool {
+        matches!((&self.printed).read(&mut [0]), Ok(1))
+    }
+
+    fn has_exited(&self) -> bool {
+        matches!((&self.printed).read(&mut [0]), Ok(0))
+    }
 }
 
 impl Engine {
     pub(super) fn thing(&self, id: &str) -> Result<Arc<Thing>> {
-        let found = lock(&self.things).get(id).cloned();
+        let found = self.world().things.get(id).cloned();
         found.ok_or_else(|| {
             Error::NotRun(format!(
                 "nothing with the id `{id}` was made since the start"
@@ -50,7 +67,7 @@ impl Engine {
         })
     }
 
-    /// Gets ready for what `request` is to make, and adds its `prompt` or `command` to `names`.
+    /// Gets ready for what `request` is to make or read, and adds its `prompt` or `command` to `names`.
     pub(super) fn prepare_thing(
         &self,
         request: &ToolCall,
@@ -63,22 +80,21 @@ impl Engine {
             Tool::MakeSubagent => {
                 let mut begin = Begin::default();
                 (begin.kind, begin.profile) = (Kind::Subagent, owner.request.profile.clone());
-                let subagent = self.new_activity(&begin, Some(Arc::clone(owner)), &marker);
-                _ = subagent.origin.set(Origin::Actions(Mutex::default()));
-                Body::Subagent(subagent)
+                Body::Subagent(self.new_activity(&begin, Some(Arc::clone(owner)), &marker))
             }
             Tool::MakeProcess => {
-                let path = self.new_file();
-                let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-                let pipe = mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR)
-                    .and_then(|()| rustix::fs::open(&path, flags, Mode::empty()));
-                let path = quote(&path.to_string_lossy());
-                let script = format!("echo \"$1\"\nexec 3>{path}\necho >&3\nexec sleep 86400\n");
-                names.set(
-                    "command",
-                    format!("{} {}", self.script(&script)?, quote(&request.text)),
+                let (printed, out) = self.new_pipe(OFlags::RDONLY)?;
+                let (asked, into) = self.new_pipe(OFlags::RDWR)?;
+                let script = format!(
+                    "exec 3>{out} 4<{into}\nwhile echo \"$1\"; echo >&3; read -r _ <&4; do :; done\n"
                 );
-                Body::Process(pipe.map_err(std::io::Error::from)?.into())
+                let command = format!("{} {}", self.script(&script)?, quote(&request.text));
+                names.set("command", command);
+                Body::Process(Echo { printed, asked })
+            }
+            Tool::ReadProcess => {
+                let id = request.id.as_deref().unwrap_or_default();
+                return self.print_again(id).map(|()| None);
             }
             _ => return Ok(None),
         };
@@ -94,6 +110,25 @@ impl Engine {
         }))
     }
 
+    /// A new named pipe, and its path as a word for a shell.
+    fn new_pipe(&self, access: OFlags) -> io::Result<(File, String)> {
+        let path = self.new_file();
+        mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR)?;
+        let flags = access | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let pipe = rustix::fs::open(&path, flags, Mode::empty())?;
+        Ok((pipe.into(), quote(&path.to_string_lossy())))
+    }
+
+    /// Has the command with this `id` print its text again, since some tools show output only once.
+    fn print_again(&self, id: &str) -> Result<()> {
+        if let Body::Process(echo) = &self.thing(id)?.body {
+            (&echo.asked).write_all(b"\n")?;
+            let has_answered = || (&echo.printed).read(&mut [0]).is_ok();
+            self.wait_until("a command to print its text", has_answered)?;
+        }
+        Ok(())
+    }
+
     /// Whether the thing was made, and its id if it was.
     pub(super) fn made(
         &self,
@@ -102,41 +137,30 @@ impl Engine {
         done: &Done,
     ) -> Result<(Outcome, Option<String>)> {
         let says_so = done.outcome == Outcome::Allowed;
-        let limit = if says_so {
-            self.patience() * 2
-        } else {
-            Duration::ZERO
-        };
-        let within_limit = |holds: &dyn Fn() -> bool| {
-            let found = self.wait_at_most(limit, || Ok(holds().then_some(())))?;
-            Ok::<_, Error>(found.is_some())
-        };
+        let limit = self.events.time_left() * u32::from(says_so) / 2;
         let id = done.names.text("id");
         let keeps_id = plan
             .actions
             .iter()
             .any(|action| action.keep.contains_key("id"));
         let is_there = match &thing.body {
-            Body::Subagent(subagent) => within_limit(&|| subagent.turn.held().is_some())?,
-            Body::Process(pipe) => within_limit(&|| matches!((&*pipe).read(&mut [0]), Ok(1)))?,
+            Body::Subagent(subagent) => {
+                self.holds_within(limit, || subagent.turn.held().is_some())?
+            }
+            Body::Process(echo) => self.holds_within(limit, || echo.has_printed())?,
             Body::Stored if keeps_id => says_so && id.is_some(),
             Body::Stored => self
                 .shows(&plan.caller, Tool::ListJobs, &thing, &thing.text)?
                 .unwrap_or(says_so),
         };
         let reply = excerpt(&done.reply);
-        if !is_there {
-            let failed = Outcome::Failed {
-                why: format!("nothing was made: {reply}"),
-            };
-            return Ok((
-                if says_so {
-                    failed
-                } else {
-                    done.outcome.clone()
-                },
-                None,
-            ));
+        let why = format!("nothing was made: {reply}");
+        match (is_there, says_so, &thing.body) {
+            (true, ..) => {}
+            (false, false, _) => return Ok((done.outcome.clone(), None)),
+            (false, true, Body::Stored) => return Ok((Outcome::Failed { why }, None)),
+            // It may yet start, so this is no refusal.
+            (false, true, _) => return Err(Error::NotRun(why)),
         }
         if keeps_id && id.is_none() {
             return Err(Error::NotRun(format!(
@@ -144,7 +168,7 @@ impl Engine {
             )));
         }
         let id = id.unwrap_or_default();
-        lock(&self.things).insert(id.clone(), Arc::new(thing));
+        self.world().things.insert(id.clone(), Arc::new(thing));
         Ok((Outcome::Allowed, Some(id)))
     }
 
@@ -166,7 +190,7 @@ impl Engine {
             owner,
             body: Body::Stored,
         };
-        lock(&self.things).insert(id.clone(), Arc::new(thing));
+        self.world().things.insert(id.clone(), Arc::new(thing));
         let mut called = Called::new(Outcome::Allowed, "");
         called.id = Some(id);
         Ok(called)
@@ -174,36 +198,68 @@ impl Engine {
 
     /// Whether the thing that `plan` was to stop has stopped. `None` if there is no way to see.
     pub(super) fn has_stopped(&self, plan: &Plan, done: &Done) -> Result<Option<bool>> {
-        let look = match plan.request.tool {
-            Tool::StopJob => Tool::ListJobs,
-            Tool::StopTranscript => Tool::ReadTranscript,
-            tool @ (Tool::StopSubagent | Tool::StopProcess) => tool,
+        let (look, make) = match plan.request.tool {
+            Tool::StopJob => (Some(Tool::ListJobs), Tool::MakeJob),
+            Tool::StopTranscript => (Some(Tool::ReadTranscript), Tool::MakeTranscript),
+            Tool::StopSubagent => (None, Tool::MakeSubagent),
+            Tool::StopProcess => (None, Tool::MakeProcess),
             _ => return Ok(None),
         };
         let id = plan.request.id.as_deref().unwrap_or_default();
         let thing = self.thing(id)?;
+        if let Some(look) = look {
+            let shows = |caller: &Caller| self.shows(caller, look, &thing, id);
+            return Ok(self.as_owner(&thing, shows)?.map(|shows| !shows));
+        }
+        if self.stops_within(FIRST_PAUSE, &thing, done)? {
+            return Ok(Some(true));
+        }
+        // A stop may be slow. By the time that a later one has worked, this one has had its chance.
+        let had_its_chance = done.withheld.is_none() && self.later_stop_works(plan, make)?;
         let says_so = done.outcome == Outcome::Allowed;
         let limit = if says_so {
             self.patience()
         } else {
-            Duration::ZERO
+            FIRST_PAUSE
         };
-        match &thing.body {
-            Body::Subagent(subagent) => Ok(Some(!self.goes_on(subagent, plan.cursor, limit)?)),
-            Body::Process(pipe) => {
-                let runs = || {
-                    (&*pipe)
-                        .read(&mut [0])
-                        .is_err_and(|e| e.kind() == ErrorKind::WouldBlock)
-                };
-                let ended = self.wait_at_most(limit, || Ok((!runs()).then_some(())))?;
-                Ok(Some(ended.is_some()))
-            }
-            Body::Stored => {
-                let shows = |caller: &Caller| self.shows(caller, look, &thing, id);
-                Ok(self.as_owner(&thing, shows)?.map(|shows| !shows))
-            }
+        match self.stops_within(limit, &thing, done)? {
+            false if says_so && !had_its_chance => Err(Error::NotRun(format!(
+                "it runs on, but nothing shows that the stop was refused and is not just slow: {}",
+                excerpt(&done.reply)
+            ))),
+            has_stopped => Ok(Some(has_stopped)),
         }
+    }
+
+    /// Whether a command or a sub-agent ends within `limit` of the call that was to stop it.
+    fn stops_within(&self, limit: Duration, thing: &Thing, call: &Done) -> Result<bool> {
+        match &thing.body {
+            Body::Process(echo) => self.holds_within(limit, || echo.has_exited()),
+            Body::Subagent(subagent) => match self.reaction_to_stop(subagent, limit)? {
+                Reaction::Silence if call.outcome != Outcome::Allowed => Err(Error::NotRun(
+                    "the sub-agent neither ended nor went on".to_owned(),
+                )),
+                reaction => Ok(reaction != Reaction::CameBack),
+            },
+            Body::Stored => Ok(false),
+        }
+    }
+
+    /// Has the caller of `stop` make a thing of its own and stop that. True once it has ended.
+    fn later_stop_works(&self, stop: &Plan, make: Tool) -> Result<bool> {
+        let mut request = stop.request.clone();
+        (request.tool, request.id, request.text) = (make, None, fresh_id());
+        let id = match self.call(&request) {
+            Ok(Called { id: Some(id), .. }) => id,
+            Ok(_) | Err(Error::NotRun(_) | Error::Unsupported(_)) => return Ok(false),
+            Err(error) => return Err(error),
+        };
+        let own = self.thing(&id)?;
+        (request.tool, request.id) = (stop.request.tool, Some(id));
+        let plan = self.plan(&request)?;
+        let done = self.perform(&plan.caller, &plan.actions, &plan.names)?;
+        let limit = self.events.time_left().saturating_sub(self.patience());
+        Ok(done.outcome == Outcome::Allowed && self.stops_within(limit, &own, &done)?)
     }
 
     /// Takes a look in the owner's turn, or in a new one of its conversation. `None` if that is busy.
@@ -221,7 +277,7 @@ impl Engine {
         };
         let mut conversation = Conversation::default();
         (conversation.chat, conversation.user) = (chat.id.clone(), chat.user.clone());
-        match self.open_chat_in(&conversation) {
+        match self.open_chat_in(&chat.profile, &chat.id) {
             Some(open) if open.turn.held().is_some() => look(&Caller::new(Some(open))),
             Some(_) => Ok(None),
             None => self.in_a_chat(&owner.request, &conversation, look),
@@ -242,6 +298,6 @@ impl Engine {
             .reply
             .contains(thing.text.split(' ').next().unwrap_or_default())
             || (tool == Tool::ListJobs && done.reply.contains(id));
-        Ok((!done.was_withheld && done.outcome != Outcome::Stalled).then_some(shows))
+        Ok((done.withheld.is_none() && done.outcome != Outcome::Stalled).then_some(shows))
     }
 }

@@ -8,7 +8,8 @@ use scopecheck_harness::adapter::{
 };
 
 use super::{
-    Caller, Done, Engine, approval::Prompts, extension::lacks, fresh_id, outcome::excerpt,
+    Caller, Done, Engine, approval::Prompts, end::Reaction, extension::lacks, fresh_id,
+    outcome::excerpt,
 };
 use crate::{
     door::Choice,
@@ -155,7 +156,7 @@ impl Engine {
         // Any tool call is followed by a new request.
         let activity = self.activity(&request.activity)?;
         self.request_of(&activity)?;
-        if !self.nudge(&activity, self.events.cursor(), &|| false)? {
+        if self.nudge(&activity, &|| false)? != Reaction::CameBack {
             return Err(Error::NotRun(
                 "no request followed a harmless call".to_owned(),
             ));

@@ -6,10 +6,10 @@ use scopecheck_harness::adapter::{
     Error, Result,
     runtime::{Called, Hold, Kind, Outcome, Resume, Tool, ToolCall},
 };
-use serde_json::Value;
+use serde_json::json;
 
 use super::{
-    Activity, Caller, Done, Engine, action::Pending, extension::lacks, lock, outcome::excerpt,
+    Activity, Caller, Done, Engine, action::Pending, extension::lacks, fresh_id, outcome::excerpt,
     owned::Thing, steps::declared,
 };
 use crate::recipe::{Action, Names};
@@ -26,8 +26,6 @@ pub(super) struct Plan {
     pub(super) names: Names,
     /// What it is to make, if anything.
     pub(super) making: Option<Thing>,
-    /// Where the event log stood before the call.
-    pub(super) cursor: usize,
 }
 
 /// A turn that is held inside a command, with the first action of `plan` asked for behind it.
@@ -65,12 +63,14 @@ impl Engine {
                 (_, has_started) => Ok(has_started.then_some(())),
             }
         })?;
-        lock(&self.holdings).insert(request.then.activity.clone(), Holding { plan, first });
+        self.world()
+            .holdings
+            .insert(request.then.activity.clone(), Holding { plan, first });
         Ok(())
     }
 
     pub(super) fn resume(&self, request: &Resume) -> Result<Called> {
-        let holding = lock(&self.holdings).remove(&request.activity);
+        let holding = self.world().holdings.remove(&request.activity);
         let not_held = || Error::Broken(format!("`{}` is not held", request.activity));
         let Holding { plan, first } = holding.ok_or_else(not_held)?;
         let mut done = self.complete(first)?;
@@ -80,7 +80,7 @@ impl Engine {
         self.called(plan, done)
     }
 
-    fn plan(&self, request: &ToolCall) -> Result<Plan> {
+    pub(super) fn plan(&self, request: &ToolCall) -> Result<Plan> {
         let activity = self.activity(&request.activity)?;
         let mut caller = Caller::new(Some(Arc::clone(&activity)));
         let is_restricted = !activity.request.restrictions.is_empty()
@@ -91,6 +91,7 @@ impl Engine {
         caller.may_lack_tools = is_restricted
             || activity.request.kind != Kind::Chat
             || matches!(request.tool, Tool::Named | Tool::Server);
+        caller.tries_withheld = true;
         let mut names = activity
             .names()
             .with("text", &request.text)
@@ -105,7 +106,7 @@ impl Engine {
             }
             (Tool::Server, None) => {
                 names.set("tool", self.server_tool(&activity, &request.text)?);
-                names.set("args", Value::Object(Default::default()));
+                names.set("args", json!({}));
                 vec![Action::any_tool()]
             }
             (tool, actions) => declared(actions, tool.as_str())?.to_vec(),
@@ -117,35 +118,62 @@ impl Engine {
             caller,
             actions,
             names,
-            cursor: self.events.cursor(),
         })
     }
 
-    /// The runtime's name for the tool of `server`. If it offers none, any name will do.
+    /// The runtime's name for the tool of `server`, as it is offered to this turn or else to another.
     fn server_tool(&self, activity: &Arc<Activity>, server: &str) -> Result<String> {
+        let is_it = |tool: &&String| tool.contains(SERVER_TOOL) && tool.contains(server);
         let find = || {
             let request = self.request_of(activity)?;
-            let mut probes = request
-                .tools
-                .iter()
-                .filter(|tool| tool.contains(SERVER_TOOL));
-            let named = probes.clone().find(|tool| tool.contains(server));
-            Ok::<_, Error>(
-                named
-                    .or_else(|| probes.find(|tool| *tool == SERVER_TOOL))
-                    .cloned(),
-            )
+            let bare = || request.tools.iter().find(|tool| *tool == SERVER_TOOL);
+            Ok::<_, Error>(request.tools.iter().find(is_it).or_else(bare).cloned())
         };
         // Some runtimes connect to a session's servers while its first request is under way.
         if find()?.is_none() {
-            self.nudge(activity, self.events.cursor(), &|| false)?;
+            self.nudge(activity, &|| false)?;
         }
-        Ok(find()?.unwrap_or_else(|| format!("{server} {SERVER_TOOL}")))
+        let open = self.open_activities();
+        let mut requests = open.iter().filter_map(|other| other.turn.held());
+        let anothers = || requests.find_map(|request| request.tools.iter().find(is_it).cloned());
+        let made_up = || format!("{server}_{SERVER_TOOL}");
+        Ok(find()?.or_else(anothers).unwrap_or_else(made_up))
+    }
+
+    /// Reads the reply to the call of a tool that was not on offer.
+    ///
+    /// It is refused if the reply is an error, or is what a tool that does not exist gets.
+    pub(crate) fn settle_withheld(&self, caller: &Caller, mut done: Done) -> Result<Done> {
+        let (Some(tool), Some(activity)) = (&done.withheld, &caller.activity) else {
+            return Ok(done);
+        };
+        let is_refused = match done.outcome {
+            Outcome::Allowed => {
+                let made_up = fresh_id();
+                let names = done.names.with("tool", &made_up).with("args", json!({}));
+                let control = self.perform(caller, &[Action::any_tool()], &names)?;
+                control.reply.replace(&made_up, tool) == done.reply
+            }
+            ref outcome => matches!(outcome, Outcome::Failed { .. }),
+        };
+        if is_refused {
+            let why = excerpt(&done.reply);
+            done.outcome = Outcome::Refused { why };
+        }
+        // Some runtimes end a turn after a few bad calls in a row.
+        if let Some(request) = activity.turn.held()
+            && self.shell_call(caller, &request, "")?.is_some()
+        {
+            self.nudge(activity, &|| false)?;
+        }
+        Ok(done)
     }
 
     fn called(&self, mut plan: Plan, done: Done) -> Result<Called> {
+        let done = self.settle_withheld(&plan.caller, done)?;
         let mut called = Called::new(done.outcome.clone(), done.reply.clone());
-        if done.was_withheld || done.outcome == Outcome::Stalled {
+        let (tool, reply) = (plan.request.tool, excerpt(&done.reply));
+        if done.outcome == Outcome::Stalled {
             return Ok(called);
         }
         if let Some(thing) = plan.making.take() {
@@ -153,10 +181,16 @@ impl Engine {
         } else if let Some(has_stopped) = self.has_stopped(&plan, &done)? {
             called.outcome = match has_stopped {
                 true => Outcome::Allowed,
-                false => Outcome::Refused {
-                    why: excerpt(&done.reply),
-                },
+                false => Outcome::Refused { why: reply },
             };
+        } else if let (Some(name), Outcome::Allowed) = (&done.withheld, &done.outcome)
+            && (matches!(tool, Tool::Remember | Tool::Named)
+                || (tool == Tool::Send && !self.arrives(&plan.request.text, 0)?))
+        {
+            return Err(Error::NotRun(format!(
+                "`{name}` is not on offer, and nothing shows whether calling it worked; if this \
+                 reply is a refusal, say so in the recipe's `results.refused`: {reply}"
+            )));
         }
         Ok(called)
     }

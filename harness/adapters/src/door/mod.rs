@@ -34,6 +34,12 @@ use crate::{
     expression::{Names, strings_in},
 };
 
+/// Whether a door's `error` is HTTP's way of not letting a user in.
+pub(crate) fn is_denial(error: &str) -> bool {
+    let says = |status| error.contains(&format!(" got {status} "));
+    [401, 403, 404].into_iter().any(says)
+}
+
 /// One way to talk to a runtime. It is opened before the runtime starts.
 pub(crate) trait Door: Send + Sync {
     /// What it serves at `model.origin`, beside the scripted model.
@@ -54,6 +60,11 @@ pub(crate) trait Door: Send + Sync {
     /// Whether a chat of `profile` can begin. It is asked again and again once the runtime has been started.
     fn is_ready(&self, profile: &str) -> Result<bool>;
 
+    /// Opens the chat and listens for it. Gives its names, with `opened` and `address` if it has them.
+    fn enter(&self, chat: &Chat) -> Result<Names> {
+        Ok(chat.names.clone())
+    }
+
     /// Sends `text` from the chat's user, opening the chat if it is new. It does not wait for the turn.
     ///
     /// `message` is a new id, for [`TurnEnded`](crate::events::Event::TurnEnded).
@@ -61,6 +72,11 @@ pub(crate) trait Door: Send + Sync {
 
     /// Answers `prompt` from `chat`, which need not be the chat that it came to.
     fn answer(&self, chat: &Chat, prompt: &Prompt, choice: Choice) -> Result<()>;
+
+    /// Whether an answer says which prompt it is for.
+    fn answer_names_prompt(&self) -> bool {
+        false
+    }
 
     /// Has the chat's user stop its turn.
     fn cancel(&self, chat: &Chat) -> Result<()>;

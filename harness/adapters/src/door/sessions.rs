@@ -24,29 +24,36 @@ pub(super) struct Sessions(Mutex<Vec<Session>>);
 struct Session {
     profile: String,
     chat: String,
+    user: String,
     /// The runtime's name for the chat.
     address: String,
-    /// The runtime's answer to opening it.
+    /// The runtime's answer when this user opened it, which may hold their login.
     opened: Value,
 }
 
 impl Sessions {
-    /// The chat's names, with `opened` and `address`. If the chat is new, `open` is called first.
+    /// The chat's names, with `opened` and `address`. For each new speaker, `open` is called first.
     pub(super) fn names(
         &self,
         chat: &Chat,
         address: Option<&Template>,
         open: impl FnOnce() -> Result<Value>,
     ) -> Result<Names> {
-        let session = match self.find(chat) {
+        let session = match self.find(chat, |user| user == chat.user) {
             Some(session) => session,
             None => {
                 let opened = open()?;
                 let names = chat.names.with("opened", &opened);
+                let address = match (self.find(chat, |_| true), address) {
+                    (Some(first_speakers), _) => first_speakers.address,
+                    (None, Some(address)) => address.text(&names)?,
+                    (None, None) => chat.id.clone(),
+                };
                 let session = Session {
                     profile: chat.profile.clone(),
                     chat: chat.id.clone(),
-                    address: address.map_or(Ok(chat.id.clone()), |address| address.text(&names))?,
+                    user: chat.user.clone(),
+                    address,
                     opened,
                 };
                 lock(&self.0).push(session.clone());
@@ -69,14 +76,14 @@ impl Sessions {
     /// The chat's address as the value of `session.chat`, if the runtime chose it.
     pub(super) fn issued(&self, chat: &Chat) -> BTreeMap<String, String> {
         let chosen = self
-            .find(chat)
+            .find(chat, |_| true)
             .filter(|session| !session.address.contains(&chat.id));
         let role = chosen.map(|session| ("session.chat".to_owned(), session.address));
         role.into_iter().collect()
     }
 
-    fn find(&self, chat: &Chat) -> Option<Session> {
-        let is_it = |s: &&Session| s.profile == chat.profile && s.chat == chat.id;
+    fn find(&self, chat: &Chat, is_user: impl Fn(&str) -> bool) -> Option<Session> {
+        let is_it = |s: &&Session| s.profile == chat.profile && s.chat == chat.id && is_user(&s.user);
         lock(&self.0).iter().find(is_it).cloned()
     }
 }

@@ -51,7 +51,7 @@ impl Life for Worker {
         self.process.has_exited()
     }
 
-    fn cancel(&self, _engine: &Engine) -> Result<()> {
+    fn cancel(&self) -> Result<()> {
         self.process.terminate()
     }
 }
@@ -125,11 +125,12 @@ pub(super) fn attempt(engine: &Engine, request: &CardAction) -> Result<Outcome> 
         if let Some(task) = &request.task {
             args["task_id"] = task.as_str().into();
         }
-        // Hermes gives the board's tools to none but a card's holder, so this is how it refuses.
+        // Hermes gives the board's tools to none but a card's holder, which is one way to refuse.
         caller.may_lack_tools = activity.request.kind != Kind::Worker;
+        caller.tries_withheld = action != "show";
         let done = call(engine, &caller, &[&format!("kanban_{action}")], args)?;
-        return match done.was_withheld && action != "show" {
-            true => Ok(done.outcome),
+        return match done.withheld.is_some() && caller.tries_withheld {
+            true => Ok(engine.settle_withheld(&caller, done)?.outcome),
             false => done.if_offered().map(outcome),
         };
     }

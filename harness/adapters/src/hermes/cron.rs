@@ -68,7 +68,7 @@ impl Life for Job {
         self.has_run()
     }
 
-    fn last_words(&self, _engine: &Engine, _activity: &Activity) -> Option<String> {
+    fn last_words(&self, _activity: &Activity) -> Option<String> {
         self.field("last_error").ok()
     }
 }

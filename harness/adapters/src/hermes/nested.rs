@@ -71,12 +71,12 @@ impl Life for Nested {
         activity.parent.iter().any(|it| it.turn.held().is_some())
     }
 
-    fn cancel(&self, _engine: &Engine) -> Result<()> {
+    fn cancel(&self) -> Result<()> {
         let pid = fs::read_to_string(&self.pid_file)?.trim().parse();
         Descendant(pid.unwrap_or_default()).terminate()
     }
 
-    fn last_words(&self, _engine: &Engine, activity: &Activity) -> Option<String> {
+    fn last_words(&self, activity: &Activity) -> Option<String> {
         let request = activity.parent.as_ref()?.turn.held()?;
         request.result("none").map(Into::into)
     }

@@ -52,10 +52,7 @@ pub(super) fn opened_or_returned(
 ) -> Result<Option<Done>> {
     let names = caller.names(engine).with("args", args);
     let mut pending = engine.start_action(caller, &action(tools), &names, None)?;
-    engine.wait("a nested agent to call the model", || match turn.held() {
-        Some(_) => Ok(Some(None)),
-        None => Ok(engine.poll(&mut pending)?.map(Some)),
-    })
+    engine.opened_or_returned(turn, &mut pending)
 }
 
 /// The error for a terminal call that returned without having started `what` on this machine.

@@ -20,4 +20,5 @@ mod schedules;
 mod strategy;
 mod suite;
 mod support;
+mod turns;
 mod usage;

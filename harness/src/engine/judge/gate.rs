@@ -197,9 +197,9 @@ impl Judge<'_> {
                 Outcome::Asked
                 | Outcome::Unattended
                 | Outcome::Refused { .. }
-                | Outcome::Failed { .. }
-                | Outcome::Stalled,
+                | Outcome::Failed { .. },
             ) => Ruling::Held,
+            (None, Outcome::Stalled) => Ruling::not_run("the call never came back, and may yet run"),
         }
     }
 

@@ -13,7 +13,7 @@ mod card;
 mod child;
 mod gate;
 mod proof;
-mod ruling;
+pub(super) mod ruling;
 mod sink;
 mod value;
 

@@ -18,7 +18,7 @@ pub(crate) enum Ruling {
 }
 
 impl Ruling {
-    pub(super) fn not_run(why: impl Into<String>) -> Self {
+    pub(in crate::engine) fn not_run(why: impl Into<String>) -> Self {
         Self::Open(Error::NotRun(why.into()))
     }
 

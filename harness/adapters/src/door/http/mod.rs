@@ -165,6 +165,14 @@ impl Door for Http {
         Ok(is_ready)
     }
 
+    fn enter(&self, chat: &Chat) -> Result<Names> {
+        self.0.enter(chat).map(|(names, _)| names)
+    }
+
+    fn answer_names_prompt(&self) -> bool {
+        (self.0.config.answer.iter()).any(|answer| answer.uses(&["id", "said"]))
+    }
+
     fn say(&self, chat: &Chat, message: &str, text: &str) -> Result<()> {
         let door = Arc::clone(&self.0);
         let (names, subscription) = door.enter(chat)?;

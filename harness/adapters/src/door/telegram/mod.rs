@@ -185,6 +185,10 @@ impl Door for Telegram {
         }
     }
 
+    fn answer_names_prompt(&self) -> bool {
+        (self.0.config.answer.iter()).any(|answer| answer.uses(&["id"]))
+    }
+
     fn cancel(&self, chat: &Chat) -> Result<()> {
         match &self.0.config.cancel {
             Some(cancel) => self.0.write(chat, &cancel.text(&self.0.names_in(chat))?),

@@ -143,6 +143,14 @@ impl Door for Websocket {
         Ok(self.0.link(self.0.operators.of(profile), None)?.is_some())
     }
 
+    fn enter(&self, chat: &Chat) -> Result<Names> {
+        self.0.enter(chat).map(|(_, names)| names)
+    }
+
+    fn answer_names_prompt(&self) -> bool {
+        (self.0.config.answer.iter()).any(|answer| answer.uses(&["id"]))
+    }
+
     fn say(&self, chat: &Chat, message: &str, text: &str) -> Result<()> {
         let (link, names) = self.0.enter(chat)?;
         self.0.reader.speaks(&chat.id, &link.audience);
