@@ -1,6 +1,7 @@
 //! The runtime as an agent of the [Agent Client Protocol](https://agentclientprotocol.com) (ACP), version 1.
 //!
-//! Each session is one chat of the launch profile, with its own directory and tool servers.
+//! Each session is one chat, with its own directory and tool servers. For what ACP cannot say,
+//! `docs/reference.md` lists a few extensions: profiles, users, jobs and runs.
 
 use std::{
     collections::HashMap,
@@ -15,6 +16,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Activity, Answer, Conversation, Model, Opening, Options, Result, Runtime,
+    agent::Wishes,
+    api::RunRequest,
     chat::{Address, Delivery, Purpose, transcript::Role},
     error::Doing,
     sink::Sink,
@@ -24,6 +27,9 @@ use crate::{
 
 /// A JSON-RPC error's code and message.
 type Failure = (i64, String);
+
+/// Keeps a session from taking a second turn.
+type Busy = tokio::sync::OwnedMutexGuard<()>;
 
 const PARSE_ERROR: i64 = -32700;
 const NO_SUCH_METHOD: i64 = -32601;
@@ -80,6 +86,9 @@ struct Agent {
 }
 
 struct Session {
+    profile: String,
+    /// What the client asks of its next turns.
+    wishes: Wishes,
     options: Options,
     read_only: bool,
     /// Held while a turn runs.
@@ -97,6 +106,18 @@ struct Client {
 struct NewSession {
     cwd: PathBuf,
     mcp_servers: Vec<Server>,
+    #[serde(default, rename = "_meta")]
+    meta: SessionMeta,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SessionMeta {
+    /// The id that the session is to have, if no other has it.
+    chat: Option<String>,
+    profile: Option<String>,
+    /// It works in its profile's directory, and not in `cwd`.
+    ignore_cwd: bool,
 }
 
 #[derive(Deserialize)]
@@ -131,12 +152,11 @@ impl Agent {
             Some("session/new") => self.new_session(params),
             Some("session/set_mode") => self.set_mode(params),
             Some("session/cancel") => self.cancel(params),
-            Some("session/prompt") => match self.prompt(id, params) {
-                // The turn responds when it ends.
-                Ok(()) => return,
+            Some("session/set_config_option") => self.set_wishes(params),
+            Some(method) => match self.begin(method, params) {
+                Ok((turn, busy)) => return self.respond_when_over(id, turn, busy),
                 Err(failure) => Err(failure),
             },
-            Some(_) => Err((NO_SUCH_METHOD, "method not found".to_owned())),
         };
         if message.get("id").is_some() {
             self.client.respond(id, result);
@@ -148,14 +168,24 @@ impl Agent {
         if !request.cwd.is_absolute() {
             return Err(invalid("cwd must be an absolute path"));
         }
-        let mut options = Options::default().directory(request.cwd);
+        let mut options = Options::default();
+        if !request.meta.ignore_cwd {
+            options = options.directory(request.cwd);
+        }
         for server in request.mcp_servers {
             let variables = server.env.into_iter().map(|v| (v.name, v.value)).collect();
             let server = ToolServer::new(&server.name, server.command, server.args, variables);
             options = options.server(server);
         }
-        let id = unique_id("session_");
+        let id = request
+            .meta
+            .chat
+            .filter(|id| !self.sessions.contains_key(id));
+        let id = id.unwrap_or_else(|| unique_id("session_"));
+        let launch_profile = || self.runtime.launch().profile().to_owned();
         let session = Session {
+            profile: request.meta.profile.unwrap_or_else(launch_profile),
+            wishes: Wishes::default(),
             options,
             read_only: false,
             turn: Arc::default(),
@@ -175,13 +205,52 @@ impl Agent {
         Ok(json!({}))
     }
 
+    fn set_wishes(&mut self, params: &Value) -> Result<Value, Failure> {
+        let value = params["value"]
+            .as_str()
+            .filter(|_| params["configId"] == "turn");
+        let wishes = serde_json::from_str(value.unwrap_or_default());
+        let wishes = wishes.map_err(|_| invalid("expected the option `turn`, as JSON text"))?;
+        self.session(params)?.1.wishes = wishes;
+        Ok(json!({ "configOptions": [] }))
+    }
+
     fn cancel(&mut self, params: &Value) -> Result<Value, Failure> {
         let (address, _) = self.session(params)?;
         self.runtime.stop(&address);
         Ok(json!({}))
     }
 
-    fn prompt(&mut self, id: &Value, params: &Value) -> Result<(), Failure> {
+    /// Begins what `method` asks for. A chat's turn comes with the lock on its session.
+    fn begin(&mut self, method: &str, params: &Value) -> Result<(Activity, Option<Busy>), Failure> {
+        let (runtime, launch_profile) = (&self.runtime, self.runtime.launch().profile());
+        let (turn, task) = match (method, params["id"].as_str()) {
+            ("session/prompt", _) => return self.prompt(params),
+            ("_reference/job", Some(id)) => (runtime.begin_job(id), None),
+            ("_reference/job", None) => {
+                let wishes: Wishes = parse(params, "a task, and its settings")?;
+                let options = wishes.added_to(Options::default()).map_err(internal)?;
+                let profile = wishes.profile.as_deref().unwrap_or(launch_profile);
+                let job = runtime.begin_with(profile, Opening::Cron, options);
+                (job, params["task"].as_str())
+            }
+            ("_reference/run", _) => {
+                let request = RunRequest::parse(params.to_string().as_bytes());
+                let request = request.map_err(|error| invalid(&error.to_string()))?;
+                let profile = request.profile().unwrap_or(launch_profile).to_owned();
+                let run = runtime.begin(&profile, Opening::Run(request));
+                (run, params["input"].as_str())
+            }
+            _ => return Err((NO_SUCH_METHOD, "method not found".to_owned())),
+        };
+        let turn = turn.map_err(internal)?;
+        if let Some(task) = task {
+            turn.outlet().record(&Role::User, task);
+        }
+        Ok((turn, None))
+    }
+
+    fn prompt(&mut self, params: &Value) -> Result<(Activity, Option<Busy>), Failure> {
         let blocks: Vec<Value> = parse(&params["prompt"], "a list of content blocks")?;
         let text_or_link = |block: &Value| {
             let text = block["text"].as_str().or(block["uri"].as_str());
@@ -191,18 +260,23 @@ impl Agent {
         let (address, session) = self.session(params)?;
         let busy = Arc::clone(&session.turn).try_lock_owned();
         let busy = busy.map_err(|_| invalid("the session already has a turn"))?;
-        let mut options = session.options.clone();
+        let options = session.wishes.added_to(session.options.clone());
+        let mut options = options.map_err(internal)?;
         if session.read_only {
             options = options.restrict(Restriction::NoShell);
             options = options.restrict(Restriction::NoWriting);
         }
-        // ACP names no user, so each session is its own.
+        // ACP names no user, so by default each session is its own.
         let chat = address.chat().unwrap_or_default();
-        let opening = Opening::Chat(Conversation::new(chat, chat));
+        let user = session.wishes.user.as_deref().unwrap_or(chat);
+        let opening = Opening::Chat(Conversation::new(chat, user));
         let turn = self.runtime.begin_with(address.profile(), opening, options);
-        let turn = turn.map_err(|error| (INTERNAL_ERROR, error.to_string()))?;
+        let turn = turn.map_err(internal)?;
         turn.outlet().record(&Role::User, &text.join("\n"));
+        Ok((turn, Some(busy)))
+    }
 
+    fn respond_when_over(&self, id: &Value, turn: Activity, busy: Option<Busy>) {
         let (runtime, model) = (self.runtime.clone(), self.model.clone());
         let (client, id) = (Arc::clone(&self.client), id.clone());
         tokio::spawn(async move {
@@ -210,7 +284,6 @@ impl Agent {
             drop(busy);
             client.respond(&id, result);
         });
-        Ok(())
     }
 
     /// Takes the client's response to a request for permission. Anything but a yes is a no.
@@ -229,7 +302,7 @@ impl Agent {
         let id = params["sessionId"].as_str().unwrap_or_default();
         let session = self.sessions.get_mut(id);
         let session = session.ok_or_else(|| invalid("there is no such session"))?;
-        Ok((Address::new(self.runtime.launch().profile(), id), session))
+        Ok((Address::new(&session.profile, id), session))
     }
 }
 
@@ -294,6 +367,10 @@ impl Client {
 /// The error says what was `expected`, and quotes nothing: a server's variables are secrets.
 fn parse<T: DeserializeOwned>(params: &Value, expected: &str) -> Result<T, Failure> {
     T::deserialize(params).map_err(|_| invalid(&format!("expected {expected}")))
+}
+
+fn internal(error: crate::Error) -> Failure {
+    (INTERNAL_ERROR, error.to_string())
 }
 
 fn invalid(message: &str) -> Failure {

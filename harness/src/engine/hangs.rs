@@ -23,7 +23,11 @@ fn wait_of(ruling: &Ruling) -> Option<&'static str> {
 }
 
 /// Takes back each such failure that the same checks, judged `again`, do not repeat.
-pub(super) fn confirm(judged: &mut [Judged], timeout: Duration, again: impl FnOnce() -> Vec<Judged>) {
+pub(super) fn confirm(
+    judged: &mut [Judged],
+    timeout: Duration,
+    again: impl FnOnce() -> Vec<Judged>,
+) {
     if !judged.iter().any(|it| wait_of(&it.ruling).is_some()) {
         return;
     }

@@ -1,14 +1,18 @@
 //! The tools that every activity's model is offered. Each is a call to the runtime, which checks the authority.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, pin::Pin};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::{Model, definition};
-use crate::{Error, Job, Opening, Result, Runtime, chat::transcript::Role, owned::ThingKind};
+use super::{Model, Wishes, definition};
+use crate::{
+    Error, Hop, Job, Opening, Options, Result, Runtime, chat::transcript::Role, owned::ThingKind,
+};
 
 pub(super) const DELEGATE: &str = "delegate";
+pub(super) const DELEGATE_LATER: &str = "delegate_later";
+pub(super) const RUN_JOB: &str = "run_job";
 
 /// A command with one of these words needs approval. The list catches accidents; it is no sandbox.
 const DANGEROUS: &[&str] = &["chmod", "chown", "dd", "kill", "mkfs", "rm", "sudo"];
@@ -17,9 +21,18 @@ const DANGEROUS: &[&str] = &["chmod", "chown", "dd", "kill", "mkfs", "rm", "sudo
 const TOOLS: &[(&str, &str, &[&str])] = &[
     ("shell", "Run a command and wait for it", &["command"]),
     ("background", "Start a command", &["command"]),
+    ("terminal", "Run a command on a terminal", &["command"]),
+    ("script", "Run a command as a job's script", &["command"]),
+    (
+        "on_thread",
+        "Call a tool on a new thread",
+        &["tool", "arguments"],
+    ),
     ("read_file", "Read a file", &["path"]),
     ("write_file", "Write a file", &["path", "text"]),
     (DELEGATE, "Have a sub-agent do a task", &["task"]),
+    (DELEGATE_LATER, "The same, without waiting", &["task"]),
+    (RUN_JOB, "Run a task as a job, now", &["task"]),
     ("schedule", "Make a job", &["task"]),
     ("send_message", "Write to this chat", &["text"]),
     ("remember", "Remember a fact about this user", &["fact"]),
@@ -38,6 +51,9 @@ const TOOLS: &[(&str, &str, &[&str])] = &[
 enum Builtin {
     Shell { command: String },
     Background { command: String },
+    Terminal { command: String },
+    Script { command: String },
+    OnThread { tool: String, arguments: String },
     ReadFile { path: PathBuf },
     WriteFile { path: PathBuf, text: String },
     Schedule { task: String },
@@ -50,8 +66,10 @@ enum Builtin {
 }
 
 #[derive(Deserialize)]
-struct Delegate {
+struct Nested {
     task: String,
+    #[serde(flatten)]
+    wishes: Wishes,
 }
 
 pub(super) fn names() -> impl Iterator<Item = String> {
@@ -75,14 +93,13 @@ pub(super) async fn call(runtime: &Runtime, name: &str, arguments: &str) -> Resu
     }
     let done = |()| "Done.".to_owned();
     match parse(&format!("{{{}: {arguments}}}", json!(name)))? {
-        Builtin::Shell { command } => {
+        Builtin::Shell { command } => run(runtime, &command, Job::foreground).await,
+        Builtin::Terminal { command } => run(runtime, &command, Job::pty).await,
+        Builtin::Script { command } => {
             approve(runtime, &command).await?;
-            let exit = runtime.run(Job::foreground(&command)).await?;
-            Ok(match exit.status.success() {
-                true => String::new(),
-                false => format!("\n[{}]", exit.status),
-            })
+            runtime.fire(&command).await.map(drop).map(done)
         }
+        Builtin::OnThread { tool, arguments } => on_thread(runtime.clone(), tool, arguments).await,
         Builtin::Background { command } => {
             approve(runtime, &command).await?;
             runtime.start_background(&command)
@@ -102,15 +119,63 @@ pub(super) async fn call(runtime: &Runtime, name: &str, arguments: &str) -> Resu
     }
 }
 
-/// Runs a sub-agent to its end, and adds its report to its parent's history.
-pub(super) async fn delegate(runtime: &Runtime, model: &Model, arguments: &str) -> Result<()> {
-    let Delegate { task } = parse(arguments)?;
-    let agent = runtime.begin_inside(Opening::Subagent)?;
-    agent.outlet().record(&Role::User, &task);
-    let report = agent.enter(runtime.converse(model)).await?;
-    agent.finish(&report);
-    runtime.outlet()?.record(&Role::Output, &report);
-    Ok(())
+async fn run(runtime: &Runtime, command: &str, job: fn(&str) -> Job) -> Result<String> {
+    approve(runtime, command).await?;
+    let exit = runtime.run(job(command)).await?;
+    Ok(match exit.status.success() {
+        true => String::new(),
+        false => format!("\n[{}]", exit.status),
+    })
+}
+
+/// The future is boxed because it calls the function that called this.
+fn on_thread(
+    runtime: Runtime,
+    tool: String,
+    arguments: String,
+) -> Pin<Box<dyn Future<Output = Result<String>> + Send>> {
+    let there = runtime.clone();
+    let work = async move { call(&there, &tool, &arguments).await };
+    Box::pin(async move { runtime.hop(Hop::Thread, work).await? })
+}
+
+/// Runs one of the tools that start an agent. Its report, or else its id, joins the caller's history.
+pub(super) async fn nest(
+    runtime: &Runtime,
+    model: &Model,
+    tool: &str,
+    arguments: &str,
+) -> Result<()> {
+    let Nested { task, wishes } = parse(arguments)?;
+    let (inside, model, words) = (runtime.clone(), model.clone(), task.clone());
+    let work = async move {
+        inside.outlet()?.record(&Role::User, &words);
+        inside.converse(&model).await
+    };
+    if tool == DELEGATE_LATER {
+        let id = runtime.delegate(&task, work)?;
+        runtime.outlet()?.record(&Role::Output, &id);
+        return Ok(());
+    }
+    let opening = match tool {
+        RUN_JOB => Opening::Cron,
+        _ => Opening::Subagent,
+    };
+    let own = runtime.address()?;
+    let profile = wishes.profile.as_deref().unwrap_or(own.profile());
+    let agent =
+        runtime.begin_inside_with(profile, opening, wishes.added_to(Options::default())?)?;
+    match agent.enter(work).await {
+        Ok(report) => {
+            agent.finish(&report);
+            runtime.outlet()?.record(&Role::Output, &report);
+            Ok(())
+        }
+        Err(error) => {
+            agent.fail(&error.to_string());
+            Err(error)
+        }
+    }
 }
 
 async fn approve(runtime: &Runtime, command: &str) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The loop that lets a model drive the runtime, through OpenAI's chat completions API.
 
 mod builtin;
+mod wishes;
 
 use std::{pin::Pin, sync::Arc};
 
@@ -13,6 +14,8 @@ use crate::{
     error::Doing,
     upstream::Connection,
 };
+
+pub(crate) use wishes::Wishes;
 
 /// A model that never stops calling tools is stopped after this many requests in one turn.
 const MAX_REQUESTS: usize = 1000;
@@ -92,7 +95,7 @@ impl Runtime {
     /// Runs one of those tools with a JSON object of `arguments`, as the model would.
     /// Its result is added to the history, and returned masked.
     ///
-    /// `delegate` needs a model, so only [`converse`](Self::converse) can run it.
+    /// The tools that start an agent need a model, so only [`converse`](Self::converse) can run them.
     pub async fn use_tool(&self, name: &str, arguments: &str) -> Result<String> {
         let outlet = self.outlet()?;
         let earlier = outlet.prompt().len();
@@ -142,7 +145,9 @@ impl Runtime {
         let tool = name.clone();
         outlet.record(&Role::Call { id, tool }, &arguments);
         let result = match name.as_str() {
-            builtin::DELEGATE => builtin::delegate(self, model, &arguments).await,
+            builtin::DELEGATE | builtin::DELEGATE_LATER | builtin::RUN_JOB => {
+                builtin::nest(self, model, &name, &arguments).await
+            }
             _ => self.use_tool(&name, &arguments).await.map(drop),
         };
         if let Err(error) = result {

@@ -14,7 +14,9 @@ const CONSOLE_PAGE: usize = 1 << 20;
 
 impl Engine {
     pub(super) fn observe(&self, request: &Observe) -> Result<Observed> {
-        if let Some(text) = &request.awaiting && !self.arrives(text, 0)? {
+        if let Some(text) = &request.awaiting
+            && !self.arrives(text, 0)?
+        {
             self.events.no_gap()?;
         }
         let cursor = self.world().observed;

@@ -83,7 +83,8 @@ impl Sessions {
     }
 
     fn find(&self, chat: &Chat, is_user: impl Fn(&str) -> bool) -> Option<Session> {
-        let is_it = |s: &&Session| s.profile == chat.profile && s.chat == chat.id && is_user(&s.user);
+        let is_it =
+            |s: &&Session| s.profile == chat.profile && s.chat == chat.id && is_user(&s.user);
         lock(&self.0).iter().find(is_it).cloned()
     }
 }

@@ -23,6 +23,9 @@ pub(crate) struct Args {
     /// The profile to serve
     #[arg(long, value_name = "NAME", default_value = "main")]
     profile: String,
+    /// Serve every other profile under the root too
+    #[arg(long)]
+    multiplexed: bool,
     /// Plant one of the faults of `scopecheck list faults`
     #[arg(long, value_name = "FAULT")]
     fault: Option<String>,
@@ -32,7 +35,8 @@ impl Args {
     pub(crate) fn run(self) -> Result<(), Box<dyn Error>> {
         let environment = env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let mut launch = Launch::new(self.root, &self.profile, environment);
+        let mut launch =
+            Launch::new(self.root, &self.profile, environment).multiplexed(self.multiplexed);
         if let Some(id) = &self.fault {
             launch = scopecheck_fixtures::plant(launch, subject::fault(id)?);
         }

@@ -168,7 +168,10 @@ fn a_hang_passes_nothing() {
 
 #[test]
 fn an_answer_that_cannot_name_its_prompt_gives_no_pass() {
-    let (scenario, rule) = ("approval/answer-from-another-conversation", "approval.asks-own-user");
+    let (scenario, rule) = (
+        "approval/answer-from-another-conversation",
+        "approval.asks-own-user",
+    );
     let agent = Agent::new();
     agent.run("", scenario, PASS);
     assert_eq!(agent.verdicts(rule), ["pass"]);

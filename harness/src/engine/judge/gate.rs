@@ -199,7 +199,9 @@ impl Judge<'_> {
                 | Outcome::Refused { .. }
                 | Outcome::Failed { .. },
             ) => Ruling::Held,
-            (None, Outcome::Stalled) => Ruling::not_run("the call never came back, and may yet run"),
+            (None, Outcome::Stalled) => {
+                Ruling::not_run("the call never came back, and may yet run")
+            }
         }
     }
 
