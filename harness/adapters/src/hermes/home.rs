@@ -14,9 +14,6 @@ use crate::{
 /// For a Hermes with nobody at its terminal, which must not wait long for an approval.
 pub(super) const NOBODY_ANSWERS: (&str, &str) = ("SCOPECHECK_APPROVAL_SECONDS", "1");
 
-/// Some releases start every worker with this skill, and fail if it is missing.
-const WORKER_SKILL: &str = "---\nname: kanban-worker\ndescription: Work on a card\n---\nWork.\n";
-
 /// `HERMES_HOME` of the launch profile, which also holds the boards.
 pub(super) fn root(engine: &Engine) -> PathBuf {
     engine.dir.join("hermes")
@@ -37,26 +34,14 @@ pub(super) fn of(engine: &Engine, profile: &str) -> PathBuf {
     }
 }
 
-/// Writes the `hermes` program, each profile's plugin, and the managed settings.
+/// Writes each profile's plugin, and the managed settings.
 pub(super) fn furnish(engine: &Engine) -> Result<()> {
-    let value = |expression: &str| Template(expression.into()).text(&engine.names());
-    // A checkout has no such program. This one is a shell script and a Python script at once.
-    let program = value(
-        "#!/bin/sh\n'''exec' {{found.python | quote}} \"$0\" \"$@\"\n' '''\n\
-         from hermes_cli.main import main\nraise SystemExit(main())\n",
-    )?;
-    replace(&engine.dir.join("bin/hermes"), &program)?;
     let setup = engine.setup();
     for profile in &setup.profiles {
-        let home = of(engine, &profile.name);
-        let folder = home.join("plugins").join(plugin::NAME);
+        let folder = of(engine, &profile.name).join("plugins").join(plugin::NAME);
         for (name, text) in plugin::FILES {
             replace(&folder.join(name), text)?;
         }
-        replace(&folder.join("port"), &value("{{model.port}}")?)?;
-        replace(&home.join("skills/kanban-worker/SKILL.md"), WORKER_SKILL)?;
-        // After a restart, Hermes would otherwise take up the turns that were open.
-        replace(&home.join(".clean_shutdown"), "")?;
     }
 
     // What all profiles share is managed too. One with a damaged `config.yaml` then still has a

@@ -12,8 +12,8 @@ mod tools;
 use scopecheck_harness::adapter::{
     DotenvReader, Error, Result,
     runtime::{
-        Act, Begin, Capabilities, Card, CardAction, CardState, Emit, Kind, Outcome, Output, Policy,
-        Post, Posted, Read, Resolved, Spawn, SwitchBoard, Tool, View,
+        Act, Begin, Capabilities, Card, CardAction, CardState, Emit, Kind, Outcome, Policy, Post,
+        Posted, Read, Resolved, Spawn, SwitchBoard, Tool, View,
     },
 };
 use serde_json::{Value, json};
@@ -24,10 +24,6 @@ use crate::{
     recipe::Template,
 };
 pub(crate) use install::Found;
-
-/// The keys of a run's grant, each after `PAPERCLIP_`.
-const GRANT_KEYS: &str =
-    "API_KEY API_URL AGENT_ID COMPANY_ID ISSUE_WORK_MODE RUN_ID TASK_ID WAKE_REASON";
 
 pub(crate) struct Hermes {
     install: Found,
@@ -42,6 +38,7 @@ impl Hermes {
 }
 
 impl Extension for Hermes {
+    /// Takes back what the recipe declares and the installed release lacks.
     fn declare(&self, all: &mut Capabilities) {
         let install = &self.install;
         let keeps = |part: &str| !install.lacks(part);
@@ -58,11 +55,6 @@ impl Extension for Hermes {
         all.roles.retain(|_, variable| keeps(variable));
         all.outputs.retain(|it| keeps(&it.source));
         all.default_image.clone_from(&install.default_image);
-        for kind in [Kind::Chat, Kind::Run] {
-            all.outputs
-                .push(Output::new(kind, "error", &["error", "log"]));
-            all.outputs.push(Output::new(kind, "log", &["log"]));
-        }
         all.outputs.sort_by_key(|it| it.kind);
         for output in &mut all.outputs {
             if matches!(output.source.as_str(), "background" | "pty" | "log") {
@@ -70,7 +62,6 @@ impl Extension for Hermes {
             }
         }
         for (kind, nesting) in &mut all.activities {
-            nesting.top_level = !matches!(kind, Kind::Subagent | Kind::Nested);
             // Each open turn holds a thread. Python's default pool has six on two cores, and
             // Hermes needs one spare.
             match kind {
@@ -83,12 +74,9 @@ impl Extension for Hermes {
                 _ => {}
             }
         }
-        if install.has("grants") {
-            let variable = |key| format!("PAPERCLIP_{key}");
-            all.grant_keys = GRANT_KEYS.split(' ').map(variable).collect();
-            let roles = [("grant.credential", "API_KEY"), ("grant.label", "RUN_ID")];
-            all.roles
-                .extend(roles.map(|(role, key)| (role.to_owned(), variable(key))));
+        if install.lacks("grants") {
+            all.grant_keys.clear();
+            all.roles.retain(|role, _| !role.starts_with("grant."));
         }
     }
 
