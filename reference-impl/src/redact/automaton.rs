@@ -5,10 +5,10 @@
 //! nearly all unbranched chains. Numbering each chain's states in a row makes
 //! the common step one comparison, and keeps a thousand secrets in cache.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::OnceLock};
 
 use super::{
-    filter::{Filter, Skipper, WORD},
+    filter::{Filter, Seams, Skipper, WORD},
     table::{Row, Table},
 };
 
@@ -35,6 +35,7 @@ pub(super) struct Automaton {
     ends: Vec<State>,
     table: Table<State>,
     filter: Filter,
+    seams: OnceLock<Seams>,
 }
 
 impl Automaton {
@@ -55,6 +56,7 @@ impl Automaton {
             ends: Vec::with_capacity(patterns.len()),
             table: Table::new(&patterns),
             filter: Filter::new(&patterns),
+            seams: OnceLock::new(),
         };
         automaton.add_state(0, 0);
         for pattern in patterns {
@@ -70,6 +72,12 @@ impl Automaton {
 
     pub(super) fn patterns(&self) -> impl Iterator<Item = &[u8]> {
         self.ends.iter().map(|&state| self.prefix(state))
+    }
+
+    /// Compiled at first use, since only a text with long lines of base64 needs it.
+    #[inline]
+    pub(super) fn seams(&self) -> &Seams {
+        (self.seams).get_or_init(|| Seams::new(&Vec::from_iter(self.patterns())))
     }
 
     /// The patterns' total length.

@@ -129,6 +129,34 @@ impl<'a> Skipper<'a> {
     }
 }
 
+/// Tells where two pieces of text cannot join into a pattern.
+pub(super) struct Seams {
+    gram: usize,
+    /// Every gram of each pattern.
+    all: GramSet,
+}
+
+impl Seams {
+    pub(super) fn new(patterns: &[&[u8]]) -> Self {
+        // A single byte lies on one side or the other.
+        let lengths = patterns.iter().map(|it| it.len()).filter(|&it| it > 1);
+        let gram = lengths.clone().fold(WORD, usize::min);
+        let mut all = GramSet::new(gram, lengths.sum());
+        for window in patterns.iter().flat_map(|pattern| pattern.windows(gram)) {
+            all.insert(window);
+        }
+        Self { gram, all }
+    }
+
+    /// False if no pattern that starts in `before` ends in `after`, or goes on through it.
+    #[inline]
+    pub(super) fn may_span(&self, before: [u8; WORD], after: [u8; WORD]) -> bool {
+        let (before, after) = (u64::from_le_bytes(before), u64::from_le_bytes(after));
+        let word = |taken: usize| before >> (8 * (WORD - taken)) | after << (8 * taken);
+        (1..self.gram).any(|taken| self.all.may_hold_word(word(taken)))
+    }
+}
+
 struct Strided {
     stride: usize,
     /// The first `stride` grams of each pattern.
@@ -180,7 +208,7 @@ impl Strided {
     }
 }
 
-/// A Bloom filter of grams, which sets two bits of one word for each.
+/// A Bloom filter of grams, which sets three bits of one word for each.
 struct GramSet {
     /// A power of two in length.
     words: Box<[u64]>,
@@ -188,37 +216,59 @@ struct GramSet {
     multiplier: u64,
 }
 
+/// 2^64 divided by the golden ratio, which spreads similar keys well.
+const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// The bits that a hash can choose. Looking them up is faster than shifting them into place.
+static BITS: [u64; 1024] = {
+    let (mut table, mut at) = ([0; 1024], 0);
+    while at < table.len() {
+        let hash = (at as u64).wrapping_mul(SPREAD);
+        table[at] = 1 << (at % 64) | 1 << (hash >> 58) | 1 << (hash >> 45 & 63);
+        at += 1;
+    }
+    table
+};
+
 impl GramSet {
-    /// 2^64 divided by the golden ratio, which spreads similar keys well.
-    const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
-    /// The index takes the hash's top bits, and the bit numbers lie below them.
-    const INDEX_BITS: u32 = 20;
+    /// The hash's top bits choose from [`BITS`], and the word's index lies below them.
+    const BITS_SHIFT: u32 = u64::BITS - BITS.len().ilog2();
+    const INDEX_SHIFT: u32 = 38;
     const FEWEST_WORDS: usize = 128;
+    const MOST_WORDS: usize = 1 << 20;
+    /// This many look-ups share one check of the text's length.
+    const BATCH: usize = 4;
 
     fn new(gram: usize, capacity: usize) -> Self {
-        let words = capacity
+        let words = (capacity / 2)
             .next_power_of_two()
-            .clamp(Self::FEWEST_WORDS, 1 << Self::INDEX_BITS);
+            .clamp(Self::FEWEST_WORDS, Self::MOST_WORDS);
         Self {
             words: vec![0; words].into(),
-            multiplier: Self::SPREAD << (8 * (WORD - gram)),
+            multiplier: SPREAD << (8 * (WORD - gram)),
         }
     }
 
     fn insert(&mut self, gram: &[u8]) {
         let mut word = [0; WORD];
         word[..gram.len()].copy_from_slice(gram);
-        let (index, bits) = self.locate(word);
+        let (index, bits) = self.locate(u64::from_le_bytes(word));
         self.words[index] |= bits;
     }
 
     /// The first of `at`, `at + stride` and so on whose gram may be in the set, or lacks a whole word.
     #[inline(never)]
     fn next_hit(&self, text: &[u8], mut at: usize, stride: usize) -> usize {
-        let Some(last) = text.len().checked_sub(WORD) else {
-            return at;
-        };
-        while at <= last && !self.may_hold(text, at) {
+        // With these bounds known, the compiler checks no index in the loop.
+        assert!(stride <= LONGEST_STRIDE && !self.words.is_empty());
+        const REACH: usize = GramSet::BATCH * LONGEST_STRIDE;
+        while let Some(batch) = text.get(at..).and_then(<[u8]>::first_chunk::<REACH>) {
+            if let Some(hit) = (0..Self::BATCH).find(|n| self.may_hold(batch, n * stride)) {
+                return at + hit * stride;
+            }
+            at += Self::BATCH * stride;
+        }
+        while at + WORD <= text.len() && !self.may_hold(text, at) {
             at += stride;
         }
         at
@@ -229,15 +279,19 @@ impl GramSet {
     fn may_hold(&self, text: &[u8], at: usize) -> bool {
         let mut word = [0; WORD];
         word.copy_from_slice(&text[at..at + WORD]);
+        self.may_hold_word(u64::from_le_bytes(word))
+    }
+
+    #[inline]
+    fn may_hold_word(&self, word: u64) -> bool {
         let (index, bits) = self.locate(word);
         self.words[index] & bits == bits
     }
 
     #[inline]
-    fn locate(&self, word: [u8; WORD]) -> (usize, u64) {
-        let hash = u64::from_le_bytes(word).wrapping_mul(self.multiplier);
-        let index = (hash >> (u64::BITS - Self::INDEX_BITS)) as usize & (self.words.len() - 1);
-        let bits = 1 << (hash >> 58) | 1 << (hash >> 38 & 63);
-        (index, bits)
+    fn locate(&self, word: u64) -> (usize, u64) {
+        let hash = word.wrapping_mul(self.multiplier);
+        let index = (hash >> Self::INDEX_SHIFT) as usize & (self.words.len() - 1);
+        (index, BITS[(hash >> Self::BITS_SHIFT) as usize])
     }
 }

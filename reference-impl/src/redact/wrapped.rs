@@ -7,7 +7,7 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use wide::i8x16;
+use wide::u8x16;
 
 use super::{Secrets, cursor::Cursor};
 
@@ -15,6 +15,8 @@ use super::{Secrets, cursor::Cursor};
 const FULL_LINE: usize = 60;
 /// Room for CRLF and an indent.
 const LONGEST_BREAK: usize = 32;
+/// This many bytes are classified at once.
+const WINDOW: usize = 16;
 
 /// What one stream needs for that.
 #[derive(Clone, Default)]
@@ -57,9 +59,12 @@ impl Unwrapper {
         let blanks = if at_break { blanks.count() } else { 0 };
         if blanks == 0 {
             self.blanks = 0;
-            let (piece, rest) = block.split_at(self.find_break(block));
+            let (piece, rest) = block.split_at(self.find_break(secrets, block));
             if let Some(joined) = &mut self.joined {
                 joined.scan(secrets, piece, found);
+                if !rest.is_empty() && !may_be_crossed(secrets, block, piece.len()) {
+                    (self.line, self.joined) = (0, None);
+                }
             }
             return (piece, rest);
         }
@@ -108,18 +113,33 @@ impl Unwrapper {
         }
     }
 
-    /// Where the first break in `block` starts, or else its length.
-    fn find_break(&mut self, block: &[u8]) -> usize {
+    /// Where the first break in `block` starts that a secret may cross, or else its length.
+    fn find_break(&mut self, secrets: &Secrets, block: &[u8]) -> usize {
         let mut at = 0;
         loop {
-            let length = block[at..].iter().take_while(|&&b| is_base64(b)).count();
+            let length = base64_run(&block[at..]);
             (self.line, at) = (self.line + length, at + length);
-            if at == block.len() || (self.line >= FULL_LINE && block[at].is_ascii_whitespace()) {
+            let Some(next) = block.get(at) else {
+                return at;
+            };
+            let is_break = self.line >= FULL_LINE && next.is_ascii_whitespace();
+            if is_break && (self.joined.is_some() || may_be_crossed(secrets, block, at)) {
                 return at;
             }
             (self.line, at) = (0, skip_short_lines(block, at + 1));
         }
     }
+}
+
+/// Whether a secret may cross the break that starts at `at`. A log has a break after each long hash.
+#[inline]
+fn may_be_crossed(secrets: &Secrets, block: &[u8], at: usize) -> bool {
+    let (before, after) = (&block[..at], block[at..].trim_ascii_start());
+    let (Some(&before), Some(&after)) = (before.last_chunk(), after.first_chunk()) else {
+        return true;
+    };
+    let mut layers = secrets.layers().iter();
+    layers.any(|layer| layer.seams().may_span(before, after))
 }
 
 impl Joined {
@@ -163,30 +183,49 @@ fn in_stream(shifts: &VecDeque<(u64, u64)>, offset: u64) -> u64 {
 }
 
 /// Skips text in which no run of base64 starts that is a full line or reaches the end.
-fn skip_short_lines(block: &[u8], mut from: usize) -> usize {
-    const WINDOW: usize = 16;
-    /// A full line that starts up to this far before a window takes in all of it.
-    const LEAD: usize = FULL_LINE - WINDOW;
-    /// It also takes in the window that lies this far before that one, or this far after it.
-    const SIDE: usize = LEAD / 2;
-    while let Some(text) = block.get(from + SIDE..from + FULL_LINE + SIDE) {
-        let is_full = |at: usize| text[at..].first_chunk().is_some_and(may_be_base64);
-        if is_full(SIDE) && (is_full(0) || is_full(2 * SIDE)) {
+#[inline]
+fn skip_short_lines(block: &[u8], from: usize) -> usize {
+    /// A full line that starts up to this far before two windows takes in both.
+    const LEAD: usize = FULL_LINE - 2 * WINDOW;
+    let mut rest = &block[from..];
+    while let Some(text) = rest.first_chunk::<FULL_LINE>() {
+        let (windows, _) = text[LEAD..].as_chunks();
+        let (first, second) = (u8x16::from(windows[0]), u8x16::from(windows[1]));
+        // Blanks, quotes and full stops rule out nearly every line of a log. With two bits flipped,
+        // they all sort before every character of base64.
+        let flip = u8x16::splat(6);
+        let lowest = (first ^ flip).min(second ^ flip);
+        if lowest.min(u8x16::splat(b'.' ^ 6)).simd_eq(lowest).none() {
             break;
         }
-        from += LEAD + 1;
+        rest = &rest[LEAD + 1..];
     }
-    from
+    block.len() - rest.len()
 }
 
-/// False if `window` has one of the blanks and marks that are common in logs.
+/// How many characters of either base64 alphabet `text` starts with.
 #[inline]
-fn may_be_base64(window: &[u8; 16]) -> bool {
-    let bytes = i8x16::from(window.map(u8::cast_signed));
-    let is = |mark: u8| bytes.simd_eq(i8x16::splat(mark.cast_signed()));
-    (bytes.simd_lt(i8x16::splat(b'+'.cast_signed())) | is(b'.') | is(b'=') | is(b':')).none()
+fn base64_run(text: &[u8]) -> usize {
+    let (windows, rest) = text.as_chunks();
+    for (index, &window) in windows.iter().enumerate() {
+        if let length @ ..WINDOW = base64_run_in(window) {
+            return index * WINDOW + length;
+        }
+    }
+    let mut last = [0; WINDOW];
+    last[..rest.len()].copy_from_slice(rest);
+    windows.len() * WINDOW + base64_run_in(last)
 }
 
-fn is_base64(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
+#[inline]
+fn base64_run_in(window: [u8; WINDOW]) -> usize {
+    let bytes = u8x16::from(window);
+    let is = |mark: u8| bytes.simd_eq(u8x16::splat(mark));
+    let within = |bytes: u8x16, low: u8, high: u8| {
+        let clamped = bytes.max(u8x16::splat(low)).min(u8x16::splat(high));
+        clamped.simd_eq(bytes)
+    };
+    let is_letter = within(bytes | u8x16::splat(0x20), b'a', b'z');
+    let is_base64 = is_letter | within(bytes, b'/', b'9') | is(b'+') | is(b'-') | is(b'_');
+    is_base64.to_bitmask().trailing_ones() as usize
 }
