@@ -172,7 +172,13 @@ fn run_variant(
 ) -> Vec<CheckResult> {
     let schedule = &family::with_implied(schedule);
     let mut judged = judge_all(schedule, subject, declared.clone());
-    let again = || judge_all(schedule, &subject.clone().keep_scratch(false), declared.clone());
+    let again = || {
+        judge_all(
+            schedule,
+            &subject.clone().keep_scratch(false),
+            declared.clone(),
+        )
+    };
     hangs::confirm(&mut judged, subject.timeout, again);
     compare_with_whole(schedule, subject, declared, &mut judged);
     results::of(id, schedule, judged, carrier_hop)

@@ -9,7 +9,28 @@ pub(crate) struct Core {
     pub(crate) values: BTreeMap<String, String>,
     /// A quoted value has a line break, which parsers treat differently once it is CRLF.
     pub(crate) quotes_span_lines: bool,
+    /// The keys whose value ends in a backslash, each with its other right value.
+    other_values: BTreeMap<String, String>,
 }
+
+impl Core {
+    /// The right values for a reader that gave `observed`.
+    pub(crate) fn expected_of(
+        &self,
+        observed: Option<&BTreeMap<String, String>>,
+    ) -> BTreeMap<String, String> {
+        let mut values = self.values.clone();
+        for (key, other) in &self.other_values {
+            if observed.and_then(|observed| observed.get(key)) == Some(other) {
+                values.insert(key.clone(), other.clone());
+            }
+        }
+        values
+    }
+}
+
+/// Readers differ over whether this is one backslash or two, but a quote after it closes the value.
+const ESCAPED_BACKSLASH: &str = r"\\";
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
@@ -22,13 +43,24 @@ pub(crate) fn read(mut text: &str) -> Option<Core> {
     let mut core = Core {
         values: BTreeMap::new(),
         quotes_span_lines: false,
+        other_values: BTreeMap::new(),
     };
     while !text.is_empty() {
         text = text.trim_start_matches(BLANKS);
         if !text.is_empty() && !text.starts_with(['#', '\n']) {
             let (key, value, rest) = assignment(text)?;
             core.quotes_span_lines |= value.contains('\n');
-            core.values.insert(key.to_owned(), value.to_owned());
+            let mut value = value.to_owned();
+            core.other_values.remove(key);
+            if value.ends_with(ESCAPED_BACKSLASH) {
+                let mut other = value[..value.len() - 1].to_owned();
+                // `values` has what bash reads, which is one backslash in double quotes.
+                if text[..text.len() - rest.len()].ends_with('"') {
+                    (value, other) = (other, value);
+                }
+                core.other_values.insert(key.to_owned(), other);
+            }
+            core.values.insert(key.to_owned(), value);
             text = rest.trim_start_matches(BLANKS);
             let comment = text.split('\n').next().filter(|line| line.starts_with('#'));
             if comment.is_some_and(|comment| !fits_after(rest.len() - text.len(), comment)) {
@@ -61,16 +93,20 @@ fn assignment(text: &str) -> Option<(&str, &str, &str)> {
     let (value, rest) = match text.split_at_checked(1) {
         Some(("'", text)) => text
             .split_once('\'')
-            .filter(|(v, _)| fits_single_quotes(v))?,
+            .filter(|(v, _)| fits_single_quotes(before_backslash(v)))?,
         Some(("\"", text)) => text
             .split_once('"')
-            .filter(|(v, _)| fits_double_quotes(v))?,
+            .filter(|(v, _)| fits_double_quotes(before_backslash(v)))?,
         _ => {
             let end = text.find([' ', '\t', '\n']).unwrap_or(text.len());
             Some(text.split_at(end)).filter(|(value, _)| fits_no_quotes(value))?
         }
     };
     Some((key, value, rest))
+}
+
+fn before_backslash(value: &str) -> &str {
+    value.strip_suffix(ESCAPED_BACKSLASH).unwrap_or(value)
 }
 
 /// Whether `comment` may follow a value and this many blanks. After two, dotenvy reads its quotes.

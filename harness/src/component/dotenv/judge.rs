@@ -51,7 +51,7 @@ pub(crate) fn judge(
             let of_plain = of_plain.as_ref().unwrap_or(of_utf8);
             find(
                 rules::DOTENV_CORE,
-                judge.gives(&plain, of_plain, Some(&core.values)),
+                judge.gives(&plain, of_plain, Some(&core.expected_of(of_plain.values()))),
             );
             if file.tests_windows(core) {
                 find(rules::WINDOWS_FILES, judge.windows(utf8, of_utf8, of_plain));
