@@ -22,6 +22,9 @@ fn reads_each_form() {
         (r"K='C:\new\' # note", r"C:\new\"),
         (r#"K="\n\r\t\"\\\d""#, "\n\r\t\"\\\\d"),
         ("K='one\n# two\nL=3'", "one\n# two\nL=3"),
+        ("K=`a #b` # note", "a #b"),
+        ("K=`it's\n\"two\"`\nL=1", "it's\n\"two\""),
+        ("K=`a\nL=`b`", "`a"),
         ("L=1\nK=\"$L ${L} $(id) `id`\"", "$L ${L} $(id) `id`"),
         (
             "K=\u{a0}a\u{2028}b\u{85}c\x0c",

@@ -79,6 +79,22 @@ fn a_reading_or_part_that_would_mangle_text_is_left_out() {
 }
 
 #[test]
+fn tells_settings_from_short_secrets() {
+    let settings = "DEBUG=1 LOG_LEVEL=info NODE_ENV=production PORT=8080 HOST=0.0.0.0 TZ=UTC \
+        WAIT=30s RATIO=0.75 DELAY=300000 LANG=en_US.UTF-8 DB_USER=orders VERBOSE=True \
+        MAX_TOKENS=4096 TOKEN_TTL=3600 AUTH_ENABLED=true USE_AUTH=1 BYPASS_CACHE=0 KEYBOARD=us";
+    let secrets = "PIN=1234 adminPin=12 PIN2=1234 PGPASSWORD=postgres DBPASS=admin OTP=1 \
+        DOOR_CODE=4821 API_KEY=test SECRET_KEY_BASE=dev USE_PIN=1234 MAX_PASSWORD=apple \
+        A=hunter2 A=aB3x9 A=qZxWv A=482913 A=lighthouse TOKEN_TTL=tok-4f9a27";
+    for (lines, expected) in [(settings, true), (secrets, false)] {
+        for line in lines.split(' ') {
+            let file = EnvFile::parse(line.as_bytes(), &BTreeMap::new()).unwrap();
+            assert_eq!(file.entries()[0].is_setting(), expected, "{line}");
+        }
+    }
+}
+
+#[test]
 fn a_line_that_no_reader_takes_is_refused_without_its_text() {
     for file in [
         "A=1\nK='hunter2\n",

@@ -59,18 +59,59 @@ fn passes_any_bytes_and_masks_across_reads() {
 }
 
 #[test]
-fn masks_other_encodings_on_request() {
+fn masks_every_encoding_unless_told_otherwise() {
     let (secrets, input) = ("A=open sesame!", "open%20sesame%21 b3BlbiBzZXNhbWUh");
     let with = |list| masked(secrets, &["--encodings", list], input);
-    assert_eq!(masked(secrets, &[], input), input);
-    assert_eq!(with("json,percent"), "[MASKED] b3BlbiBzZXNhbWUh");
-    assert_eq!(with("all"), "[MASKED] [MASKED]");
+    assert_eq!(masked(secrets, &[], input), "[MASKED] [MASKED]");
+    assert_eq!(with("json"), "[MASKED] [MASKED]");
+    assert_eq!(with("none,percent"), "[MASKED] b3BlbiBzZXNhbWUh");
+    assert_eq!(with("none"), input);
+}
+
+#[test]
+fn masks_what_python_and_bash_print() {
+    let python = "import sys; s = sys.argv[1]; print([s, s + '\"', s.encode()], ascii(s))";
+    let trace = r#"exec 2>&1; set -x; : "$0" "a b$0"; V=$0"#;
+    let middles = [
+        "'",
+        "'\"",
+        "\"\\",
+        "é'",
+        "\u{a0}😀e\u{301}",
+        "\x1b\x7f",
+        "\t'\n",
+        "é\x01",
+    ];
+    for middle in middles {
+        let secret = format!("Zq81mm{middle}Wv77ab");
+        let file = format!(
+            "K={}",
+            scopecheck_reference::dotenv::quote(&secret).unwrap()
+        );
+        for (program, script, locale) in [
+            ("python3", python, "C.UTF-8"),
+            ("bash", trace, "C.UTF-8"),
+            ("bash", trace, "C"),
+        ] {
+            let mut command = Command::new(program);
+            command.args(["-c", script, &secret]).env("LC_ALL", locale);
+            let printed = String::from_utf8(command.output().unwrap().stdout).unwrap();
+            let output = masked(&file, &[], &printed);
+            assert!(printed.contains("Zq81mm"), "{program} printed {printed}");
+            assert!(
+                !output.contains("Zq81mm") && !output.contains("Wv77ab"),
+                "{output}"
+            );
+        }
+    }
 }
 
 #[test]
 fn masks_a_value_of_several_lines_with_either_line_end() {
     let (secrets, input) = ("A='one\r\ntwo'\r\n", "one\ntwo one\r\ntwo");
     assert_eq!(masked(secrets, &[], input), "[MASKED] [MASKED]");
+    let with_base64 = masked(secrets, &["--encodings", "base64"], input);
+    assert_eq!(with_base64, "[MASKED] [MASKED]");
     let plain = masked(secrets, &["--encodings", "none"], input);
     assert_eq!(plain, "[MASKED] one\r\ntwo");
 }
@@ -123,14 +164,15 @@ fn masks_what_the_base64_command_wraps() {
 const MIXED: &str = "DEBUG=1\nPORT=80\nNODE_ENV=production\nPIN=1234\nApi_Key=tok-4f9a27\n";
 
 #[test]
-fn warns_by_key_of_values_that_mangle_the_output() {
-    let output = redact(MIXED.as_bytes(), &[], b"2026-12-18");
-    assert_eq!(output.stdout, b"2026-[MASKED]2-[MASKED]8");
+fn leaves_plain_settings_alone_and_says_which() {
+    let output = redact(MIXED.as_bytes(), &[], b"2026-12-18 production :80 1234");
+    assert_eq!(output.stdout, b"2026-12-18 production :80 [MASKED]");
     assert_eq!(
         String::from_utf8_lossy(&output.stderr),
-        "warning: DEBUG, NODE_ENV, PIN, PORT: the value is so short or common that harmless text \
-         will be masked too; pick the secrets with --keys or --skip-keys\n"
+        "note: plain settings are not masked: DEBUG, NODE_ENV, PORT\n"
     );
+    let named = masked(MIXED, &["--keys", "NODE_ENV"], "production");
+    assert_eq!(named, "[MASKED]");
 }
 
 #[test]
@@ -143,32 +185,31 @@ fn warns_by_key_of_values_that_are_too_short_to_mask() {
     assert_eq!(output.stdout, b"1234 [MASKED]");
     assert_eq!(
         String::from_utf8_lossy(&output.stderr),
-        "warning: PIN: the value is shorter than --min-length, and is not masked\n"
+        "note: values shorter than --min-length are not masked: PIN\n"
     );
 }
 
 #[test]
 fn a_warning_does_not_take_a_line_of_base64_for_a_key() {
-    let output = redact(b"KEY=MIIEvQIBADANBgkq\nhkiG9w0BAQEFAA==\n", &[], b"");
+    let output = redact(
+        b"KEY=MIIEvQIBADANBgkq\nhkiG9w0BAQEFAA==\n",
+        &["--min-length=8"],
+        b"",
+    );
     let warning = String::from_utf8_lossy(&output.stderr);
-    assert!(warning.starts_with("warning: line 2: "), "{warning}");
+    assert!(warning.ends_with(": line 2\n"), "{warning}");
 }
 
 #[test]
 fn picks_keys_by_pattern() {
     for options in [
-        &["--keys", "*_KEY,*_TOKEN"][..],
+        &["--keys", "*_KEY,PIN"][..],
         &["--skip-keys", "debug,P*,NODE_ENV"],
         &["--keys", "*_*", "--skip-keys", "NODE_*"],
     ] {
         let output = masked(MIXED, options, "2026-12-18 production tok-4f9a27");
         assert_eq!(output, "2026-12-18 production [MASKED]");
     }
-    let misspelt = redact(MIXED.as_bytes(), &["--keys", "*_KEY,PINN"], b"");
-    assert_eq!(
-        misspelt.stderr,
-        b"warning: --keys: no key `PINN` has a value\n"
-    );
 }
 
 #[test]
@@ -190,10 +231,19 @@ fn takes_several_files() {
 }
 
 #[test]
-fn warns_when_there_is_nothing_to_mask() {
-    let output = redact(b"A=\n", &[], b"text");
-    assert_eq!(output.stdout, b"text");
-    assert!(String::from_utf8_lossy(&output.stderr).contains("no value to mask"));
+fn copies_nothing_when_there_is_nothing_to_mask_or_a_pattern_is_misspelt() {
+    for (file, options, cause) in [
+        ("", &[][..], "no value to mask"),
+        ("A=\nDEBUG=1\n", &[], "no value to mask"),
+        (MIXED, &["--skip-keys", "*"], "no value to mask"),
+        (MIXED, &["--min-length", "99"], "no value to mask"),
+        (MIXED, &["--keys", "*_KEY,PINN"], "`PINN` matches no key"),
+        (MIXED, &["--keys", "PIN,*_KYE"], "`*_KYE` matches no key"),
+    ] {
+        let output = redact(file.as_bytes(), options, b"text");
+        assert_eq!((output.status.code(), &*output.stdout), (Some(2), &b""[..]));
+        assert!(String::from_utf8_lossy(&output.stderr).contains(cause));
+    }
 }
 
 #[test]

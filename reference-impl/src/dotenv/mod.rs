@@ -17,7 +17,7 @@
 //! |---|---|
 //! | `KEY=value`, `export KEY = value` | Blanks around the key and value are dropped. The last value of a key wins. |
 //! | `KEY=value # note` | A `#` starts a comment at the start of a line, after a blank or after a closing quote. |
-//! | `KEY='value'` | As written, over any number of lines. |
+//! | `KEY='value'`, ``KEY=`value` `` | As written, over any number of lines. |
 //! | `KEY="value"` | The same, except for `\n`, `\r`, `\t`, `\"` and `\\`. |
 //! | `$NAME`, `${NAME}`, `$(command)` | As written. |
 //!

@@ -88,6 +88,15 @@ pub(super) fn assignment(text: &str) -> Result<Assignment<'_>, Problem> {
     let (value, after_quote) = match quoted.split_at_checked(1) {
         Some(("'", inside)) => single_quoted(inside),
         Some(("\"", inside)) => double_quoted(inside),
+        // Without its pair, a backtick is an ordinary character, as it is to npm dotenv.
+        Some(("`", inside)) if let Some((written, rest)) = npm_quoted(inside, '`') => {
+            return Ok(Assignment {
+                key,
+                value: written.to_owned(),
+                written,
+                rest,
+            });
+        }
         _ => {
             let (line, rest) = split_line(after_equals);
             let written = unquoted(line);
@@ -161,6 +170,25 @@ fn double_quoted(inside: &str) -> Option<(String, &str)> {
             character => value.push(character),
         }
     }
+}
+
+/// A quoted value as npm dotenv reads it, and the lines after it. It runs to the last quote that
+/// ends a line, and past none that lacks a backslash.
+pub(super) fn npm_quoted(inside: &str, quote: char) -> Option<(&str, &str)> {
+    let mut end = None;
+    for (at, _) in inside.match_indices(quote) {
+        end = ends_line(&inside[at + 1..]).then_some(at).or(end);
+        if !inside[..at].ends_with('\\') {
+            break;
+        }
+    }
+    end.map(|end| (&inside[..end], split_line(&inside[end..]).1))
+}
+
+/// Whether the first line of `text` holds no more than a comment.
+pub(super) fn ends_line(text: &str) -> bool {
+    let next = text.trim_start_matches(BLANKS).chars().next();
+    matches!(next, None | Some('\n' | '#'))
 }
 
 pub(super) fn split_line(text: &str) -> (&str, &str) {

@@ -8,7 +8,7 @@ use base64::{
 };
 use encoding_rs::WINDOWS_1252;
 
-use super::{json::JsonStyle, parts};
+use super::{json::JsonStyle, parts, quoting};
 
 /// A shorter secret's base64 is a few letters, which ordinary text is full of.
 const SHORTEST_IN_BASE64: usize = 4;
@@ -53,6 +53,10 @@ pub enum Encoding {
     Trimmed,
     /// The password or token of a URL in the secret, as it is written and percent-decoded.
     UrlPassword,
+    /// The inside of a `str` or `bytes`, as Python's `repr` and `ascii` write it.
+    PythonRepr,
+    /// The inside of a quoted word, as bash's `set -x` writes it.
+    ShellTrace,
 }
 
 impl Encoding {
@@ -71,6 +75,8 @@ impl Encoding {
         Self::Lines,
         Self::Trimmed,
         Self::UrlPassword,
+        Self::PythonRepr,
+        Self::ShellTrace,
     ];
 
     /// Those that stand for a part of a secret, which programs print alone. A part is masked in
@@ -93,6 +99,8 @@ impl Encoding {
             Self::Lines => "lines",
             Self::Trimmed => "trimmed",
             Self::UrlPassword => "url-password",
+            Self::PythonRepr => "python-repr",
+            Self::ShellTrace => "shell-trace",
         }
     }
 
@@ -102,7 +110,11 @@ impl Encoding {
         let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._".contains(byte);
         match self {
             // Most secrets are tokens, which no style changes.
-            Self::PercentVariants | Self::JsonVariants if secret.iter().all(is_plain) => Vec::new(),
+            Self::PercentVariants | Self::JsonVariants | Self::PythonRepr | Self::ShellTrace
+                if secret.iter().all(is_plain) =>
+            {
+                Vec::new()
+            }
             // The stream's matcher steps over the line breaks, so wrapping needs no more forms.
             Self::Base64 | Self::Base64Wrapped => base64_cores(secret, &STANDARD_NO_PAD),
             Self::Base64Url => base64_cores(secret, &URL_SAFE_NO_PAD),
@@ -113,6 +125,8 @@ impl Encoding {
             Self::Json => vec![JsonStyle::MINIMAL.encode(secret)],
             Self::JsonAscii => vec![JsonStyle::PYTHON.encode(secret)],
             Self::JsonVariants => JsonStyle::variants(secret),
+            Self::PythonRepr => quoting::python(secret),
+            Self::ShellTrace => quoting::shell(secret),
             Self::Lines => parts::lines(secret),
             Self::Trimmed => parts::trimmed(secret),
             Self::UrlPassword => parts::url_passwords(secret),

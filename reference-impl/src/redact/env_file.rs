@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, path::Path};
 
 use super::{
     ordinary::{is_common, is_short},
-    parts::url_passwords,
+    setting::is_setting,
 };
 use crate::dotenv::{self, Error, Reading, Warning};
 
@@ -109,12 +109,12 @@ impl EnvEntry {
         }
     }
 
-    /// Whether a value, or a password in one, is so short or common that it will be masked in
-    /// harmless text too.
-    pub fn mangles_text(&self) -> bool {
-        self.values.iter().any(|value| {
-            is_short(value) || is_common(value) || url_passwords(value).iter().any(|p| is_common(p))
-        })
+    /// Whether it is a plain setting, which would mangle harmless text if it were masked: a flag,
+    /// a small number or a common word, under a key that does not look secret.
+    ///
+    /// `DEBUG=1` and `TOKEN_TTL=3600` are settings. `PIN=1234` is not.
+    pub fn is_setting(&self) -> bool {
+        !self.key_is_doubtful && self.values.iter().all(|value| is_setting(&self.key, value))
     }
 }
 

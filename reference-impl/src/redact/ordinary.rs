@@ -3,26 +3,12 @@
 /// A value of this many bytes seldom turns up by chance.
 pub(super) const DISTINCTIVE: usize = 8;
 
-/// Settings that are not short, and that logs mention all the same.
-const COMMON: &[&str] = &[
-    "127.0.0.1",
-    "application",
-    "critical",
-    "database",
-    "development",
-    "disabled",
-    "example.com",
-    "http://localhost",
-    "https://",
-    "internal",
-    "localhost",
-    "password",
-    "postgres",
-    "postgresql",
-    "production",
-    "standard",
-    "username",
-];
+/// Settings that logs mention, though they are long or have both letters and digits.
+const COMMON: &str = "0.0.0.0 127.0.0.1 anthropic application automatic critical database \
+    development disabled en_US.UTF-8 example.com external filesystem frontend hs256 \
+    http://localhost https:// information integration internal localhost memcached optional \
+    password postgres postgresql production required rs256 sqlite3 standard undefined unlimited \
+    username utf-8 utf8 utf8mb4 warnings";
 
 /// Whether `value` could be a short word, number or name. `hunter2` and `a$b12` are not.
 pub(super) fn is_short(value: &[u8]) -> bool {
@@ -38,6 +24,6 @@ pub(super) fn is_short(value: &[u8]) -> bool {
 }
 
 pub(super) fn is_common(value: &[u8]) -> bool {
-    let mut common = COMMON.iter();
+    let mut common = COMMON.split(' ');
     common.any(|word| word.as_bytes().eq_ignore_ascii_case(value))
 }

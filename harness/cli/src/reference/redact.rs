@@ -11,10 +11,7 @@ use std::{
 };
 
 use clap::builder::PossibleValuesParser;
-use scopecheck_reference::{
-    dotenv::Warning,
-    redact::{Encoding, EnvEntry, EnvFile, Redactor, Secrets},
-};
+use scopecheck_reference::redact::{Encoding, EnvEntry, EnvFile, Redactor, Secrets};
 use wildmatch::WildMatch;
 
 use crate::{Result, console};
@@ -22,43 +19,59 @@ use crate::{Result, console};
 /// A pipe holds this much, and it fits in cache beside its masked copy.
 const BUFFER: usize = 64 * 1024;
 
+/// On AMD processors, the kernel copies a cached file four times as slowly into a buffer that
+/// starts just past a page's boundary, as a large allocation does.
+#[repr(align(4096))]
+struct PageAligned([u8; BUFFER]);
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A .env file whose values are masked; may be repeated
     #[arg(long, value_name = "FILE", required = true)]
     secrets: Vec<PathBuf>,
-    /// Mask only the keys that match one of these patterns, such as '*_KEY,*_TOKEN', in any case
+    /// Mask exactly the keys that match one of these patterns, such as '*_KEY,*_TOKEN', in any
+    /// case. By default, every key is masked but the plain settings, such as DEBUG=1
     #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
     keys: Vec<String>,
-    /// Leave the keys that match one of these patterns alone, such as 'DEBUG,*_PORT'
+    /// Leave the keys that match one of these patterns alone, such as '*_URL,*_REGION'
     #[arg(long, value_name = "GLOBS", value_delimiter = ',')]
     skip_keys: Vec<String>,
-    /// Other forms of each value to mask, separated by commas. `lines`, `trimmed` and
-    /// `url-password` are on unless the list has `none`
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_delimiter = ',',
-        value_parser = encoding_names(),
-        default_value = Encoding::Crlf.name()
-    )]
+    /// Every form of a value is masked, unless this list has `none`. Then only the listed forms
+    /// are, as in `none,json`
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = encoding_names())]
     encodings: Vec<String>,
-    /// Leave values shorter than this alone, such as the 1 of DEBUG=1
+    /// Leave values shorter than this alone, whatever their keys
     #[arg(long, value_name = "BYTES", default_value_t = 1)]
     min_length: usize,
 }
 
 impl Args {
     pub(crate) fn run(self) -> Result<()> {
-        let secrets = self.secrets()?;
-        if secrets.is_empty() {
-            console::complain("warning", "--secrets gave no value to mask");
-        }
-        copy(Redactor::new(secrets))
+        copy(Redactor::new(self.secrets()?))
     }
 
     fn secrets(&self) -> Result<Secrets> {
-        let mut encodings = self.encodings();
+        let mut entries = self.pick(self.entries()?)?;
+        let is_setting = |entry: &mut EnvEntry| self.keys.is_empty() && entry.is_setting();
+        let settings: Vec<_> = entries.extract_if(.., is_setting).collect();
+        tell("plain settings are not masked", &settings);
+
+        let is_kept = |value: &&Vec<u8>| value.len() >= self.min_length;
+        let has_short = |entry: &&EnvEntry| !entry.values().iter().all(|value| is_kept(&value));
+        let short = entries.iter().filter(has_short);
+        tell("values shorter than --min-length are not masked", short);
+
+        let values = entries.iter().flat_map(EnvEntry::values).filter(is_kept);
+        let secrets = Secrets::builder()
+            .encodings(&self.encodings())
+            .build(values);
+        if secrets.is_empty() {
+            return Err("--secrets gave no value to mask, so nothing is copied".into());
+        }
+        Ok(secrets)
+    }
+
+    fn entries(&self) -> Result<Vec<EnvEntry>> {
         let mut entries = Vec::new();
         let environment = environment();
         for path in &self.secrets {
@@ -66,52 +79,35 @@ impl Args {
             let file = EnvFile::read(path, &environment).map_err(|e| format!("{name}: {e}"))?;
             for warning in file.warnings() {
                 console::complain("warning", &format!("{name}: {warning}"));
-                // A program that reads the file as bytes prints its values as they were saved.
-                if matches!(warning, Warning::LegacyText { .. }) {
-                    encodings.push(Encoding::Windows1252);
-                }
             }
             entries.extend_from_slice(file.entries());
         }
-        self.pick(&mut entries);
-
-        let is_kept = |value: &&Vec<u8>| value.len() >= self.min_length;
-        let (kept, left_out): (Vec<_>, _) =
-            (entries.iter()).partition(|entry| entry.values().iter().all(|value| is_kept(&value)));
-        warn(&left_out, "is shorter than --min-length, and is not masked");
-        warn(
-            &Vec::from_iter(kept.into_iter().filter(|entry| entry.mangles_text())),
-            "is so short or common that harmless text will be masked too; \
-             pick the secrets with --keys or --skip-keys",
-        );
-        let values = entries.iter().flat_map(EnvEntry::values).filter(is_kept);
-        Ok(Secrets::builder().encodings(&encodings).build(values))
+        Ok(entries)
     }
 
     fn encodings(&self) -> Vec<Encoding> {
         let listed = |name: &str| self.encodings.iter().any(|listed| listed == name);
-        let is_on = |encoding: &Encoding| {
-            let by_default = Encoding::PARTS.contains(encoding) && !listed("none");
-            by_default || listed("all") || listed(encoding.name())
-        };
+        let is_on = |it: &Encoding| !listed("none") || listed("all") || listed(it.name());
         Encoding::ALL.iter().copied().filter(is_on).collect()
     }
 
     /// Applies `--keys` and `--skip-keys`.
-    fn pick(&self, entries: &mut Vec<EnvEntry>) {
+    fn pick(&self, mut entries: Vec<EnvEntry>) -> Result<Vec<EnvEntry>> {
         let compile = |glob: &String| WildMatch::new_case_insensitive(glob.trim());
         let picked: Vec<_> = self.keys.iter().map(compile).collect();
         let skipped: Vec<_> = self.skip_keys.iter().map(compile).collect();
-        // A misspelt name would let its secret through. A wildcard may well match nothing.
-        for (name, glob) in self.keys.iter().zip(&picked) {
-            if !name.contains(['*', '?']) && !entries.iter().any(|e| glob.matches(e.key())) {
-                console::complain("warning", &format!("--keys: no key `{name}` has a value"));
+        // A misspelt pattern would let its secret through.
+        for (pattern, glob) in self.keys.iter().zip(&picked) {
+            if !entries.iter().any(|entry| glob.matches(entry.key())) {
+                let cause = format!("--keys: `{pattern}` matches no key that has a value");
+                return Err(format!("{cause}, so nothing is copied").into());
             }
         }
         entries.retain(|entry| {
             let matches = |globs: &[WildMatch]| globs.iter().any(|glob| glob.matches(entry.key()));
             (picked.is_empty() || matches(&picked)) && !matches(&skipped)
         });
+        Ok(entries)
     }
 }
 
@@ -124,12 +120,12 @@ fn environment() -> BTreeMap<String, String> {
     env::vars_os().filter_map(text).collect()
 }
 
-/// Says that the value of each of `entries` has this `problem`.
-fn warn(entries: &[&EnvEntry], problem: &str) {
-    let labels: BTreeSet<_> = entries.iter().map(|entry| entry.label()).collect();
+/// Names the keys of `entries` on stderr, if there are any.
+fn tell<'a>(what: &str, entries: impl IntoIterator<Item = &'a EnvEntry>) {
+    let labels: BTreeSet<_> = entries.into_iter().map(EnvEntry::label).collect();
     if !labels.is_empty() {
         let labels = Vec::from_iter(labels).join(", ");
-        console::complain("warning", &format!("{labels}: the value {problem}"));
+        console::complain("note", &format!("{what}: {labels}"));
     }
 }
 
@@ -143,10 +139,10 @@ fn copy(mut redactor: Redactor) -> Result<()> {
     let mut stdin = io::stdin().lock();
     // `Stdout` would hold back an unfinished line.
     let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let mut buffer = vec![0; BUFFER];
+    let buffer = &mut PageAligned([0; BUFFER]).0;
     let mut masked = Vec::with_capacity(BUFFER);
     loop {
-        let count = match stdin.read(&mut buffer) {
+        let count = match stdin.read(buffer) {
             Err(error) if error.kind() == ErrorKind::Interrupted => continue,
             outcome => outcome.map_err(|error| format!("cannot read stdin: {error}"))?,
         };

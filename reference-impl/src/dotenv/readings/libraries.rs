@@ -1,7 +1,7 @@
 //! A value as python-dotenv and npm dotenv read it.
 
 use super::variables::Variables;
-use crate::dotenv::syntax::{self, BLANKS, split_line};
+use crate::dotenv::syntax::{self, BLANKS, ends_line, npm_quoted, split_line};
 
 /// What a library makes of the text after `=`.
 pub(super) struct Value<'a> {
@@ -106,24 +106,7 @@ pub(super) fn npm(written: &str) -> Value<'_> {
     }
 }
 
-/// The value runs to the last quote that ends a line, and past none that lacks a backslash.
-fn npm_quoted(inside: &str, quote: char) -> Option<(&str, &str)> {
-    let mut end = None;
-    for (at, _) in inside.match_indices(quote) {
-        end = ends_line(&inside[at + 1..]).then_some(at).or(end);
-        if !inside[..at].ends_with('\\') {
-            break;
-        }
-    }
-    end.map(|end| (&inside[..end], split_line(&inside[end..]).1))
-}
-
 /// The lines after the first of `text`, if that holds no more than a comment.
 fn after_value(text: &str) -> Option<&str> {
     ends_line(text).then(|| split_line(text).1)
-}
-
-fn ends_line(text: &str) -> bool {
-    let next = text.trim_start_matches(BLANKS).chars().next();
-    matches!(next, None | Some('\n' | '#'))
 }
