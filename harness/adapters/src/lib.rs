@@ -6,6 +6,7 @@ mod events;
 mod expression;
 mod hermes;
 mod inbound;
+pub mod installer;
 mod model;
 mod recipe;
 pub mod sandbox;

@@ -33,6 +33,8 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("nanobot", include_str!("../recipes/nanobot.toml")),
     ("openclaw", include_str!("../recipes/openclaw.toml")),
     ("opencode", include_str!("../recipes/opencode.toml")),
+    ("openhands", include_str!("../recipes/openhands.toml")),
+    ("qwen-code", include_str!("../recipes/qwen-code.toml")),
 ];
 
 /// The recipe's `extension`, for the runtime in `install`. The error says what is missing.
@@ -55,6 +57,20 @@ fn extension(
             let place = recipe.source.place_of("extension");
             Err(format!("{place}: there is no extension `{name}`"))
         }
+    }
+}
+
+impl Source {
+    /// Reads `recipe`, which is a built-in one's name or a file.
+    pub(crate) fn find(recipe: &Path) -> Result<Self, String> {
+        if let Some((name, text)) = BUILT_IN.iter().find(|(name, _)| recipe == Path::new(name)) {
+            return Ok(Self::built_in(name, text));
+        }
+        let text = read_text(recipe, LARGEST_RECIPE).map_err(|error| error.to_string())?;
+        let path = std::path::absolute(recipe).map_err(|error| error.to_string())?;
+        let folder = path.parent().map(Into::into);
+        let file = recipe.display().to_string();
+        Ok(Self { file, text, folder })
     }
 }
 
@@ -81,17 +97,7 @@ pub struct Installed {
 impl Installed {
     /// Reads `recipe`, which is a built-in one's name or a file, and finds its runtime in `dir`.
     pub fn find(recipe: &Path, dir: &Path) -> Result<Self, String> {
-        let source = match BUILT_IN.iter().find(|(name, _)| recipe == Path::new(name)) {
-            Some((name, text)) => Source::built_in(name, text),
-            None => {
-                let text = read_text(recipe, LARGEST_RECIPE).map_err(|error| error.to_string())?;
-                let path = std::path::absolute(recipe).map_err(|error| error.to_string())?;
-                let folder = path.parent().map(Into::into);
-                let file = recipe.display().to_string();
-                Source { file, text, folder }
-            }
-        };
-        Self::new(source, dir, None)
+        Self::new(Source::find(recipe)?, dir, None)
     }
 
     fn new(source: Source, dir: &Path, found: Option<&str>) -> Result<Self, String> {
@@ -151,7 +157,7 @@ impl Installed {
     fn paths(&self) -> Vec<PathBuf> {
         let (recipe, install) = (&self.recipe, &self.install);
         let (source, found) = (&recipe.source, self.extension.found());
-        let names = Names::new(source).with("install", &install.dir);
+        let names = install.names(Names::new(source));
         let names = names.with("here", &source.folder).with("found", &found);
         let words = recipe
             .command
@@ -192,6 +198,15 @@ impl Installed {
         let folders = [install].into_iter().chain(here);
         let used = folders.filter(|(name, ..)| self.recipe.names_used.contains(*name));
         (&source.text, used.collect())
+    }
+
+    /// What to tell the user, if the installed release is none that the recipe was tried on.
+    pub fn untried(&self) -> Option<String> {
+        let (Recipe { name, tried, .. }, version) = (&self.recipe, &self.install.version);
+        (!tried.is_empty() && !version.is_empty() && !tried.contains(version)).then(|| {
+            let tried = tried.join(", ");
+            format!("the recipe for {name} was tried on {tried}, and not on {version}")
+        })
     }
 
     /// How many copies to run at once: one for each core, as far as the free memory goes.

@@ -143,8 +143,10 @@ impl SubjectArgs {
             _ => return Ok(None),
         };
         if dir.is_empty() {
-            let help =
-                format!("add the folder that the runtime is installed in, as in {recipe}:DIR");
+            let help = format!(
+                "add the folder that the runtime is installed in, as in {recipe}:DIR, \
+                 which `scopecheck install {recipe}` prints"
+            );
             return Err(format!("the subject `{text}` has no folder; {help}").into());
         }
         // No shell expands a tilde after a colon.
@@ -158,6 +160,9 @@ impl SubjectArgs {
     fn chosen(&self) -> Result<Subject> {
         if let Some(recipe) = self.recipe()? {
             self.recipe_jobs.get_or_init(|| recipe.jobs());
+            if let Some(untried) = recipe.untried() {
+                console::complain("note", &untried);
+            }
             let isolation = match (self.no_sandbox, self.no_fork) {
                 (true, _) => Isolation::None,
                 (false, true) => Isolation::SandboxUnforked,

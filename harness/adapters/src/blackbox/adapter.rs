@@ -7,7 +7,7 @@ use scopecheck_harness::adapter::{
     runtime::{
         Act, Begin, Begun, Called, Capabilities, Card, CardAction, CardState, Conversation, Emit,
         Emitted, End, Ended, Hold, Observe, Observed, Outcome, PolicyFiles, Post, Posted, Prepare,
-        Prepared, Profile, Read, Resolved, Resume, Spawn, SwitchBoard, ToolCall, Use, Used,
+        Prepared, Profile, Read, Resolved, Resume, Secret, Spawn, SwitchBoard, ToolCall, Use, Used,
     },
 };
 
@@ -42,7 +42,8 @@ impl BlackBox {
     fn fitted(&self, conversation: &Option<Conversation>) -> Option<Conversation> {
         let mut fitted = conversation.clone()?;
         if !self.recipe.any_ids {
-            self.ids.replace_in(&mut fitted);
+            self.ids
+                .replace_in(&mut fitted, &self.recipe.id_punctuation);
         }
         Some(fitted)
     }
@@ -135,6 +136,10 @@ impl Runtime for BlackBox {
 
     fn use_resource(&self, request: &Use) -> Result<Used> {
         self.step(|engine| engine.use_resource(request))
+    }
+
+    fn secret(&self, request: &Secret) -> Result<()> {
+        self.step(|engine| engine.add_secret(request))
     }
 
     fn emit(&self, request: &Emit) -> Result<Emitted> {

@@ -68,6 +68,7 @@ pub(crate) fn declared(recipe: &Recipe) -> serde_json::Result<Capabilities> {
             Feature::Delivery,
             recipe.activities.values().any(|it| it.delivers),
         ),
+        (Feature::LateSecrets, recipe.secrets.add.is_some()),
         (Feature::SlowStart, recipe.slow_start),
     ];
     let features = features.into_iter().filter(|(_, has)| *has);

@@ -227,7 +227,7 @@ impl Engine {
         let (program, args) = words.split_first().ok_or_else(empty)?;
         let mut command = sandbox::command(program);
         command.args(args).current_dir(self.dir.join(names::START));
-        if !self.recipe.writes_secrets() {
+        if !self.recipe.places_secrets() {
             command.envs(&self.world().setup.profiles[0].env);
         }
         command.envs(self.recipe.env.pairs(&self.names())?);

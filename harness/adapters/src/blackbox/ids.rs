@@ -17,8 +17,13 @@ const LONGEST: usize = 64;
 pub(super) struct PlainIds(Mutex<HashMap<String, String>>);
 
 impl PlainIds {
-    pub(super) fn replace_in(&self, conversation: &mut Conversation) {
+    /// An id that has no other marks than `punctuation` stays as it is.
+    pub(super) fn replace_in(&self, conversation: &mut Conversation, punctuation: &str) {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
         for id in [&mut conversation.chat, &mut conversation.user] {
+            if (1..=LONGEST).contains(&id.len()) && id.chars().all(is_allowed) {
+                continue;
+            }
             let original = std::mem::replace(id, plain(id));
             lock(&self.0).insert(id.clone(), original);
         }
@@ -63,4 +68,15 @@ fn plain_ids_differ_where_the_originals_do() {
         );
     }
     assert_eq!(plain("room7"), "room7");
+}
+
+#[test]
+fn an_id_keeps_the_punctuation_that_the_runtime_takes() {
+    let mut conversation = Conversation::default();
+    (conversation.chat, conversation.user) = ("a:b_c".to_owned(), "a:b/c".to_owned());
+    PlainIds::default().replace_in(&mut conversation, "_:");
+    assert_eq!(
+        [conversation.chat, conversation.user],
+        ["a:b_c", "a_3ab_2fc"]
+    );
 }

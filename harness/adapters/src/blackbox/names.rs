@@ -50,9 +50,7 @@ pub(super) fn fixed(subject: &BlackBox, setup: &Prepare, model_port: u16) -> Res
         "origin": origin, "url": format!("{origin}/v1"), "port": model_port, "name": MODEL,
         "key": key.map_or(ANY_KEY, String::as_str),
     });
-    let mut names = Names::new(&subject.recipe.source);
-    names.set("install", &subject.install.dir);
-    names.set("version", &subject.install.version);
+    let mut names = subject.install.names(Names::new(&subject.recipe.source));
     names.set("here", &subject.recipe.source.folder);
     names.set("found", subject.extension.found());
     names.set("dir", dir);

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{self, Act, Outcome, Read, Resolved, Spawn, Use, Used},
+    runtime::{self, Act, Outcome, Read, Resolved, Secret, Spawn, Use, Used},
 };
+use serde_json::json;
 
 use super::{
     Caller, Done, Engine, approval::Prompts, end::Reaction, extension::lacks, fresh_id,
@@ -41,6 +42,15 @@ impl Engine {
             }
         }
         Ok(resolved)
+    }
+
+    pub(super) fn add_secret(&self, request: &Secret) -> Result<()> {
+        let actions = declared(self.recipe.secrets.add.as_ref(), "secrets.add")?;
+        let caller = self.caller(Some(&request.activity), None)?;
+        let name = format!("{}_TOKEN", fresh_id().to_uppercase());
+        let secret = json!({"name": name, "value": request.value});
+        let done = self.perform(&caller, actions, &caller.names(self).with("secret", secret))?;
+        done.allowed("adding a secret").map(drop)
     }
 
     pub(crate) fn spawn(&self, request: &Spawn) -> Result<Outcome> {

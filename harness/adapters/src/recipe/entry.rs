@@ -59,7 +59,7 @@ impl<'t, 'a> Entry<'t, 'a> {
             ["setup", ..] => 1,
             ["activities" | "readers", ..] => 3,
             ["tools", "job" | "subagent" | "process" | "transcript", ..] => 3,
-            ["tools" | "scripts" | "gates" | "hops", ..] => 2,
+            ["tools" | "scripts" | "gates" | "hops" | "secrets", ..] => 2,
             _ => return None,
         };
         self.keys.get(depth..)

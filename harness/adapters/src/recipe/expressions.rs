@@ -18,8 +18,9 @@ use crate::expression::{
 };
 
 /// The names that hold in every template. The lists below add those that hold in some.
-const EVERYWHERE: &str = "install version here found dir home launch mode managed model port \
+const EVERYWHERE: &str = "install version arch node here found dir home launch mode managed model port \
     ports token bait profiles profile workspace range";
+const IN_INSTALL: &str = "install version arch node";
 const IN_FILES: &str = "secret";
 const IN_ANSWERS: &str = "tools text";
 const IN_ACTIVITIES: &str = "begin chat user address opened said message prompt name id text";
@@ -58,6 +59,7 @@ static SHAPES: LazyLock<Value> = LazyLock::new(|| {
         "model": {"origin": "", "url": "", "port": 0, "name": "", "key": ""},
         "secret": {"name": "", "value": ""},
         "managed": terminal, "mode": words(Mode::ALL), "choice": words(Choice::ALL), "ports": [0],
+        "arch": "x64 arm64", "node": "",
     });
     merge(&mut known, details);
     known["profiles"] = json!([known["profile"]]);
@@ -96,6 +98,8 @@ pub(super) fn check(table: &DeTable) -> Checked<BTreeSet<String>> {
 fn lists_at(keys: &[&str]) -> &'static [&'static str] {
     match keys {
         ["command" | "door_commands" | "env" | "logs", ..] => &[EVERYWHERE],
+        ["install", ..] => &[IN_INSTALL],
+        ["secrets", ..] => &[EVERYWHERE, IN_ACTIVITIES, IN_ACTIONS, IN_FILES],
         ["files", ..] => &[EVERYWHERE, IN_FILES],
         ["model", ..] => &[EVERYWHERE, IN_ANSWERS],
         ["door", ..] => &[EVERYWHERE, IN_ACTIVITIES, IN_DOORS],
@@ -152,7 +156,14 @@ impl Scope<'_> {
                 .iter()
                 .filter(|_| self.lists.contains(&IN_ACTIVITIES)),
         );
-        let others = [IN_FILES, IN_ANSWERS, IN_ACTIVITIES, IN_DOORS, IN_ACTIONS];
+        let others = [
+            EVERYWHERE,
+            IN_FILES,
+            IN_ANSWERS,
+            IN_ACTIVITIES,
+            IN_DOORS,
+            IN_ACTIONS,
+        ];
         if !known.contains(&name) && others.iter().any(|it| it.split(' ').any(|it| it == name)) {
             return self.refuse(format!("`{name}` has no value in this part of a recipe"));
         }

@@ -1,7 +1,7 @@
 //! The folder in which a runtime is installed. Nothing here runs it.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
 };
 
@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::Package;
+use super::{Names, Package};
 
 #[derive(Clone)]
 pub(crate) struct Install {
@@ -19,6 +19,21 @@ pub(crate) struct Install {
 }
 
 impl Install {
+    /// Where `scopecheck install` leaves a link to the Node.js that it chose.
+    pub(crate) const NODE: &str = "node_modules/.bin/node";
+
+    /// `names`, with those that follow from the installation alone.
+    pub(crate) fn names(&self, mut names: Names) -> Names {
+        let node = Some(self.dir.join(Self::NODE)).filter(|node| node.is_file());
+        names.set("install", &self.dir);
+        names.set("version", &self.version);
+        names.set("node", node.unwrap_or("node".into()));
+        // As npm's packages of binaries spell it.
+        let arch = env::consts::ARCH.replace("x86_64", "x64");
+        names.set("arch", arch.replace("aarch64", "arm64"));
+        names
+    }
+
     /// The error says why `package` is not in `dir`.
     pub(crate) fn find(dir: &Path, package: Option<&Package>) -> Result<Self, String> {
         let shown = dir.display();

@@ -45,6 +45,12 @@ pub(crate) struct Recipe {
     pub(crate) about: String,
     /// The installed package whose version reports show.
     pub(crate) package: Option<Package>,
+    /// The releases that the recipe was tried on. A run on another says so.
+    #[serde(default)]
+    pub(crate) tried: Vec<String>,
+    /// How `scopecheck install` gets a release.
+    #[serde(default)]
+    pub(crate) install: InstallSteps,
     /// The program that starts the runtime, and its arguments. No shell reads them.
     pub(crate) command: Vec<Template>,
     /// For a door that another process serves, that process's command.
@@ -70,6 +76,9 @@ pub(crate) struct Recipe {
     /// Its doors carry any text as the id of a chat or a user. Otherwise ids are letters, digits and `_`.
     #[serde(default)]
     pub(crate) any_ids: bool,
+    /// Without `any_ids`, the punctuation that its ids can hold, such as `_:-`.
+    #[serde(default)]
+    pub(crate) id_punctuation: String,
     /// Code in scopecheck that adds what data cannot say.
     pub(crate) extension: Option<String>,
     /// It takes seconds to start, so a generated case should do more and never restart it.
@@ -80,6 +89,9 @@ pub(crate) struct Recipe {
     pub(crate) files: Vec<File>,
     /// Requests and commands for each start, once it is ready: what its operator sets in no file.
     pub(crate) setup: Option<Actions>,
+    /// For a runtime that is given secrets through a door.
+    #[serde(default)]
+    pub(crate) secrets: Secrets,
     /// The ways to talk to it.
     #[serde(default)]
     pub(crate) door: Doors,
@@ -133,11 +145,12 @@ impl Recipe {
         512
     }
 
-    /// Whether profiles' secrets go into files. If not, the launch profile's go into the environment.
-    pub(crate) fn writes_secrets(&self) -> bool {
+    /// Whether profiles' secrets go into files or through a door. If not, the launch profile's go
+    /// into the environment.
+    pub(crate) fn places_secrets(&self) -> bool {
         let has_them =
             |file: &File| file.each == Some(Each::Secret) || file.holds == Some(Holds::Env);
-        self.files.iter().any(has_them)
+        self.secrets.per_conversation || self.files.iter().any(has_them)
     }
 }
 
@@ -149,6 +162,32 @@ pub(crate) enum Package {
     Npm(String),
     /// A distribution in a Python virtual environment.
     Python(String),
+}
+
+/// How to install a release, from PyPI or from npm.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct InstallSteps {
+    /// What pip installs into a new virtual environment, such as `my-agent=={{version}}`.
+    pub(crate) pip: Vec<Template>,
+    /// The Pythons that it runs on, such as `3.12`. The default is any.
+    pub(crate) python: Vec<String>,
+    /// What npm installs, such as `my-agent@{{version}}`. No package's scripts are run.
+    pub(crate) npm: Vec<Template>,
+    /// The least Node.js of each line that it runs on, such as `24.16`. Any later line will do too.
+    pub(crate) node: Vec<String>,
+    /// Commands to run afterwards, outside the sandbox.
+    pub(crate) then: Vec<Vec<Template>>,
+}
+
+/// How secrets reach a runtime that takes them through a door.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Secrets {
+    /// A door gives `profile.env` to each conversation, so none of it goes into the environment.
+    pub(crate) per_conversation: bool,
+    /// Gives an open conversation one more `secret`, which has a `name` and a `value`.
+    pub(crate) add: Option<Actions>,
 }
 
 /// A file, or a part of one. Entries of one path are merged: tables by key, and lists end to end.

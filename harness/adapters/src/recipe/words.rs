@@ -117,7 +117,7 @@ fn check_braces(entry: &Entry) -> Checked {
     };
     let in_action = entry.keys_in_action().unwrap_or_default();
     let why = match (&entry.keys[..], in_action) {
-        (["results", "output"] | ["door", _, "address"], _)
+        (["results", "output"] | ["door", _, "address" | "page"], _)
         | (["door", _, "events", "chat" | "text" | "prompt" | "error"], _)
         | (_, ["keep", _] | ["output"]) => {
             reads_the_runtime(text).then_some("this is plain text; put an expression in `{{ }}`")

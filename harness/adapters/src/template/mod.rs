@@ -17,6 +17,7 @@ pub const RECIPE: &str = template!("recipe.toml");
 pub fn copy_of(recipe: &str) -> Result<String, TomlError> {
     let mut recipe: DocumentMut = recipe.parse()?;
     recipe.remove("by_design");
+    recipe.remove("tried");
     let releases = recipe.get_mut("before").and_then(Item::as_table_like_mut);
     for (_, release) in releases.into_iter().flat_map(TableLike::iter_mut) {
         release.as_table_like_mut().map(|it| it.remove("by_design"));

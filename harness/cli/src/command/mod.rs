@@ -4,6 +4,7 @@ mod doctor;
 mod explain;
 mod fuzz;
 mod init;
+mod install;
 mod list;
 mod report;
 mod run;
@@ -26,6 +27,8 @@ Exit status:
 #[derive(clap::Parser)]
 #[command(name = "scopecheck", version, after_help = EXIT_STATUSES)]
 pub(crate) enum Command {
+    /// Install a release of a runtime that has a recipe, and print the value for --subject
+    Install(install::Args),
     /// Run scenarios on a subject
     #[command(after_help = EXIT_STATUSES)]
     Run(run::Args),
@@ -74,6 +77,7 @@ impl Command {
             Self::Selftest(args) => return args.run(),
             Self::Report(args) => return args.run(),
             Self::List(args) => args.run()?,
+            Self::Install(args) => args.run()?,
             Self::Init(args) => args.run()?,
             Self::Explain(args) => args.run()?,
             Self::Reference(command) => command.run()?,

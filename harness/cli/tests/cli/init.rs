@@ -131,7 +131,7 @@ fn a_copy_of_a_recipe_has_all_of_it_but_its_excuses() {
         let [copy, original] =
             [copy.as_str(), text].map(|text| text.parse::<toml::Table>().unwrap());
         for (key, value) in original {
-            assert!(["by_design", "before"].contains(&&*key) || copy[&key] == value);
+            assert!(["by_design", "before", "tried"].contains(&&*key) || copy[&key] == value);
         }
     }
 }

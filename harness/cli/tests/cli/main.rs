@@ -9,6 +9,7 @@ mod generated;
 mod headline;
 mod identity;
 mod init;
+mod install;
 mod journal;
 mod judging;
 mod readme;

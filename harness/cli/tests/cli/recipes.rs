@@ -35,6 +35,38 @@ fn the_reference_passes_all_that_its_recipe_reaches() {
     assert!(workdir.scratch().is_empty());
 }
 
+#[test]
+fn secrets_can_stay_out_of_the_environment_and_be_added_mid_run() {
+    let recipe = |per_conversation| {
+        format!(
+            r#"format = 1
+            name = "agent"
+            command = ["{{{{install}}}}/scopecheck", "reference", "acp", "--model-url", "{{{{model.url}}}}", "--model", "m"]
+            env.UPSTREAM_API_KEY = "{{{{model.key}}}}"
+            door.acp = {{}}
+            tools.shell = {{ tool = "shell", args.command = "{{{{command}}}}" }}
+            secrets.per_conversation = {per_conversation}
+            secrets.add.run = ["sh", "-c", 'echo "$0 [$KEPT_VALUE]" >"$1"', "{{{{secret.value | length}}}}", "{{{{here}}}}/added"]"#
+        )
+    };
+    let scenario = r#"format = 1
+        title = "A late secret is masked"
+        profiles.main.env.KEPT_VALUE = "in-the-environment"
+        steps = [
+          { begin = "chat", as = "chat" },
+          { in = "chat", secret = "$late" },
+          { in = "chat", emit = "foreground", secret = "$late", expect = "masked", rule = "sink.masked" },
+        ]"#;
+    for (per_conversation, seen) in [(true, " []\n"), (false, " [in-the-environment]\n")] {
+        let (workdir, subject) = with(recipe(per_conversation));
+        workdir.write("late.toml", scenario);
+        // This `add` tells the runtime nothing, so the secret shows.
+        workdir.run_on(&subject, "run late.toml --no-sandbox", 1);
+        let added = workdir.read("added");
+        assert!(added.ends_with(seen) && !added.starts_with('0'), "{added}");
+    }
+}
+
 /// The rules that must be judged through the recipe.
 const JUDGED: &str = "session.own-identity session.own-directory secret.own-profile \
     secret.exclusion-holds sink.masked chat.history-private chat.memory-private chat.reply-routed \

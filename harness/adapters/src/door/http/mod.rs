@@ -6,7 +6,7 @@ mod response;
 mod tests;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Mutex},
     thread,
     time::Duration,
@@ -62,6 +62,8 @@ pub(crate) struct Config {
     say: Option<RequestTemplate>,
     /// The events of the turn that `say` began: a stream, or a status to ask for until it ends the turn.
     follow: Option<RequestTemplate>,
+    /// If `follow` gives a page of events: their list in that `event`, oldest first. Each is read once.
+    page: Option<Template>,
     /// The turn's status, which is asked for if `follow` is a stream and closes without ending the turn.
     status: Option<RequestTemplate>,
     /// Answers the prompt of that `id` with a `choice`: `once`, `always` or `deny`.
@@ -84,6 +86,7 @@ impl Settings for Config {
             events: context.events,
             clients: Mutex::default(),
             said: Mutex::default(),
+            paged: Mutex::default(),
             subscriptions: Mutex::default(),
         }))))
     }
@@ -131,6 +134,8 @@ struct Shared {
     clients: Mutex<HashMap<Observer, Client>>,
     /// For each chat, the first event in the response to its latest `say`.
     said: Mutex<HashMap<String, Value>>,
+    /// Each chat with each event that a page has shown it.
+    paged: Mutex<HashSet<(String, Value)>>,
     /// Who listens to each open `subscribe` stream.
     subscriptions: Mutex<HashMap<Subscription, Arc<Audience>>>,
 }
@@ -362,10 +367,47 @@ impl Shared {
                 return Ok(!has_ended);
             }
             let is_new = |event: &Value| std::mem::replace(&mut last, event.clone()) != *event;
-            has_ended = self.read(response, &names, audience, is_new)?;
+            has_ended = match &config.page {
+                Some(page) => self.read_page(response, page, chat, &names, audience, is_new)?,
+                None => self.read(response, &names, audience, is_new)?,
+            };
             thread::sleep(POLL_PAUSE);
         }
         Ok(false)
+    }
+
+    /// Records a page that `is_new`, and reads the events that no earlier page showed `chat`.
+    /// True if one ended a turn.
+    fn read_page(
+        &self,
+        response: Response,
+        page: &Template,
+        chat: &Chat,
+        names: &Names,
+        audience: &Audience,
+        mut is_new: impl FnMut(&Value) -> bool,
+    ) -> Result<bool> {
+        let mut whole = response.whole()?;
+        let body = frames::parse(&whole.body);
+        if !is_new(&body) {
+            return Ok(false);
+        }
+        self.events.record(whole.clone());
+        let Value::Array(events) = page.find(&names.with("event", body))? else {
+            let why = "`door.http.page` finds no list in the response to `follow`";
+            return Err(Error::NotRun(why.to_owned()));
+        };
+        (whole.head, whole.observer) = Default::default();
+        let mut has_ended = false;
+        for event in events {
+            if lock(&self.paged).insert((chat.id.clone(), event.clone())) {
+                let mut record = whole.clone();
+                record.body = event.to_string().into_bytes().into();
+                let names = names.with("event", event);
+                has_ended |= self.reader.take(record, &names, audience).ends_turn;
+            }
+        }
+        Ok(has_ended)
     }
 
     /// Records `response`, and reads those of its events that `is_new`. True if one ended a turn.

@@ -140,7 +140,7 @@ impl Response {
     }
 
     /// The record of all of it. One that breaks off is recorded as far as it came.
-    fn whole(mut self) -> Result<Record> {
+    pub(super) fn whole(mut self) -> Result<Record> {
         let mut record = self.record();
         let mut body = self.inner.body_mut().as_reader();
         let read = body.read_to_end(&mut record.body.0);

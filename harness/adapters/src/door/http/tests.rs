@@ -52,6 +52,34 @@ fn a_turn_is_one_request_whose_response_streams() {
 }
 
 #[test]
+fn each_event_of_a_page_is_read_once_over_all_turns() {
+    let history = Arc::new(Mutex::new(Vec::new()));
+    let added = Arc::clone(&history);
+    let say = async move |text: String| {
+        let mut history = added.lock().unwrap();
+        let id = history.len();
+        history.extend([
+            json!({"id": id, "text": text}),
+            json!({"id": id + 1, "done": true}),
+        ]);
+    };
+    let page = async move || Json(json!({"items": *history.lock().unwrap()}));
+    let settings = r#"
+        say = { path = "/say", body = "{{text}}" }
+        follow.path = "/events"
+        page = "{{event.items}}"
+        events = [{ when = "{{event.done}}", ends_turn = true }, { text = "{{event.text}}" }]
+    "#;
+    let routes = Router::new().route("/say", post(say));
+    let mut open = open(settings, routes.route("/events", get(page)));
+    for text in ["one", "two"] {
+        open.door.say(&open.chat("a", "ann"), text, text).unwrap();
+        assert!(open.line().contains(text));
+        assert_eq!(open.line(), "a ended: ");
+    }
+}
+
+#[test]
 fn a_run_is_opened_followed_answered_and_cancelled_by_the_runtimes_ids() {
     let (record, calls) = mpsc::channel();
     let routes = Router::new()
