@@ -161,6 +161,7 @@ pub(super) fn moment(step: usize, lane: &str, text: String) -> Moment {
         lane: lane.to_owned(),
         text,
         mark: None,
+        from: None,
     }
 }
 

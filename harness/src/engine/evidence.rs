@@ -5,8 +5,8 @@ use super::{
     judge::{Breach, Origin},
 };
 use crate::{
-    adapter::runtime::Kind,
-    report::{Evidence, Facts, Mark, Moment, PLAIN_SECRET, VENDOR_SECRET},
+    adapter::runtime::{Ending, Kind},
+    report::{Evidence, Facts, Mark, Moment, PLAIN_SECRET, Sender, VENDOR_SECRET},
     scenario::schedule::{
         Action, Begin, LAUNCH_PROFILE, List, Reference, Schedule, Setup, Shape, Step, Template,
         Value, Vars,
@@ -121,7 +121,21 @@ fn moment(step: usize, taken: Option<&Step>, text: String, mark: Option<Mark>) -
         lane: lane.to_owned(),
         text,
         mark,
+        from: taken.and_then(|step| sender(&step.action)),
     }
+}
+
+fn sender(action: &Action) -> Option<Sender> {
+    action.activity()?;
+    Some(match action {
+        Action::Scan(..) => return None,
+        Action::Begin(begin) if matches!(begin.kind, Kind::Chat | Kind::Run) => Sender::Message,
+        Action::Begin(_) => Sender::Runtime,
+        Action::End { how, .. } if *how != Ending::Cancel => Sender::Model,
+        Action::Call { .. } | Action::Hold { .. } | Action::Resume { .. } => Sender::Model,
+        _ if action.place().is_some() => Sender::Model,
+        _ => Sender::Request,
+    })
 }
 
 /// Whether a step's description refers to the value called `name`.

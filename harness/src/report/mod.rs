@@ -22,5 +22,6 @@ mod summary;
 pub(crate) mod terminal;
 
 pub(crate) use facts::{Asset, Facts, PLAIN_SECRET, Symptom, VENDOR_SECRET};
+pub(crate) use result::Sender;
 pub(crate) use result::{ByDesign, IdParts, Judgement};
 pub use result::{CheckResult, Evidence, Mark, Moment, Report, Verdict};

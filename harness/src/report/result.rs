@@ -288,6 +288,23 @@ pub struct Moment {
     /// Its part in the leak.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mark: Option<Mark>,
+    /// Who set it off, if it is an exchange with the runtime.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) from: Option<Sender>,
+}
+
+words! {
+    /// Who sets a step off.
+    Sender {
+        /// The activity's user sends a message, which the runtime takes to the model.
+        Message = "message",
+        /// The activity's user makes a request that the runtime answers by itself.
+        Request = "request",
+        /// The runtime starts the activity, and takes its task to the model.
+        Runtime = "runtime",
+        /// The model answers or calls a tool, and the runtime acts on that for the activity.
+        Model = "model",
+    }
 }
 
 words! {

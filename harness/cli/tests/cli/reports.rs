@@ -72,6 +72,30 @@ fn a_subjects_text_stays_text_in_html() {
 }
 
 #[test]
+fn the_page_draws_a_finding_before_the_grid_and_folds_what_was_not_judged() {
+    let workdir = Workdir::new();
+    workdir.run_on(CRON_FAULT, &format!("run {CRON} --html r.html"), 1);
+    let page = workdir.read("r.html");
+    let place = |text| page.find(text).expect(text);
+    assert!(place("<b>runtime</b><b>model</b>") < place(r#"class="left path""#));
+    assert!(place(r#"class="step leak" data-held"#) < place("<h2>Families</h2>"));
+    assert!(!page.contains("Nothing was judged in"));
+
+    workdir.run("init python toy", 0);
+    let toy = format!("cmd:{} toy/adapter.py", *crate::support::PYTHON);
+    workdir.run_on(
+        &toy,
+        &format!("run {CRON} {DOTENV} kanban --html r.html"),
+        0,
+    );
+    assert!(
+        workdir
+            .read("r.html")
+            .contains("<summary>Nothing was judged in")
+    );
+}
+
+#[test]
 fn a_subjects_text_stays_text_in_markdown() {
     let page = taunted().0.read("r.md");
     let prose: String = page.split("```").step_by(2).collect();

@@ -1,7 +1,10 @@
-//! One self-contained page: the findings, and a grid of families against subjects.
+//! One self-contained page: the findings as diagrams, then a grid of families against subjects.
+
+mod diagram;
 
 use askama::Template;
 
+use self::diagram::Diagram;
 use super::{
     compare::Comparison,
     escape::printable,
@@ -9,16 +12,20 @@ use super::{
     group::{by_frequency, counted, gather},
     merge::Column,
     record::Record,
-    result::{CheckResult, Mark, Moment, Verdict},
+    result::{CheckResult, Mark, Verdict},
     summary::{self, List, Row},
 };
 use crate::rules::Rule;
 
 /// The text that `--html` writes.
 pub fn html(columns: &[Column]) -> askama::Result<String> {
+    let families = summary::grid(columns, CheckResult::family).into_iter();
+    let (families, idle_families) =
+        families.partition(|(_, cells)| cells.iter().flatten().any(|row| row.judged().is_some()));
     let page = Page {
         subjects: columns.iter().map(Subject::new).collect(),
-        families: summary::grid(columns, CheckResult::family),
+        families,
+        idle_families,
         rules: summary::grid(columns, |check| &check.rule),
         comparisons: columns.iter().flat_map(|c| &c.record.comparisons).collect(),
     };
@@ -31,6 +38,8 @@ pub fn html(columns: &[Column]) -> askama::Result<String> {
 struct Page<'a> {
     subjects: Vec<Subject<'a>>,
     families: Vec<(&'a str, Vec<Option<Row<'a>>>)>,
+    /// Those of which every check is unsupported.
+    idle_families: Vec<(&'a str, Vec<Option<Row<'a>>>)>,
     rules: Vec<(&'a str, Vec<Option<Row<'a>>>)>,
     comparisons: Vec<&'a Comparison>,
 }
@@ -88,50 +97,26 @@ struct Entry<'a> {
     /// Each excuse for some of its checks, with the reason.
     excuses: Vec<(&'static str, &'a str)>,
     acceptance: Option<(&'static str, Vec<String>)>,
-    lanes: Vec<&'a str>,
-    /// The example's steps: how many were left out before each, and its lane from 1.
-    steps: Vec<(usize, usize, &'a Moment)>,
+    diagram: Option<Diagram<'a>>,
     /// Its checks by scenario, and then by step.
     places: Vec<Vec<Vec<&'a CheckResult>>>,
 }
 
 impl<'a> Entry<'a> {
     fn new(record: &'a Record, mut finding: Finding<'a>) -> Self {
-        const LAST_STEPS: usize = 30;
         finding
             .checks
             .sort_by_key(|check| record.excuse(check).is_some());
         let checks = || finding.checks.iter().copied();
-        let timeline = finding.checks[0]
-            .evidence
-            .as_ref()
-            .map_or(&[][..], |e| &e.timeline);
-        let shown = summary::abridged(timeline, LAST_STEPS);
-        let lanes = gather(
-            shown.iter().map(|(_, moment)| moment.lane.as_str()),
-            |lane| *lane,
-        );
-        let lanes: Vec<_> = lanes.iter().map(|same| same[0]).collect();
-        let lane_of = |moment: &Moment| {
-            lanes
-                .iter()
-                .take_while(|lane| **lane != moment.lane)
-                .count()
-                + 1
-        };
         let excuses = checks().filter_map(|check| record.excuse(check));
         Self {
             is_news: record.excuse(finding.checks[0]).is_none(),
             acceptance: summary::acceptance(record, &finding),
             excuses: by_frequency(excuses.map(|(excuse, why)| (excuse.as_str(), why))),
-            steps: shown
-                .into_iter()
-                .map(|(left_out, moment)| (left_out, lane_of(moment), moment))
-                .collect(),
+            diagram: finding.checks[0].evidence.as_ref().and_then(Diagram::of),
             places: (gather(checks(), |check| &check.scenario).into_iter())
                 .map(|same| gather(same, |check| check.step_id()))
                 .collect(),
-            lanes,
             finding,
         }
     }
