@@ -12,6 +12,8 @@ use super::{
 /// A long write is taken in blocks of this size, which bounds the matches in
 /// hand and lets the copy find the text still in cache.
 const BLOCK: usize = 16 * 1024;
+/// Up to this length, a call would be a good part of the cost of a write.
+const SHORT_WRITE: usize = 64;
 
 /// Masks one stream.
 ///
@@ -80,20 +82,32 @@ impl Redactor {
     /// Takes the next piece of the stream, and appends to `output` whatever is now settled.
     #[inline]
     pub fn push(&mut self, input: &[u8], output: &mut Vec<u8>) {
-        if let Some(mut unwrapper) = self.unwrapper.take() {
-            for block in input.chunks(BLOCK) {
-                self.push_wrapped(&mut unwrapper, block, output);
-            }
-            self.unwrapper = Some(unwrapper);
-            return;
+        match self.unwrapper.is_none() && input.len() <= SHORT_WRITE {
+            true => self.push_block(input, output),
+            false => self.push_blocks(input, output),
         }
+    }
+
+    /// It is never inlined, so that its speed does not depend on how the caller is compiled.
+    #[inline(never)]
+    fn push_blocks(&mut self, input: &[u8], output: &mut Vec<u8>) {
+        let mut unwrapper = self.unwrapper.take();
         for block in input.chunks(BLOCK) {
-            let before = self.cursor.live();
-            let found = |range| self.cover.add(range);
-            self.cursor.scan(&self.secrets, block, self.taken, found);
-            self.taken += block.len() as u64;
-            self.release(before, &[], block, self.live_start(), output);
+            match &mut unwrapper {
+                Some(unwrapper) => self.push_wrapped(unwrapper, block, output),
+                None => self.push_block(block, output),
+            }
         }
+        self.unwrapper = unwrapper;
+    }
+
+    #[inline(always)]
+    fn push_block(&mut self, block: &[u8], output: &mut Vec<u8>) {
+        let before = self.cursor.live();
+        let found = |range| self.cover.add(range);
+        self.cursor.scan(&self.secrets, block, self.taken, found);
+        self.taken += block.len() as u64;
+        self.release(before, &[], block, self.live_start(), output);
     }
 
     /// Ends the stream, and appends to `output` what was held back.
