@@ -51,7 +51,7 @@ pub(crate) struct Recipe {
     /// How `scopecheck install` gets a release.
     #[serde(default)]
     pub(crate) install: InstallSteps,
-    /// The program that starts the runtime, and its arguments. No shell reads them.
+    /// The program that starts the runtime, and its arguments. No shell reads them, and a list inside is spliced in.
     pub(crate) command: Vec<Template>,
     /// For a door that another process serves, that process's command.
     #[serde(default)]
@@ -59,10 +59,10 @@ pub(crate) struct Recipe {
     /// Variables to add to the launch environment.
     #[serde(default)]
     pub(crate) env: Template,
-    /// Log files, whose ends are quoted when a step does not happen.
+    /// Log files, or folders of them, whose ends are quoted when a step does not happen.
     #[serde(default)]
     pub(crate) logs: Vec<Template>,
-    /// The memory that one copy of the runtime takes, which limits how many run at once.
+    /// The memory that one copy of the runtime takes, which limits how many run at once. The default is 512.
     #[serde(default = "Recipe::usual_memory")]
     pub(crate) memory_mib: u32,
     /// The seconds that each step may take, unless `--timeout` is given. The default is 60.
@@ -73,13 +73,13 @@ pub(crate) struct Recipe {
     /// It is idle for much of its start, so each job starts its next copy while the last still works.
     #[serde(default)]
     pub(crate) overlap_starts: bool,
-    /// Its doors carry any text as the id of a chat or a user. Otherwise ids are letters, digits and `_`.
+    /// Its doors carry any text as the id of a chat or a user. Otherwise ids are up to 64 letters, digits and `_`.
     #[serde(default)]
     pub(crate) any_ids: bool,
     /// Without `any_ids`, the punctuation that its ids can hold, such as `_:-`.
     #[serde(default)]
     pub(crate) id_punctuation: String,
-    /// Code in scopecheck that adds what data cannot say.
+    /// Code in scopecheck that adds what data cannot say. There is one, `hermes`.
     pub(crate) extension: Option<String>,
     /// It takes seconds to start, so a generated case should do more and never restart it.
     #[serde(default)]
@@ -160,7 +160,7 @@ impl Recipe {
 pub(crate) enum Package {
     /// A package under `node_modules`.
     Npm(String),
-    /// A distribution in a Python virtual environment.
+    /// A distribution in a Python virtual environment, which may also be the folder's `.venv` or `venv`.
     Python(String),
 }
 
