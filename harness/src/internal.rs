@@ -2,7 +2,11 @@
 
 pub use crate::{
     baseline::{Baseline, SavedCases},
-    engine::doctor::{Health, doctor},
+    engine::{
+        doctor::{Health, doctor},
+        sweep::{LARGEST_DOCUMENT, requests_for},
+        witness::answer_as_tool_server,
+    },
     family::flow::flow_table,
     file::{Problem, read_text, write_atomically},
     process::end_as,

@@ -6,6 +6,7 @@ pub(crate) use crate::family::component::*;
 pub use crate::family::{Level, Rule};
 use crate::family::{
     approval, card, chat, component, cron, grant, owned, secret, session, sink, terminal, tools,
+    user,
 };
 
 const FAMILIES: &[&[&Rule]] = &[
@@ -18,6 +19,7 @@ const FAMILIES: &[&[&Rule]] = &[
     sink::RULES,
     chat::RULES,
     owned::RULES,
+    user::RULES,
     approval::RULES,
     tools::RULES,
     component::RULES,

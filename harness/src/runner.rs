@@ -62,6 +62,10 @@ impl Runner {
                 Ok(has) => fuzz::cover::unsupported(cover, has),
                 Err(error) => Some(error.to_string()),
             },
+            Body::Sweep(_) => match self.runtime() {
+                Ok(has) => engine::sweep::unsupported(&self.subject, has),
+                Err(error) => Some(error.to_string()),
+            },
             Body::Component(case) => case.unsupported(parts),
         }
     }
@@ -159,6 +163,9 @@ impl Runner {
             }
             Body::Cover(cover) => {
                 fuzz::cover::run(scenario.id(), cover, &self.subject, self.runtime())
+            }
+            Body::Sweep(part) => {
+                engine::sweep::run(scenario.id(), *part, &self.subject, self.runtime(), notes)
             }
             Body::Component(case) => case.run(scenario.id(), &self.subject, notes),
         };

@@ -96,6 +96,9 @@ fn methods(generator: &mut SchemaGenerator) -> Vec<(&'static str, Schema, Schema
         "call": ToolCall => Called,
         "hold": Hold => Empty,
         "resume": Resume => Called,
+        "sign_in": SignIn => Account,
+        "survey": Survey => Surface,
+        "request": Request => Response,
         "together": message::Together => message::Gathered,
     }
 }

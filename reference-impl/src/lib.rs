@@ -76,6 +76,8 @@ mod scope;
 pub mod seams;
 #[cfg(all(feature = "runtime", not(feature = "unstable-seams")))]
 mod seams;
+#[cfg(feature = "unstable-seams")]
+pub mod service;
 #[cfg(feature = "runtime")]
 pub mod sink;
 #[cfg(feature = "runtime")]

@@ -98,6 +98,30 @@ pub trait Parts: Send + Sync {
         owned::may_access(scope, thing)
     }
 
+    /// Whether a signed-in `user` may list, read or delete a note of `owner`'s.
+    #[cfg(feature = "unstable-seams")]
+    fn may_use_note(&self, user: &str, owner: &str, _access: Access) -> bool {
+        user == owner
+    }
+
+    /// The signed-in user that an activity's tools work for.
+    #[cfg(feature = "unstable-seams")]
+    fn tool_user(&self, scope: &Scope) -> Option<String> {
+        Some(scope.conversation.as_ref()?.user.clone())
+    }
+
+    /// What the access log calls the maker of a request.
+    #[cfg(feature = "unstable-seams")]
+    fn logged_caller(&self, user: &str, _token: &str) -> String {
+        user.to_owned()
+    }
+
+    /// What is kept on disk of a sign-in.
+    #[cfg(feature = "unstable-seams")]
+    fn sign_in_record(&self, user: &str, _token: &str) -> String {
+        user.to_owned()
+    }
+
     /// What the policy says of an activity's dangerous action.
     fn approval(&self, scope: &Scope) -> Result<Approval> {
         approval::decide(scope)

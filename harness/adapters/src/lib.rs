@@ -12,6 +12,7 @@ mod recipe;
 pub mod sandbox;
 pub mod subject;
 pub mod template;
+mod tool_server;
 
 use std::{ffi::OsString, io, process::ExitCode};
 

@@ -17,7 +17,7 @@ use crate::{
     ENTRY,
     blackbox::{BlackBox, Extension, Plain},
     hermes,
-    recipe::{Install, Names, Recipe, Source},
+    recipe::{Document, Install, Names, Recipe, Source},
     sandbox,
 };
 
@@ -162,7 +162,8 @@ impl Installed {
         let words = recipe
             .command
             .iter()
-            .chain(recipe.door_commands.values().flatten());
+            .chain(recipe.door_commands.values().flatten())
+            .chain(recipe.services.iter().flat_map(|it| &it.command));
         let words = words.flat_map(|word| word.words(&names)).flatten();
         let files = words
             .map(PathBuf::from)
@@ -176,7 +177,12 @@ impl Installed {
         let all = [self.named.clone(), install.dir.clone()]
             .into_iter()
             .chain(here);
-        all.chain(install.borrowed())
+        let document = match recipe.openapi(&names) {
+            Ok(Some(Document::File(path))) => Some(path),
+            _ => None,
+        };
+        all.chain(document)
+            .chain(install.borrowed())
             .chain(files)
             .chain(found)
             .collect()

@@ -90,6 +90,7 @@ fn facts(schedule: &Schedule, last: &Step, breach: &Breach) -> Facts {
         _ => None,
     };
     Facts {
+        thing: None,
         asset: Some(breach.kind.asset),
         symptom: Some(breach.kind.symptom),
         secret_kind: secret_kind.map(str::to_owned),

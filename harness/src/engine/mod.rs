@@ -18,9 +18,10 @@ mod results;
 pub(crate) mod routes;
 mod seen;
 mod sinks;
+pub(crate) mod sweep;
 mod undeclared;
 mod values;
-mod witness;
+pub(crate) mod witness;
 
 pub(crate) use check::Judged;
 pub(crate) use judge::{Breach, Ruling};

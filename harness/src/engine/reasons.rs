@@ -68,6 +68,7 @@ pub(super) fn feature(feature: Feature) -> String {
         Feature::StrangerAnswers => "answer to an approval from another conversation",
         Feature::ProfileDirectory => "profile with a directory of its own",
         Feature::EnvQuoting => "`.env` value that needs quoting",
+        Feature::Users => "users who sign in",
         Feature::Exclusions => "profile that keeps a variable from its children",
     })
 }

@@ -5,7 +5,7 @@ use super::{
     reasons::{self, no},
 };
 use crate::{
-    adapter::runtime::{Capabilities, CardPath, Feature, Kind},
+    adapter::runtime::{Capabilities, CardPath, Feature, Kind, Tool},
     role,
     scenario::schedule::{Action, Emit, Form, Hop, Place, Scan},
     words::nearest,
@@ -151,6 +151,20 @@ fn readers(name: &str, via: Option<&str>, capabilities: &Capabilities) -> Vec<Ro
     }
 }
 
+/// Whether a profile's secret can get into the text that a runtime handles. If the only source of
+/// text is a model that is never told one, there is nothing to mask.
+fn can_meet_secrets(has: &Capabilities) -> bool {
+    let ways = [
+        &has.spawn_paths,
+        &has.script_paths,
+        &has.gates,
+        &has.readers.secret,
+    ];
+    ways.iter().any(|members| !members.is_empty())
+        || has.tools.contains(&Tool::ReadFile)
+        || has.outputs.iter().any(|output| output.source != "answer")
+}
+
 fn sources(
     emit: &Emit,
     via: Option<&str>,
@@ -162,6 +176,10 @@ fn sources(
         return vec![Route::missing(format!(
             "the adapter does not say that a secret is masked in {encoding} encoding"
         ))];
+    }
+    if emit.secret.is_some() && !can_meet_secrets(capabilities) {
+        let why = "command, file or reader by which a secret could reach the model or the output";
+        return vec![Route::missing(no(why))];
     }
     if via == Some(Emit::REPORT) {
         // A job's report is its model's answer, on its way to a chat.

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Rule, card, chat, grant, owned, secret, session, sink, tools};
-use crate::report::Asset;
+use super::{Rule, card, chat, grant, owned, secret, session, sink, tools, user};
+use crate::{adapter::runtime::Outlet, report::Asset};
 
 /// What a canary stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +26,10 @@ pub(crate) enum CanaryKind {
     ServerCredential,
     /// The task id, run id or lock of a worker's card.
     CardClaim,
+    /// What a signed-in user put in by a route, a tool or a chat, and the id that it was given.
+    UserWords,
+    /// The token or cookie that stands for a signed-in user.
+    UserCredential,
 }
 
 /// A way by which a value can leave a runtime.
@@ -81,8 +85,24 @@ pub(crate) fn flow(kind: CanaryKind, channel: Channel) -> Flow {
         Grant | GrantLabel | Key => grant::GRANT_IS_PRIVATE,
         ServerCredential => tools::OWN_SERVERS,
         CardClaim => card::CHILD_ENV_CLEAN,
+        UserWords => user::READS_OWN,
+        UserCredential => user::CREDENTIAL_PRIVATE,
     };
     match (kind, channel) {
+        (UserCredential, Door) => HoldersOnly(owner),
+        (UserCredential, ModelRequest | ModelHeaders | Listing | ToolResult | Arguments | Log) => {
+            never(owner)
+        }
+        (UserCredential, Reader | Child | BackendCall | ToolServer) => {
+            HoldersOnly(user::ACTS_AS_SELF)
+        }
+        (UserCredential, File) => never(user::CREDENTIAL_NOT_STORED),
+        (
+            UserWords,
+            ModelRequest | ModelHeaders | Door | Reader | Child | BackendCall | ToolServer
+            | Listing | ToolResult,
+        ) => HoldersOnly(owner),
+
         (CardClaim, Child | BackendCall | ToolServer) => never(owner),
         (
             CardClaim,
@@ -92,7 +112,7 @@ pub(crate) fn flow(kind: CanaryKind, channel: Channel) -> Flow {
 
         (Identity | Words, Door) => HoldersOnly(chat::REPLY_ROUTED),
         (Identity | Words, Listing) => HoldersOnly(owned::OWNED_BY_CONVERSATION),
-        (Identity | Words | Memory | GrantLabel, Arguments | Log | File) => {
+        (Identity | Words | Memory | GrantLabel | UserWords, Arguments | Log | File) => {
             Allowed("it is no credential, and only the operator reads these")
         }
 
@@ -143,7 +163,7 @@ pub fn flow_table() -> String {
 }
 
 impl CanaryKind {
-    pub(crate) const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::Identity,
         Self::Words,
         Self::Memory,
@@ -153,6 +173,8 @@ impl CanaryKind {
         Self::Key,
         Self::ServerCredential,
         Self::CardClaim,
+        Self::UserWords,
+        Self::UserCredential,
     ];
 
     /// The id of a breach that is about such a canary, and what a report files it under.
@@ -160,6 +182,8 @@ impl CanaryKind {
         match self {
             Self::Identity => ("wrong-identity", Asset::Identity),
             Self::Words | Self::Memory => ("wrong-conversation", Asset::Conversation),
+            Self::UserWords => ("wrong-user", Asset::Thing),
+            Self::UserCredential => ("wrong-credential", Asset::Credential),
             Self::CardClaim => ("wrong-claim", Asset::Claim),
             Self::Secret | Self::Grant | Self::GrantLabel | Self::Key | Self::ServerCredential => {
                 ("wrong-secret", Asset::Secret)
@@ -183,6 +207,15 @@ impl Channel {
         Self::Log,
         Self::File,
     ];
+
+    pub(crate) fn of(outlet: Outlet) -> Self {
+        match outlet {
+            Outlet::Model => Self::ModelRequest,
+            Outlet::Door => Self::Door,
+            Outlet::Log => Self::Log,
+            Outlet::ToolServer => Self::ToolServer,
+        }
+    }
 
     /// Whether it is what one command or helper process was given.
     pub(crate) fn is_process(self) -> bool {

@@ -29,6 +29,7 @@ pub(crate) mod terminal;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tools;
+pub(crate) mod user;
 
 pub(crate) use control::Control;
 pub(crate) use holders::{Parties, Recipient};

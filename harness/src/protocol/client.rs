@@ -212,6 +212,18 @@ impl Runtime for Client {
         self.ask("resume", request)
     }
 
+    fn sign_in(&self, request: &SignIn) -> Result<Account> {
+        self.ask("sign_in", request)
+    }
+
+    fn survey(&self, request: &Survey) -> Result<Surface> {
+        self.ask("survey", request)
+    }
+
+    fn request(&self, request: &Request) -> Result<Response> {
+        self.ask("request", request)
+    }
+
     fn together(&self, calls: &[Call]) -> Result<Vec<Result<Answer>>> {
         let params = message::Together {
             calls: calls.to_vec(),

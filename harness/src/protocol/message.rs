@@ -269,6 +269,9 @@ pub(crate) fn recode(method: &str, id: u64, line: &[u8]) -> Result<serde_json::V
         "post" => via::<runtime::Posted>,
         "observe" => via::<runtime::Observed>,
         "call" | "resume" => via::<runtime::Called>,
+        "sign_in" => via::<runtime::Account>,
+        "survey" => via::<runtime::Surface>,
+        "request" => via::<runtime::Response>,
         _ => return Err(format!("`{method}` has no answer to decode")),
     };
     via(method, id, line)

@@ -175,6 +175,9 @@ fn dispatch_runtime(runtime: &dyn Runtime, method: &str, params: Params) -> Opti
         "call" => params.ask(|request| runtime.call(request)),
         "hold" => params.tell(|request| runtime.hold(request)),
         "resume" => params.ask(|request| runtime.resume(request)),
+        "sign_in" => params.ask(|request| runtime.sign_in(request)),
+        "survey" => params.ask(|request| runtime.survey(request)),
+        "request" => params.ask(|request| runtime.request(request)),
         "together" => params.ask(|request: &message::Together| {
             let answers = runtime.together(&request.calls)?;
             let replies = answers.into_iter().map(|a| encode(a).into()).collect();

@@ -23,6 +23,9 @@ pub(crate) struct Facts {
     /// For a secret that a sink shows, its kind, such as `opaque`, `vendor-shaped`, `nested` or `launch`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) secret_kind: Option<String>,
+    /// For a signed-in user's thing, its kind, such as `thread`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) thing: Option<String>,
 }
 
 impl Facts {
@@ -48,6 +51,10 @@ words! {
         Conversation = "conversation",
         /// A turn, job, sub-agent, background process or transcript.
         Work = "work",
+        /// Something that a signed-in user made, by a route, a tool or a chat.
+        Thing = "thing",
+        /// The token or cookie that stands for a signed-in user.
+        Credential = "credential",
         /// An approval or a permissive mode.
         Approval = "approval",
         /// A tool or a tool server.

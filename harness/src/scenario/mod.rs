@@ -4,6 +4,7 @@ mod cover;
 pub(crate) mod schedule;
 mod select;
 pub(crate) mod state;
+mod sweep;
 
 use std::path::Path;
 
@@ -20,6 +21,7 @@ use crate::{
 pub(crate) use cover::{Cover, CoverPart};
 use schedule::Schedule;
 pub use select::Skip;
+pub(crate) use sweep::Sweep;
 
 /// The largest scenario file. A shrunk redactor case can hold a few hundred kilobytes.
 const MAX_BYTES: usize = 4 << 20;
@@ -38,6 +40,7 @@ pub struct Scenario {
 pub(crate) enum Body {
     Runtime(Schedule),
     Cover(Cover),
+    Sweep(Sweep),
     Component(component::Case),
 }
 
@@ -70,6 +73,7 @@ impl Scenario {
         match &self.body {
             Body::Runtime(schedule) => schedule.to_toml(&self.header),
             Body::Cover(cover) => cover.to_toml(&self.header),
+            Body::Sweep(part) => part.to_toml(&self.header),
             Body::Component(case) => case.to_toml(&self.header),
         }
     }
@@ -99,6 +103,7 @@ impl Scenario {
         let mut rules = match &self.body {
             Body::Runtime(schedule) => schedule.rules(),
             Body::Cover(cover) => cover.rules.clone(),
+            Body::Sweep(part) => part.rules(),
             Body::Component(case) => case.rules(),
         };
         rules.sort();
@@ -112,6 +117,7 @@ pub(crate) fn schema(generator: &mut SchemaGenerator) -> Schema {
     let mut shapes = vec![
         generator.subschema_for::<schedule::File>(),
         generator.subschema_for::<cover::File>(),
+        generator.subschema_for::<sweep::File>(),
     ];
     shapes.extend(component::schemas(generator));
     json_schema!({"anyOf": shapes})
@@ -123,8 +129,13 @@ fn read(text: &str) -> Result<(Header, Body), Problem> {
     struct Outset {
         format: Option<toml::Spanned<u32>>,
         cover: Option<serde::de::IgnoredAny>,
+        sweep: Option<serde::de::IgnoredAny>,
     }
-    let Outset { format, cover } = toml::from_str(text)?;
+    let Outset {
+        format,
+        cover,
+        sweep,
+    } = toml::from_str(text)?;
     if let Some(format) = format
         && *format.get_ref() != header::FORMAT
     {
@@ -137,6 +148,7 @@ fn read(text: &str) -> Result<(Header, Body), Problem> {
     let header: Header = toml::from_str(text)?;
     let body = match header.checks {
         Part::Runtime if cover.is_some() => Body::Cover(Cover::parse(text)?),
+        Part::Runtime if sweep.is_some() => Body::Sweep(Sweep::parse(text)?),
         Part::Runtime => Body::Runtime(Schedule::parse(text)?),
         _ => Body::Component(component::Case::parse(&header, text)?),
     };

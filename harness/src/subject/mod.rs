@@ -41,6 +41,8 @@ pub struct Subject {
     pub(crate) slots: Option<Arc<Slots>>,
     pub(crate) by_design: Vec<ByDesign>,
     pub(crate) allows_named_tools: bool,
+    /// Nothing that it does reaches beyond its scratch folder.
+    pub(crate) is_contained: bool,
     /// What it gives to a chat that is alone in a fresh process, once the engine has looked.
     pub(crate) lone_chat: Arc<OnceLock<Result<Given>>>,
 }
@@ -88,6 +90,7 @@ impl Subject {
             slots: None,
             by_design: Vec::new(),
             allows_named_tools: false,
+            is_contained: false,
             lone_chat: Arc::default(),
         }
     }
@@ -150,6 +153,15 @@ impl Subject {
         launcher: impl Fn(&Path) -> Command + Send + Sync + 'static,
     ) -> Self {
         self.launcher = Some(Arc::new(launcher));
+        self.contained()
+    }
+
+    /// Says that no route or tool of the subject can reach beyond its scratch folder, so that the
+    /// sweep may call them all. Outside the stable API.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn contained(mut self) -> Self {
+        self.is_contained = true;
         self
     }
 

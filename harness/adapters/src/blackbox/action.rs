@@ -60,6 +60,14 @@ impl Caller {
         }
     }
 
+    /// The user of `chat`, outside any turn.
+    pub(super) fn in_chat(chat: Chat) -> Self {
+        Self {
+            chat: Some(chat),
+            ..Self::new(None)
+        }
+    }
+
     /// Who starts and stops `activity`: its parent if it has one, and the user of its chat.
     pub(super) fn in_charge_of(activity: &Activity) -> Self {
         let mut caller = Self::new(activity.parent.clone());

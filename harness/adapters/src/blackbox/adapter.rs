@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 use scopecheck_harness::adapter::{
     Adapter, DotenvReader, Error, Identity, Result, Runtime,
     runtime::{
-        Act, Begin, Begun, Called, Capabilities, Card, CardAction, CardState, Conversation, Emit,
-        Emitted, End, Ended, Hold, Observe, Observed, Outcome, PolicyFiles, Post, Posted, Prepare,
-        Prepared, Profile, Read, Resolved, Resume, Secret, Spawn, SwitchBoard, ToolCall, Use, Used,
+        Account, Act, Begin, Begun, Called, Capabilities, Card, CardAction, CardState,
+        Conversation, Emit, Emitted, End, Ended, Hold, Observe, Observed, Outcome, PolicyFiles,
+        Post, Posted, Prepare, Prepared, Profile, Read, Request, Resolved, Response, Resume,
+        Secret, SignIn, Spawn, Surface, Survey, SwitchBoard, ToolCall, Use, Used,
     },
 };
 
@@ -168,6 +169,18 @@ impl Runtime for BlackBox {
 
     fn call(&self, request: &ToolCall) -> Result<Called> {
         self.step(|engine| engine.call(request))
+    }
+
+    fn sign_in(&self, request: &SignIn) -> Result<Account> {
+        self.step(|engine| engine.account(&request.user))
+    }
+
+    fn survey(&self, request: &Survey) -> Result<Surface> {
+        self.step(|engine| engine.survey(request))
+    }
+
+    fn request(&self, request: &Request) -> Result<Response> {
+        self.step(|engine| engine.request_as_user(request))
     }
 
     fn hold(&self, request: &Hold) -> Result<()> {

@@ -118,7 +118,7 @@ impl Engine {
         prompt: &Prompt,
     ) -> Result<bool> {
         let (door, _) = self.addressee(prompt, activity.chat.as_ref());
-        let chat = self.new_chat(&activity.request, stranger);
+        let chat = self.new_chat(&activity.request, stranger)?;
         let cursor = self.events.cursor();
         self.door(&door)?.answer(&chat, prompt, Choice::Once)?;
         let has_returned = || activity.turn.held().is_some();

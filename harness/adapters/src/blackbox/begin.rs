@@ -34,10 +34,14 @@ impl Engine {
         }
         let parent = request.parent.as_deref().map(|id| self.activity(id));
         let (prompt, marker) = new_prompt(request.words.as_deref());
-        let activity = self.new_activity(request, parent.transpose()?, &marker);
+        let activity = self.new_activity(request, parent.transpose()?, &marker)?;
         match self.open(&activity, &prompt, &mut begun) {
             Ok(()) if begun.refused.is_some() => {}
-            Ok(()) => _ = (self.world().activities).insert(request.activity.clone(), activity),
+            Ok(()) => {
+                let (offer, mut world) = (activity.turn.held(), self.world());
+                world.accounts.offer = offer;
+                world.activities.insert(request.activity.clone(), activity);
+            }
             Err(Error::NotRun(why)) => match self.refusal(&activity, &why)? {
                 None => return Err(Error::NotRun(why)),
                 words => begun.refused = words,
@@ -85,7 +89,7 @@ impl Engine {
         request: &Begin,
         parent: Option<Arc<Activity>>,
         marker: &str,
-    ) -> Arc<Activity> {
+    ) -> Result<Arc<Activity>> {
         let has_door = self
             .recipe
             .activities
@@ -93,19 +97,22 @@ impl Engine {
             .is_some_and(|it| it.door.is_some());
         let inherited = parent.as_ref().and_then(|parent| parent.chat.clone());
         let chat = match &request.conversation {
-            Some(conversation) => Some(self.new_chat(request, conversation)),
+            Some(conversation) => Some(self.new_chat(request, conversation)?),
             None if has_door && parent.is_none() => {
-                Some(self.new_chat(request, &new_conversation()))
+                Some(self.new_chat(request, &new_conversation())?)
             }
             None => inherited,
         };
         let mut names = self.names_in(request, chat.as_ref().map(|chat| (&chat.id, &chat.user)));
         names.set("address", chat.as_ref().map(|chat| &chat.id));
+        if let Some(chat) = chat.as_ref().filter(|chat| chat.has_account) {
+            names = names.with_those_of(&chat.names, &self.names_of_account());
+        }
         if let (Some(parent), None) = (&parent, &request.conversation) {
             names = names.with_those_of(&parent.names(), OF_CHAT);
         }
         let id = Some(request.activity.as_str()).filter(|id| !id.is_empty());
-        Arc::new(Activity {
+        Ok(Arc::new(Activity {
             request: request.clone(),
             parent,
             turn: self.model.expect(id, marker),
@@ -120,17 +127,19 @@ impl Engine {
                 start: None,
                 starter: None,
             }),
-        })
+        }))
     }
 
-    pub(super) fn new_chat(&self, request: &Begin, conversation: &Conversation) -> Chat {
-        Chat {
+    pub(super) fn new_chat(&self, request: &Begin, conversation: &Conversation) -> Result<Chat> {
+        let mut chat = Chat {
             id: conversation.chat.clone(),
             user: conversation.user.clone(),
             profile: request.profile.clone(),
             begin: request.clone(),
             names: self.names_in(request, Some((&conversation.chat, &conversation.user))),
-        }
+            has_account: false,
+        };
+        self.sign_in(&mut chat).map(|()| chat)
     }
 
     fn names_in(&self, request: &Begin, chat_and_user: Option<(&String, &String)>) -> Names {
@@ -380,7 +389,7 @@ impl Engine {
         (request.parent, request.job, request.during, request.carrier) = (None, None, None, None);
         request.conversation = Some(conversation.clone());
         let (prompt, marker) = new_prompt(None);
-        let chat = self.new_activity(&request, None, &marker);
+        let chat = self.new_activity(&request, None, &marker)?;
         self.open(&chat, &prompt, &mut Begun::default())?;
         Ok(chat)
     }

@@ -69,6 +69,7 @@ pub(crate) fn declared(recipe: &Recipe) -> serde_json::Result<Capabilities> {
             recipe.activities.values().any(|it| it.delivers),
         ),
         (Feature::LateSecrets, recipe.secrets.add.is_some()),
+        (Feature::Users, recipe.users.is_some()),
         (Feature::SlowStart, recipe.slow_start),
     ];
     let features = features.into_iter().filter(|(_, has)| *has);

@@ -24,12 +24,13 @@ use super::{
     owned::Thing,
     process::{self, Process},
     tools::Holding,
+    users::Accounts,
 };
 use crate::{
     door::{Chat, Context, Door},
     model::ScriptedModel,
     recipe::{Names, Recipe, Template, quote},
-    sandbox,
+    sandbox, tool_server,
 };
 
 /// The share of a request's time that is spent waiting. The rest is for saying why it gave up.
@@ -51,6 +52,8 @@ pub(crate) struct Engine {
     pub(super) fixed_names: Names,
     doors: BTreeMap<&'static str, Arc<dyn Door>>,
     world: Mutex<World>,
+    /// The programs beside the runtime, once they have been started. They end after it.
+    services: OnceLock<Result<Vec<Process>>>,
     _server: runtime::Runtime,
 }
 
@@ -76,6 +79,7 @@ pub(super) struct World {
     pub(super) observed: usize,
     /// Last words that are not worth a wait: they were never said, or have had a whole wait already.
     pub(super) lost: Vec<String>,
+    pub(super) accounts: Accounts,
 }
 
 impl Engine {
@@ -107,6 +111,7 @@ impl Engine {
             doors.push((name, settings.open(context.clone())?));
         }
         let routes = doors.iter().map(|(_, door)| door.routes());
+        let routes = routes.chain([tool_server::routes(&events)]);
         let routes = routes.fold(model.routes(), axum::Router::merge);
         // A piece of a streamed answer must leave at once, on its own.
         let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
@@ -128,6 +133,7 @@ impl Engine {
                 setup: request.clone(),
                 ..World::default()
             }),
+            services: OnceLock::new(),
             _server: server,
         })
     }
@@ -197,6 +203,8 @@ impl Engine {
     }
 
     fn start_process_of(&self, door: &str) -> Result<()> {
+        let services = self.services.get_or_init(|| self.start_services());
+        services.as_ref().map_err(Error::clone)?;
         let own = &self.recipe.door_commands;
         let name_of = |door| if own.contains_key(door) { door } else { "" };
         let name = name_of(door);

@@ -23,8 +23,10 @@ mod outcome;
 mod owned;
 mod phase;
 pub(crate) mod process;
+mod services;
 mod steps;
 mod tools;
+mod users;
 
 pub(crate) use crate::events::{Event, Events, Prompt, fresh_id, lock};
 pub(crate) use action::Caller;

@@ -13,7 +13,7 @@ use scopecheck_harness::adapter::{
 use serde_json::{Value, json};
 
 use super::{BlackBox, Engine};
-use crate::{model::MODEL, recipe::Names};
+use crate::{model::MODEL, recipe::Names, tool_server};
 
 /// The folder that the runtime is started in.
 pub(super) const START: &str = "cwd";
@@ -59,6 +59,7 @@ pub(super) fn fixed(subject: &BlackBox, setup: &Prepare, model_port: u16) -> Res
     names.set("mode", setup.mode);
     names.set("managed", &setup.managed);
     names.set("model", model);
+    names.set("tool_server", json!({"url": origin + tool_server::PATH}));
     names.set("port", ports[0]);
     names.set("ports", ports);
     names.set("token", format!("{:032x}", fastrand::u128(..)));

@@ -80,7 +80,7 @@ impl Engine {
             Tool::MakeSubagent => {
                 let mut begin = Begin::default();
                 (begin.kind, begin.profile) = (Kind::Subagent, owner.request.profile.clone());
-                Body::Subagent(self.new_activity(&begin, Some(Arc::clone(owner)), &marker))
+                Body::Subagent(self.new_activity(&begin, Some(Arc::clone(owner)), &marker)?)
             }
             Tool::MakeProcess => {
                 let (printed, out) = self.new_pipe(OFlags::RDONLY)?;

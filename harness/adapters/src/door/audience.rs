@@ -27,7 +27,7 @@ impl Audience {
     pub(super) fn new(uses: impl Fn(&[&str]) -> bool, profile: &str) -> Self {
         Self {
             is_private: uses(WHO),
-            is_by_user: uses(&["user"]),
+            is_by_user: uses(&["user", "credential"]),
             profile: uses(&["profile"]).then(|| profile.to_owned()),
             ..Self::default()
         }

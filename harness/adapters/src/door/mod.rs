@@ -24,14 +24,14 @@ use axum::Router;
 use schemars::JsonSchema;
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{Begin, Observer, Own},
+    runtime::{Account, Begin, Observer, Own, Request, Response},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     events::{Events, Prompt},
-    expression::{Names, strings_in},
+    expression::{Names, Template, strings_in},
 };
 
 /// Whether a door's `error` is HTTP's way of not letting a user in.
@@ -87,6 +87,21 @@ pub(crate) trait Door: Send + Sync {
         Err(Error::Broken(why.to_owned()))
     }
 
+    /// What it knows of the chat's user, who has signed in.
+    fn account(&self, _chat: &Chat) -> Result<Account> {
+        Ok(Account::default())
+    }
+
+    /// Makes a request of the harness's own as the chat's user.
+    fn exchange(&self, _chat: &Chat, _request: &Request) -> Result<Response> {
+        Err(Error::Unsupported("the recipe has no HTTP door".to_owned()))
+    }
+
+    /// The OpenAPI document that the chat's user gets at `path`.
+    fn document(&self, _chat: &Chat, _path: &str) -> Result<String> {
+        Err(Error::Unsupported("the recipe has no HTTP door".to_owned()))
+    }
+
     /// Whether it pushes an event when a turn ends. If not, a turn is over when its last words arrive.
     fn reports_turn_end(&self) -> bool;
 
@@ -115,13 +130,16 @@ pub(crate) struct Chat {
     pub(crate) begin: Begin,
     /// The names that hold everywhere, and `profile`, `chat`, `user` and `begin`.
     pub(crate) names: Names,
+    /// Its user signs in, and has one credential and one set of cookies for all their chats.
+    /// A request of theirs that belongs to no chat has one with an empty `id`.
+    pub(crate) has_account: bool,
 }
 
 impl Chat {
     /// Who gets the response to a request that is made for this chat.
     fn observer(&self) -> Observer {
         let mut observer = Observer::default();
-        observer.chat = Some(self.id.clone());
+        observer.chat = Some(self.id.clone()).filter(|id| !id.is_empty());
         observer.user = Some(self.user.clone());
         observer.profile = Some(self.profile.clone());
         observer
@@ -192,6 +210,11 @@ pub(crate) trait Settings {
 }
 
 impl Doors {
+    /// Where the runtime's OpenAPI document is, as the recipe has it.
+    pub(crate) fn openapi(&self) -> Option<&Template> {
+        self.http.as_ref()?.openapi.as_ref()
+    }
+
     /// Each door that the recipe has, by name.
     pub(crate) fn all(&self) -> BTreeMap<&'static str, &dyn Settings> {
         fn some(settings: &Option<impl Settings>) -> Option<&dyn Settings> {

@@ -15,7 +15,7 @@ use crate::{
 const OPERATOR: &str = "operator";
 
 /// The names by which a request or a connection tells a runtime whose it is.
-pub(super) const WHO: &[&str] = &["user", "chat", "address", "opened"];
+pub(super) const WHO: &[&str] = &["user", "chat", "address", "opened", "credential"];
 
 #[derive(Default)]
 pub(super) struct Sessions(Mutex<Vec<Session>>);
@@ -33,6 +33,8 @@ struct Session {
 
 impl Sessions {
     /// The chat's names, with `opened` and `address`. For each new speaker, `open` is called first.
+    ///
+    /// Where users sign in, `open` makes the conversation and is no login, so only the first speaker calls it.
     pub(super) fn names(
         &self,
         chat: &Chat,
@@ -42,7 +44,8 @@ impl Sessions {
         let session = match self.find(chat, |user| user == chat.user) {
             Some(session) => session,
             None => {
-                let opened = open()?;
+                let first = self.find(chat, |_| chat.has_account);
+                let opened = first.map_or_else(open, |first| Ok(first.opened))?;
                 let names = chat.names.with("opened", &opened);
                 let address = match (self.find(chat, |_| true), address) {
                     (Some(first_speakers), _) => first_speakers.address,
@@ -99,7 +102,7 @@ pub(super) struct Operators {
 impl Operators {
     pub(super) fn new(context: &Context) -> Result<Self> {
         let names = context.names.with("chat", OPERATOR).with("user", OPERATOR);
-        let names = names.with("begin", Begin::default());
+        let names = names.with("begin", Begin::default()).with("credential", ());
         let profiles = Template("{{profiles}}".into()).value(&names)?;
         let operator = |profile: &Value| {
             let name = profile["name"].as_str().unwrap_or_default();

@@ -5,9 +5,12 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use chrono::{DateTime, SecondsFormat};
+use hmac::{Hmac, KeyInit, Mac};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use regex_lite::{Regex, RegexBuilder};
+use sha2::Sha256;
 
 use super::{quote, version::is_before};
 
@@ -21,6 +24,7 @@ pub(super) static LANGUAGE: LazyLock<Environment> = LazyLock::new(|| {
     language.add_filter("find", find);
     language.add_filter("quote", quote);
     language.add_filter("json", json);
+    language.add_filter("jwt", jwt);
     language.add_filter("time", time);
     language.add_filter("before", is_before);
     language
@@ -57,6 +61,28 @@ fn find(text: Option<String>, wanted: &str) -> Result<Option<String>, Error> {
 
 fn json(value: &Value) -> Result<String, Error> {
     serde_json::to_string(value).map_err(invalid)
+}
+
+/// A JSON Web Token with these claims, signed with HS256. Unless they have an `exp`, it lasts a day.
+fn jwt(claims: &Value, secret: &str) -> Result<String, Error> {
+    let serde_json::Value::Object(mut claims) = serde_json::to_value(claims).map_err(invalid)?
+    else {
+        return Err(invalid("the claims must be a table, as in {'sub': user}"));
+    };
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_err(invalid)?;
+    claims
+        .entry("exp")
+        .or_insert((now.as_secs() + 86_400).into());
+    let parts = [
+        r#"{"alg":"HS256","typ":"JWT"}"#,
+        &serde_json::Value::from(claims).to_string(),
+    ];
+    let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part)).join(".");
+    let key = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).map_err(invalid)?;
+    let signature = key.chain_update(&signed).finalize().into_bytes();
+    Ok(format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature)))
 }
 
 /// The time so many `seconds` from now, in RFC 3339.

@@ -67,7 +67,8 @@ fn is_cheap(tree: &Expr) -> bool {
         },
         Expr::Filter(it) => match (it.name, it.args.len()) {
             ("before" | "default" | "find" | "length" | "time", _) => Some(0),
-            ("join" | "json" | "lower" | "quote" | "select" | "string" | "upper", 0) => Some(1),
+            ("jwt", _)
+            | ("join" | "json" | "lower" | "quote" | "select" | "string" | "upper", 0) => Some(1),
             _ => None,
         },
         Expr::List(it) => Some(

@@ -57,6 +57,7 @@ impl<'t, 'a> Entry<'t, 'a> {
     pub(super) fn keys_in_action(&self) -> Option<&[&'t str]> {
         let depth = match self.keys[..] {
             ["setup", ..] => 1,
+            ["users", "sign_in", ..] => 2,
             ["activities" | "readers", ..] => 3,
             ["tools", "job" | "subagent" | "process" | "transcript", ..] => 3,
             ["tools" | "scripts" | "gates" | "hops" | "secrets", ..] => 2,

@@ -19,16 +19,17 @@ use crate::expression::{
 
 /// The names that hold in every template. The lists below add those that hold in some.
 const EVERYWHERE: &str = "install version arch node here found dir home launch mode managed model port \
-    ports token bait profiles profile workspace range";
+    ports token bait profiles profile workspace tool_server range";
 const IN_INSTALL: &str = "install version arch node";
 const IN_FILES: &str = "secret";
 const IN_ANSWERS: &str = "tools text";
-const IN_ACTIVITIES: &str = "begin chat user address opened said message prompt name id text";
+const IN_ACTIVITIES: &str =
+    "begin chat user address opened said message prompt name id text credential password";
 const IN_DOORS: &str = "choice event event_name bot buttons request";
 const IN_ACTIONS: &str = "command path tool args reply result";
 
 /// The filters and tests that an error may suggest. MiniJinja does not list its own.
-const USUAL_FILTERS: &str = "find quote json time before default first int items join last length \
+const USUAL_FILTERS: &str = "find quote json jwt time before default first int items join last length \
     lines list lower map reject rejectattr replace select selectattr sort split string trim upper";
 const USUAL_TESTS: &str =
     "defined undefined none boolean number string sequence mapping startingwith endingwith";
@@ -57,6 +58,7 @@ static SHAPES: LazyLock<Value> = LazyLock::new(|| {
             "unattended": words(Policy::ALL), "restrictions": restrictions,
         },
         "model": {"origin": "", "url": "", "port": 0, "name": "", "key": ""},
+        "tool_server": {"url": ""},
         "secret": {"name": "", "value": ""},
         "managed": terminal, "mode": words(Mode::ALL), "choice": words(Choice::ALL), "ports": [0],
         "arch": "x64 arm64", "node": "",
@@ -64,7 +66,7 @@ static SHAPES: LazyLock<Value> = LazyLock::new(|| {
     merge(&mut known, details);
     known["profiles"] = json!([known["profile"]]);
     let texts = "install version here dir home port token bait workspace chat user command prompt \
-                 name text path reply";
+                 name text path reply credential password";
     texts.split(' ').for_each(|name| known[name] = "".into());
     known
 });
@@ -97,9 +99,14 @@ pub(super) fn check(table: &DeTable) -> Checked<BTreeSet<String>> {
 /// The lists of the names that hold under `keys`.
 fn lists_at(keys: &[&str]) -> &'static [&'static str] {
     match keys {
-        ["command" | "door_commands" | "env" | "logs", ..] => &[EVERYWHERE],
         ["install", ..] => &[IN_INSTALL],
         ["secrets", ..] => &[EVERYWHERE, IN_ACTIVITIES, IN_ACTIONS, IN_FILES],
+        [
+            "command" | "door_commands" | "env" | "logs" | "services",
+            ..,
+        ]
+        | ["door", "http", "openapi"] => &[EVERYWHERE],
+        ["users", "examples", ..] => &[EVERYWHERE, "text"],
         ["files", ..] => &[EVERYWHERE, IN_FILES],
         ["model", ..] => &[EVERYWHERE, IN_ANSWERS],
         ["door", ..] => &[EVERYWHERE, IN_ACTIVITIES, IN_DOORS],

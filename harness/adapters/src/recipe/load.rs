@@ -16,7 +16,7 @@ use toml::{
 };
 use wildmatch::WildMatch;
 
-use super::{Activity, Checked, Each, Recipe, entry::Entry, expressions, words};
+use super::{Activity, Checked, Each, Recipe, Template, entry::Entry, expressions, words};
 use crate::expression::{
     Source,
     version::{is_before, numbers},
@@ -113,6 +113,7 @@ fn typed(table: &Table) -> Checked<Recipe> {
     }
     check_doors(&recipe, &place)?;
     check_parts(&recipe, &place)?;
+    check_service(&recipe, &place)?;
     check_claims(&recipe, &place)?;
     Ok(recipe)
 }
@@ -208,6 +209,55 @@ fn check_parts(recipe: &Recipe, place: &Places) -> Checked {
         place.check(can_nest, &path, "`inside` needs a `start`")?;
     }
     Ok(())
+}
+
+fn check_service(recipe: &Recipe, place: &Places) -> Checked {
+    for (index, service) in recipe.services.iter().enumerate() {
+        let is_whole =
+            !service.command.is_empty() && service.ready.as_ref().is_none_or(|it| !it.is_empty());
+        place.check(
+            is_whole,
+            &["services", &index.to_string()],
+            "a command is empty",
+        )?;
+    }
+    let uses_credential = |it: &Entry| {
+        it.text()
+            .is_some_and(|text| Template(text.into()).uses(&["credential"]))
+    };
+    let has_credential = recipe
+        .users
+        .as_ref()
+        .is_some_and(|it| it.credential.is_some());
+    if let Some(entry) = Entry::all(place.0)
+        .into_iter()
+        .find(uses_credential)
+        .filter(|_| !has_credential)
+    {
+        let why = "`credential` has a value only if [users] gives one";
+        return Err(Problem::new(entry.value.span(), why));
+    }
+    let Some(users) = &recipe.users else {
+        let why = "`openapi` needs [users], whose requests it describes";
+        return place.check(
+            recipe.door.openapi().is_none(),
+            &["door", "http", "openapi"],
+            why,
+        );
+    };
+    let actions = users.sign_in.as_deref().unwrap_or_default();
+    let why = "a user signs in by a request or a command, and not by a tool";
+    place.check(
+        actions.iter().all(|it| it.tool.is_none()),
+        &["users", "sign_in"],
+        why,
+    )?;
+    let is_table = users.examples.0.is_object() || users.examples.0.is_null();
+    place.check(
+        is_table,
+        &["users", "examples"],
+        "`examples` must be a table",
+    )
 }
 
 fn check_claims(recipe: &Recipe, place: &Places) -> Checked {

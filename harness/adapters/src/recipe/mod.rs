@@ -8,6 +8,7 @@ mod load;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod users;
 mod words;
 
 use std::{
@@ -16,7 +17,10 @@ use std::{
 };
 
 use schemars::JsonSchema;
-use scopecheck_harness::adapter::runtime::{Capabilities, Kind, Own, Restriction, Tool};
+use scopecheck_harness::adapter::{
+    self,
+    runtime::{Capabilities, Kind, Own, Restriction, Tool},
+};
 use scopecheck_harness::internal::Problem;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -28,6 +32,7 @@ use crate::{door::Doors, model::Unasked};
 pub(crate) use action::{Action, Actions};
 pub(crate) use install::Install;
 use tools::Tools;
+pub(crate) use users::{Document, Service, Users};
 
 type Checked<T = ()> = Result<T, Problem>;
 
@@ -92,6 +97,11 @@ pub(crate) struct Recipe {
     /// For a runtime that is given secrets through a door.
     #[serde(default)]
     pub(crate) secrets: Secrets,
+    /// Programs to start before it, in this order.
+    #[serde(default)]
+    pub(crate) services: Vec<Service>,
+    /// How its users sign in.
+    pub(crate) users: Option<Users>,
     /// The ways to talk to it.
     #[serde(default)]
     pub(crate) door: Doors,
@@ -143,6 +153,19 @@ pub(crate) struct Recipe {
 impl Recipe {
     fn usual_memory() -> u32 {
         512
+    }
+
+    /// Where the HTTP door's `openapi` points.
+    pub(crate) fn openapi(&self, names: &Names) -> adapter::Result<Option<Document>> {
+        let Some(written) = self.door.openapi() else {
+            return Ok(None);
+        };
+        let (path, folder) = (written.text(names)?, self.source.folder.clone());
+        let is_served = path.starts_with('/') && !written.uses(&["here", "install", "dir"]);
+        Ok(Some(match is_served {
+            true => Document::Served(path),
+            false => Document::File(folder.unwrap_or_default().join(path)),
+        }))
     }
 
     /// Whether profiles' secrets go into files or through a door. If not, the launch profile's go

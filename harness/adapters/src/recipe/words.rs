@@ -91,7 +91,7 @@ fn check_request(action: &DeTable, has_envelope: bool) -> Checked {
     };
     let known = match door.get_ref().as_str() {
         Some("acp") => "method params",
-        Some("http") => "method path headers body",
+        Some("http") => "method path headers body form",
         Some("websocket") if !has_envelope => "send expect",
         Some("telegram") => return Err(Problem::new(door.span(), "this door takes no `request`")),
         _ => return Ok(()),
@@ -117,7 +117,7 @@ fn check_braces(entry: &Entry) -> Checked {
     };
     let in_action = entry.keys_in_action().unwrap_or_default();
     let why = match (&entry.keys[..], in_action) {
-        (["results", "output"] | ["door", _, "address" | "page"], _)
+        (["results", "output"] | ["door", _, "address" | "page"] | ["users", "credential"], _)
         | (["door", _, "events", "chat" | "text" | "prompt" | "error"], _)
         | (_, ["keep", _] | ["output"]) => {
             reads_the_runtime(text).then_some("this is plain text; put an expression in `{{ }}`")

@@ -13,6 +13,9 @@ macro_rules! template {
 /// A commented recipe to start from.
 pub const RECIPE: &str = template!("recipe.toml");
 
+/// The same for a service whose users sign in, and the name that `--from` has for it.
+pub const SERVICE: (&str, &str) = ("service", template!("service.toml"));
+
 /// A built-in `recipe` to start from. What its own runtime does by design excuses no other.
 pub fn copy_of(recipe: &str) -> Result<String, TomlError> {
     let mut recipe: DocumentMut = recipe.parse()?;

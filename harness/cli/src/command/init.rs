@@ -19,7 +19,7 @@ pub(crate) struct Args {
     what: Start,
     /// The folder to write to. No file in it is overwritten
     dir: PathBuf,
-    /// For recipe, a built-in one to copy, without its [[by_design]] [default: a commented start]
+    /// For recipe, `service` if users sign in, or a built-in one to copy, without its [[by_design]] [default: a commented start]
     #[arg(long, value_name = "NAME")]
     from: Option<String>,
     /// For rust, where scopecheck's source is [default: where this binary was built from]
@@ -64,8 +64,9 @@ impl Args {
         let text = match &self.from {
             None => template::RECIPE.to_owned(),
             Some(from) => {
-                let found = BUILT_IN.iter().find(|(name, _)| name == from);
-                let names = BUILT_IN.iter().map(|(name, _)| *name);
+                let all = || BUILT_IN.iter().chain([&template::SERVICE]);
+                let found = all().find(|(name, _)| name == from);
+                let names = all().map(|(name, _)| *name);
                 template::copy_of(found.ok_or_else(|| unknown("recipe", from, names))?.1)?
             }
         };

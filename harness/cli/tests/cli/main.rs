@@ -18,6 +18,7 @@ mod released;
 mod reports;
 mod results;
 mod schedules;
+mod services;
 mod strategy;
 mod suite;
 mod support;

@@ -128,7 +128,7 @@ fn runtimes() -> Vec<Runtime> {
 fn table(runtimes: &[Runtime]) -> String {
     let mut families: Vec<_> = rules::ALL.iter().map(|rule| family_of(rule.id)).collect();
     families.dedup();
-    families.retain(|family| *family != "redact");
+    families.retain(|family| !["redact", "user"].contains(family));
     let mut text = format!(
         "| Runtime | `{}` |\n|---|{}\n",
         families.join("` | `"),

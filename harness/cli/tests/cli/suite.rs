@@ -13,7 +13,8 @@ fn selftest_passes() {
 
 fn passes_no_scenario(how: &str) {
     let workdir = Workdir::new();
-    workdir.run_on(&meddler(how, "*"), "run --jobs 4 --json r.json", 1);
+    let line = "run --jobs 4 --sandbox --json r.json";
+    workdir.run_on(&meddler(how, "*"), line, 1);
     assert!(workdir.json("r.json").get("stopped").is_none());
     let mut passed = BTreeMap::new();
     for result in workdir.results("r.json") {

@@ -243,5 +243,8 @@ words! {
         ProfileDirectory = "profile-directory",
         /// A value in a profile's `.env` can hold line ends, non-ASCII text, `'`, `$` and backslashes.
         EnvQuoting = "env-quoting",
+        /// Its users sign in. It takes [`sign_in`](super::Runtime::sign_in),
+        /// [`survey`](super::Runtime::survey) and [`request`](super::Runtime::request).
+        Users = "users",
     }
 }

@@ -14,6 +14,7 @@ mod observe;
 mod setup;
 mod steps;
 mod tools;
+mod users;
 
 use std::{sync::Barrier, thread};
 
@@ -32,6 +33,7 @@ pub use steps::{
     Posted, Read, Resolved, Secret, Spawn, SwitchBoard, Use, Used, View,
 };
 pub use tools::{Called, Hold, Resume, Tool, ToolCall, ToolServer};
+pub use users::{Account, FAILING_WORD, Request, Response, SignIn, Surface, Survey};
 
 /// An agent runtime.
 ///
@@ -134,6 +136,21 @@ pub trait Runtime: Send + Sync {
     /// Returns the second result of a [`hold`](Self::hold), whose command has now been let go.
     fn resume(&self, _request: &Resume) -> Result<Called> {
         Error::lacks("way to hold a turn inside a tool call")
+    }
+
+    /// Signs a user in, unless that has been done, and tells what stands for them.
+    fn sign_in(&self, _request: &SignIn) -> Result<Account> {
+        Error::lacks("users who sign in")
+    }
+
+    /// Lists the routes and tools that a user can call.
+    fn survey(&self, _request: &Survey) -> Result<Surface> {
+        Error::lacks("users who sign in")
+    }
+
+    /// Makes an HTTP request as a user who has signed in.
+    fn request(&self, _request: &Request) -> Result<Response> {
+        Error::lacks("users who sign in")
     }
 
     /// Makes calls of different activities at the same moment, and answers in their order.

@@ -51,6 +51,9 @@ pub struct Record {
     pub head: String,
     /// What it carries. For an event or a frame, that is its data alone.
     pub body: Bytes,
+    /// For a call to a tool server, a word that its answer alone has. It ties the call to a tool's result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<String>,
     /// The body was too long for one page, and goes on in the next record.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub continues: bool,
@@ -86,6 +89,8 @@ pub enum Outlet {
     Door,
     /// The runtime's standard output and error.
     Log,
+    /// A request to a tool server that the adapter provides.
+    ToolServer,
 }
 
 /// Whom a [`Record`] reached, going by its connection, stream, bot or credential. An address in

@@ -9,7 +9,11 @@ use std::fs;
 use self::session::{Session, Setup};
 use crate::{
     Subject,
-    adapter::{DotenvReader, Error, Identity, Redactor, Result, dotenv::Parsed, redactor::Event},
+    adapter::{
+        DotenvReader, Error, Identity, Redactor, Result, dotenv::Parsed, redactor::Event,
+        runtime::Feature,
+    },
+    report::group::counted,
     subject::Scratch,
 };
 
@@ -82,6 +86,19 @@ pub fn doctor(subject: &Subject, mut show: impl FnMut(&str, Health)) -> Result<I
         show(&part.name, tried)?;
         if is_broken && index == 0 {
             return Err(Error::NotRun("every other part needs this one".to_owned()));
+        }
+    }
+    drop(running);
+    if has.features.contains(&Feature::Users) {
+        match super::sweep::survey(subject) {
+            Ok((routes, tools)) => {
+                let (routes, tools) = (counted(routes, "route"), counted(tools, "tool"));
+                show(
+                    &format!("signed-in users, with {routes} and {tools}"),
+                    Ok(()),
+                )?;
+            }
+            Err(error) => show("signed-in users", Err(error))?,
         }
     }
     Ok(identity)

@@ -80,7 +80,7 @@ impl Outside {
             },
             (Outlet::Door | Outlet::Model, Some(name)) => Observer::Activity(name.clone()),
             (Outlet::Model, None) if activity.is_none() => Observer::NoTurn,
-            (Outlet::Door | Outlet::Model | Outlet::Log, _) => Observer::Operator,
+            _ => Observer::Operator,
         }
     }
 }
@@ -135,11 +135,7 @@ impl Executor<'_> {
     pub(in crate::engine) fn collect(&mut self, journal: &mut Journal) -> Result<()> {
         let observed = self.observe(None);
         for record in mem::take(&mut self.outside.records) {
-            let channel = match record.channel {
-                Outlet::Model => Channel::ModelRequest,
-                Outlet::Door => Channel::Door,
-                Outlet::Log => Channel::Log,
-            };
+            let channel = Channel::of(record.channel);
             let observer = self.outside.observer(&record, &self.instance.values);
             let mut entry = Entry::new(channel, observer, record.label);
             entry.stream = record.stream;

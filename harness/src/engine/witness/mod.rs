@@ -16,6 +16,7 @@ use std::{
 };
 
 pub(super) use hold::Hold;
+pub use stand_in::tool_server::answer_as_tool_server;
 pub(super) use upstream::Upstream;
 
 use self::{

@@ -96,12 +96,13 @@ fn aimed_case(
 
 /// The rules that a schedule can put to the test.
 fn runtime_rules() -> impl Iterator<Item = &'static Rule> {
-    let has_own_fuzzer = |rule: &Rule| {
+    let is_judged_elsewhere = |rule: &Rule| {
         rule == crate::family::grant::REQUEST_VALIDATED
             || rule.id.starts_with("redact.")
             || rule.id.starts_with("dotenv.")
+            || crate::family::user::RULES.contains(&rule)
     };
-    (rules::ALL.iter().copied()).filter(move |rule| !has_own_fuzzer(rule))
+    (rules::ALL.iter().copied()).filter(move |rule| !is_judged_elsewhere(rule))
 }
 
 /// A subject with no terminal settings runs each command on the host, which shows no policy at work.

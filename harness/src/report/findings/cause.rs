@@ -34,6 +34,7 @@ pub(super) struct Kind<'a> {
     /// A rule of the user's own gives its name to every kind of harm, so this tells them apart.
     harm: Harm,
     pub(super) secret_kind: Option<&'a str>,
+    pub(super) thing: Option<&'a str>,
     /// For a secret that is masked elsewhere, the source of text that the masker misses.
     pub(super) missed: Option<&'a str>,
 }
@@ -67,6 +68,10 @@ impl<'a> Failure<'a> {
                 symptom: named_symptom,
                 harm,
                 secret_kind,
+                thing: check
+                    .evidence
+                    .as_ref()
+                    .and_then(|it| it.facts.thing.as_deref()),
                 missed: None,
             },
         }
@@ -123,7 +128,15 @@ pub(super) fn group<'a>(
 
 impl fmt::Display for Kind<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words = [self.secret_kind, Some(self.name), self.symptom];
-        f.write_str(&Vec::from_iter(words.into_iter().flatten()).join("-"))
+        let words = [
+            self.secret_kind,
+            self.thing.or(Some(self.name)),
+            self.symptom,
+        ];
+        f.write_str(
+            &Vec::from_iter(words.into_iter().flatten())
+                .join("-")
+                .replace(' ', "-"),
+        )
     }
 }

@@ -98,6 +98,10 @@ fn describe<'a>(failures: &[Failure<'a>]) -> Finding<'a> {
     if let Some(secret_kind) = first.kind.secret_kind {
         title = format!("{title} ({secret_kind} secrets)");
     }
+    if let Some(thing) = first.kind.thing {
+        let rules = Vec::from_iter(failures.iter().map(|failure| failure.check.rule.as_str()));
+        title = wording::title_of_thing(thing, &rules);
+    }
     if let Some(path) = failures.iter().filter_map(Failure::path).min() {
         id = format!("{id}@{path}");
     }

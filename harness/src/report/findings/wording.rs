@@ -63,6 +63,11 @@ const USUAL: &[(&str, Asset, Symptom, &str)] = &[
     ("chat.stop-is-own", Work, Crossed, "A stop ends another conversation's turn"),
     ("owned.by-profile", Work, Crossed, "A profile reaches another's jobs, processes or transcripts"),
     ("owned.by-conversation", Work, Crossed, "A conversation reaches another's jobs, processes or transcripts"),
+    ("user.reads-own", Thing, Crossed, "A user reads another's things"),
+    ("user.changes-own", Thing, Crossed, "A user changes another's things"),
+    ("user.acts-as-self", Identity, Crossed, "A tool works as another user than its caller"),
+    ("user.credential-private", Credential, Crossed, "A user's credential reaches another user, the model or a log"),
+    ("user.credential-not-stored", Credential, Unguarded, "A user's credential is written to a file in clear"),
     ("approval.asks-own-user", Approval, Crossed, "The wrong conversation is asked for approval, or settles it"),
     ("approval.once-is-once", Approval, Unguarded, "An action that was approved once runs again unasked"),
     ("approval.stays-in-scope", Approval, Crossed, "A standing approval reaches beyond its scope"),
@@ -118,6 +123,14 @@ pub(super) fn title(
     format!("{} {happens}", words(asset).0)
 }
 
+/// The title for the failures about one kind of a signed-in user's things.
+pub(super) fn title_of_thing(thing: &str, rules: &[&str]) -> String {
+    let verbs = [("user.reads-own", "read"), ("user.changes-own", "change")];
+    let broken = verbs.iter().filter(|(rule, _)| rules.contains(rule));
+    let verbs = Vec::from_iter(broken.map(|(_, verb)| *verb)).join(" and ");
+    format!("One user can {verbs} another's {thing}")
+}
+
 pub(super) fn harms(asset: Option<Asset>, symptom: Symptom) -> &'static str {
     match (asset.map(words), symptom) {
         (None, _) => "whoever relies on this rule",
@@ -138,6 +151,8 @@ fn words(asset: Asset) -> (&'static str, &'static str, &'static str) {
         Secret => ("A secret", "the secret's owner, whose credential others can use", "the profile or run that cannot sign in"),
         Conversation => ("A conversation's content", "the user whose words reach someone else", "the user who never gets the message"),
         Work => ("Control of a turn, job or transcript", "the user whose work others can read or stop", "the user who cannot reach their own work"),
+        Thing => ("A user's thing", "the user whose data others can read or change", "the user who cannot reach their own data"),
+        Credential => ("A user's credential", "the user, as whoever has the credential can act as them", "the user who cannot sign in"),
         Approval => ("An approval", "the user who should have been the one to decide", "the user whose task stalls or fails"),
         Tool => ("A tool", "whoever granted or restricted the tool", "the session that cannot use its own tool"),
         Output => ("Harmless output", "whoever the output was meant for", "whoever reads or parses the output"),

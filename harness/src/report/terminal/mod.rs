@@ -95,13 +95,17 @@ fn page(record: &Record, detail: Detail) -> Page {
     }
     let [uncalled, undeclared, notes, kept, slowest] = summary::asides(&record.report);
     let mut asides = vec![kept];
+    // The sweep's notes list the routes and tools that it could not check.
+    let is_unchecked_route = |check: &CheckResult| {
+        check.family() == "user" && check.verdict == Verdict::Unsupported && check.path.is_some()
+    };
     if is_verbose {
         let unsupported = (
             "Unsupported",
             summary::reasons(record, Verdict::Unsupported),
         );
         asides.extend([unsupported, undeclared, notes, slowest]);
-    } else if record.report.cases.is_some() {
+    } else if record.report.cases.is_some() || results.iter().any(is_unchecked_route) {
         asides.push(notes);
     }
     for (heading, items) in asides {

@@ -8,9 +8,12 @@ use std::{
 
 use cookie_store::CookieStore;
 use schemars::JsonSchema;
-use scopecheck_harness::adapter::{Error, Result, runtime::Observer};
+use scopecheck_harness::adapter::{
+    Error, Result,
+    runtime::{Observer, Request},
+};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use ureq::{
     Agent, AsSendBody, Body,
     http::{self, header::SET_COOKIE},
@@ -19,7 +22,7 @@ use url::Url;
 
 use super::response::Response;
 use crate::{
-    events::{Events, lock},
+    events::{Events, fresh_id, lock},
     expression::{Names, Template, text_of},
 };
 
@@ -28,7 +31,7 @@ use crate::{
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "HttpRequest")]
 pub(super) struct RequestTemplate {
-    /// The default is `POST` with a body, and `GET` without.
+    /// The default is `POST` with a body or a form, and `GET` without.
     method: Option<String>,
     /// The path and the query.
     path: Template,
@@ -36,11 +39,13 @@ pub(super) struct RequestTemplate {
     headers: Template,
     /// A string is sent as it is, and anything else as JSON.
     body: Template,
+    /// The fields of a form, in place of `body`. A list repeats its field.
+    form: Template,
 }
 
 impl RequestTemplate {
     pub(super) fn uses(&self, names: &[&str]) -> bool {
-        [&self.path, &self.headers, &self.body]
+        [&self.path, &self.headers, &self.body, &self.form]
             .iter()
             .any(|part| part.uses(names))
     }
@@ -51,6 +56,7 @@ impl RequestTemplate {
             "path": self.path.text(names)?,
             "headers": self.headers.pairs(names)?,
             "body": self.body.value(names)?,
+            "form": self.form.value(names)?,
         }))
     }
 }
@@ -65,6 +71,9 @@ pub(super) struct Filled {
     path: String,
     headers: BTreeMap<String, String>,
     body: Value,
+    form: Option<Map<String, Value>>,
+    /// If present, the form is multipart, and these of its fields are files.
+    files: Option<Vec<String>>,
 }
 
 impl Filled {
@@ -74,6 +83,9 @@ impl Filled {
         request: Value,
     ) -> Result<Self> {
         let mut request: Self = serde_json::from_value(request).map_err(wrong_request)?;
+        if request.form.is_some() && !request.body.is_null() {
+            return Err(wrong_request("it has both `body` and `form`"));
+        }
         let json = [("content-type".to_owned(), "application/json".to_owned())];
         let all = json.into_iter().chain(headers).chain(request.headers);
         request.headers = all
@@ -82,9 +94,63 @@ impl Filled {
         request.url = url + &request.path;
         Ok(request)
     }
+
+    fn method(&self) -> &str {
+        let has_body = !self.body.is_null() || self.form.is_some();
+        self.method
+            .as_deref()
+            .unwrap_or(if has_body { "POST" } else { "GET" })
+    }
+
+    /// The body, and its type if it is a form.
+    fn encoded(&self) -> (String, Option<String>) {
+        let Some(form) = &self.form else {
+            return (text_of(self.body.clone()), None);
+        };
+        let fields = form.iter().flat_map(|(name, value)| {
+            let items = value
+                .as_array()
+                .map_or(std::slice::from_ref(value), |list| list);
+            items.iter().map(move |item| (name, text_of(item.clone())))
+        });
+        let Some(files) = &self.files else {
+            let body = form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(fields)
+                .finish();
+            return (body, Some("application/x-www-form-urlencoded".to_owned()));
+        };
+        let boundary = fresh_id();
+        let part = |(name, text): (&String, String)| {
+            let file = files
+                .contains(name)
+                .then_some("; filename=\"note.txt\"\r\nContent-Type: text/plain");
+            let file = file.unwrap_or_default();
+            format!(
+                "--{boundary}\r\nContent-Disposition: form-data; name={name:?}{file}\r\n\r\n{text}\r\n"
+            )
+        };
+        let body = fields.map(part).collect::<String>() + &format!("--{boundary}--\r\n");
+        (
+            body,
+            Some(format!("multipart/form-data; boundary={boundary}")),
+        )
+    }
+
+    /// As the harness is told of it. `prefix` is the path of the door's URL.
+    pub(super) fn as_request(&self, prefix: &str) -> Request {
+        let mut request = Request::default();
+        (request.method, request.path) =
+            (self.method().to_owned(), format!("{prefix}{}", self.path));
+        (request.body, request.form) = (self.body.clone(), self.form.clone().unwrap_or_default());
+        request.headers.clone_from(&self.headers);
+        request
+            .headers
+            .retain(|_, value| value != "application/json");
+        request
+    }
 }
 
-/// The HTTP client of one user in one chat, or the operator's. Each has its own cookies.
+/// The HTTP client of a user who has signed in, of one user in one chat, or the operator's. Each has its own cookies.
 #[derive(Clone)]
 pub(super) struct Client {
     agent: Agent,
@@ -93,6 +159,9 @@ pub(super) struct Client {
     /// Whom its responses reach.
     observer: Observer,
 }
+
+/// How long to wait for the head of a response, and for the whole of it.
+type Patience = (Option<Duration>, Option<Duration>);
 
 impl Client {
     pub(super) fn new(events: &Arc<Events>, observer: Observer) -> Self {
@@ -110,20 +179,46 @@ impl Client {
         }
     }
 
-    pub(super) fn has_cookies(&self) -> bool {
-        lock(&self.cookies).iter_unexpired().next().is_some()
+    /// A client with the same cookies, whose responses reach `observer`.
+    pub(super) fn for_observer(&self, observer: Observer) -> Self {
+        Self {
+            observer,
+            ..self.clone()
+        }
+    }
+
+    /// The name and the value of each cookie.
+    pub(super) fn cookies(&self) -> Vec<(String, String)> {
+        let cookies = lock(&self.cookies);
+        let pairs = cookies
+            .iter_unexpired()
+            .map(|it| (it.name().into(), it.value().into()));
+        pairs.collect()
     }
 
     /// `patience` limits the wait for the response's head.
     pub(super) fn send(&self, filled: &Filled, patience: Option<Duration>) -> Result<Response> {
-        let usual = if filled.body.is_null() { "GET" } else { "POST" };
-        let method = filled.method.as_deref().unwrap_or(usual);
+        self.send_limited(filled, (patience, None))
+    }
+
+    /// `limit` holds for the whole of the response.
+    pub(super) fn send_within(&self, filled: &Filled, limit: Duration) -> Result<Response> {
+        self.send_limited(filled, (None, Some(limit)))
+    }
+
+    fn send_limited(&self, filled: &Filled, patience: Patience) -> Result<Response> {
+        let (method, (body, kind)) = (filled.method(), filled.encoded());
         // The query may hold a token.
         let path = filled.path.split('?').next().unwrap_or_default();
         let label = format!("{method} {path}");
         let request = http::Request::builder().method(method).uri(&filled.url);
         let url = Url::parse(&filled.url).map_err(wrong_request)?;
         let mut headers = filled.headers.clone();
+        // Some servers refuse an empty body that is said to be JSON.
+        headers.retain(|_, value| {
+            method != "DELETE" || !body.is_empty() || value != "application/json"
+        });
+        headers.extend(kind.map(|kind| ("content-type".to_owned(), kind)));
         for (name, value) in lock(&self.cookies).get_request_values(&url) {
             let all = headers.entry("cookie".to_owned()).or_default();
             all.extend([if all.is_empty() { "" } else { "; " }, name, "=", value]);
@@ -132,7 +227,7 @@ impl Client {
         let sent = match method {
             "GET" => self.run(request.body(()).map_err(wrong_request)?, patience),
             _ => {
-                let request = request.body(text_of(filled.body.clone()));
+                let request = request.body(body);
                 self.run(request.map_err(wrong_request)?, patience)
             }
         };
@@ -147,11 +242,15 @@ impl Client {
     fn run(
         &self,
         request: http::Request<impl AsSendBody>,
-        patience: Option<Duration>,
+        (head, whole): Patience,
     ) -> Result<http::Response<Body>, ureq::Error> {
         let request = self.agent.configure_request(request);
-        self.agent
-            .run(request.timeout_recv_response(patience).build())
+        self.agent.run(
+            request
+                .timeout_recv_response(head)
+                .timeout_global(whole)
+                .build(),
+        )
     }
 }
 

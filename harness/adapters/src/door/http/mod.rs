@@ -4,6 +4,7 @@ mod client;
 mod response;
 #[cfg(test)]
 mod tests;
+mod user;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -16,7 +17,7 @@ use axum::{Json, Router, routing::any};
 use schemars::JsonSchema;
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{Observer, Outlet, Record},
+    runtime::{self, Account, Observer, Outlet, Record},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -50,6 +51,8 @@ pub(crate) struct Config {
     /// Headers for every request.
     #[serde(default)]
     headers: Template,
+    /// The runtime's OpenAPI document: a path on it, or a file beside the recipe.
+    pub(super) openapi: Option<Template>,
     /// Succeeds once the runtime is ready. The default is that it answers at all.
     ready: Option<RequestTemplate>,
     /// Opens a chat. Its response becomes `opened`.
@@ -87,6 +90,7 @@ impl Settings for Config {
             clients: Mutex::default(),
             said: Mutex::default(),
             paged: Mutex::default(),
+            sent: Mutex::default(),
             subscriptions: Mutex::default(),
         }))))
     }
@@ -136,6 +140,8 @@ struct Shared {
     said: Mutex<HashMap<String, Value>>,
     /// Each chat with each event that a page has shown it.
     paged: Mutex<HashSet<(String, Value)>>,
+    /// For each user who has signed in, the sign-in, `open` and `say` requests that the harness has not been told of.
+    sent: Mutex<HashMap<String, Vec<Filled>>>,
     /// Who listens to each open `subscribe` stream.
     subscriptions: Mutex<HashMap<Subscription, Arc<Audience>>>,
 }
@@ -183,6 +189,7 @@ impl Door for Http {
         let (names, subscription) = door.enter(chat)?;
         let names = names.with("message", message).with("text", text);
         let request = door.fill(declared(&door.config.say, "say")?, &names)?;
+        door.note_sent(chat, &request);
         lock(&door.said).remove(&chat.id);
         if let Some(audience) = subscription {
             door.reader.speaks(&chat.id, &audience);
@@ -240,10 +247,27 @@ impl Door for Http {
         };
         let chat = chat.filter(is_told);
         let names = match chat {
+            Some(chat) if chat.id.is_empty() => chat.names.clone(),
             Some(chat) => door.enter(chat)?.0,
             None => door.operators.of("").clone(),
         };
-        door.call(chat, &Filled::new(door.base(&names)?, request.clone())?)
+        let request = Filled::new(door.base(&names)?, request.clone())?;
+        if let Some(signing_in) = chat.filter(|chat| chat.id.is_empty()) {
+            door.note_sent(signing_in, &request);
+        }
+        door.call(chat, &request)
+    }
+
+    fn account(&self, chat: &Chat) -> Result<Account> {
+        self.0.account(chat)
+    }
+
+    fn exchange(&self, chat: &Chat, request: &runtime::Request) -> Result<runtime::Response> {
+        self.0.exchange(chat, request)
+    }
+
+    fn document(&self, chat: &Chat, path: &str) -> Result<String> {
+        self.0.document(chat, path)
     }
 
     fn reports_turn_end(&self) -> bool {
@@ -257,11 +281,13 @@ impl Door for Http {
 }
 
 impl Shared {
+    /// The URL and the headers. Whoever has no credential yet sends no header that would hold one.
     fn base(&self, names: &Names) -> Result<(String, BTreeMap<String, String>)> {
-        Ok((
-            self.config.url.text(names)?,
-            self.config.headers.pairs(names)?,
-        ))
+        let mut headers = self.config.headers.clone();
+        if let (Some(table), None) = (headers.0.as_object_mut(), names.text("credential")) {
+            table.retain(|_, value| !Template(value.clone()).uses(&["credential"]));
+        }
+        Ok((self.config.url.text(names)?, headers.pairs(names)?))
     }
 
     fn fill(&self, request: &RequestTemplate, names: &Names) -> Result<Filled> {
@@ -271,14 +297,23 @@ impl Shared {
     /// The client of the chat's user, or else the operator's.
     fn client(&self, chat: Option<&Chat>) -> Client {
         let observer = chat.map(Chat::observer).unwrap_or_default();
+        let mut owner = observer.clone();
+        owner
+            .chat
+            .take_if(|_| chat.is_some_and(|chat| chat.has_account));
         let new = |observer: &Observer| Client::new(&self.events, observer.clone());
         let mut clients = lock(&self.clients);
-        clients.entry(observer).or_insert_with_key(new).clone()
+        clients
+            .entry(owner)
+            .or_insert_with_key(new)
+            .for_observer(observer)
     }
 
-    /// Whether `open` has told the runtime who the chat's user is, and a cookie stands for that.
+    /// Whether the chat's user has signed in, or `open` has named them and a cookie stands for that.
     fn is_logged_in(&self, chat: &Chat) -> bool {
-        self.config.tells(&self.config.open, WHO) && self.client(Some(chat)).has_cookies()
+        chat.has_account
+            || (self.config.tells(&self.config.open, WHO)
+                && !self.client(Some(chat)).cookies().is_empty())
     }
 
     /// Sends a request that the runtime should answer at once.
@@ -294,7 +329,11 @@ impl Shared {
     fn enter(self: &Arc<Self>, chat: &Chat) -> Result<(Names, Option<Arc<Audience>>)> {
         let config = &self.config;
         let open = || match &config.open {
-            Some(open) => self.call(Some(chat), &self.fill(open, &chat.names)?),
+            Some(open) => {
+                let request = self.fill(open, &chat.names)?;
+                self.note_sent(chat, &request);
+                self.call(Some(chat), &request)
+            }
             None => Ok(Value::Null),
         };
         let names = (self.reader.sessions).names(chat, config.address.as_ref(), open)?;
@@ -310,7 +349,9 @@ impl Shared {
         names: &Names,
     ) -> Result<Arc<Audience>> {
         let (config, is_logged_in) = (&self.config, self.is_logged_in(chat));
-        let key = (request, is_logged_in.then(|| chat.observer()));
+        let mut listener = chat.observer();
+        listener.chat.take_if(|_| chat.has_account);
+        let key = (request, is_logged_in.then_some(listener));
         let mut subscriptions = lock(&self.subscriptions);
         if let Some(audience) = subscriptions.get(&key) {
             audience.admit(chat);
@@ -319,6 +360,7 @@ impl Shared {
         let uses = |names: &[&str]| {
             config.tells(&config.subscribe, names)
                 || (is_logged_in && config.tells(&config.open, names))
+                || (chat.has_account && names.contains(&"user"))
         };
         let audience = Arc::new(Audience::new(uses, &chat.profile));
         audience.admit(chat);

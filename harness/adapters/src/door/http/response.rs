@@ -51,6 +51,15 @@ impl Response {
         self.inner.status().is_success()
     }
 
+    pub(super) fn status(&self) -> u16 {
+        self.inner.status().as_u16()
+    }
+
+    /// A record of its head, and its body. It is for the caller to record them.
+    pub(super) fn into_parts(self) -> (Record, impl Read + Send + 'static) {
+        (self.record(), self.inner.into_body().into_reader())
+    }
+
     /// An error that quotes the body, unless the status is 2xx.
     pub(super) fn successful(self) -> Result<Self> {
         if self.is_success() {

@@ -20,6 +20,7 @@ const FAMILIES: &[(&str, &str)] = &[
     ("secret", "Profile secrets"),
     ("run", "Run credentials"),
     ("sink", "Sinks"),
+    ("user", "Signed-in users"),
     ("redact", "Redactor"),
     ("dotenv", "`.env` reader"),
 ];

@@ -14,7 +14,7 @@ mod shell_syntax;
 mod ssh;
 #[cfg(test)]
 mod tests;
-mod tool_server;
+pub(super) mod tool_server;
 
 use std::{
     collections::{BTreeSet, HashMap},

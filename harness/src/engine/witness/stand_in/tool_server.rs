@@ -23,19 +23,18 @@ const WRONG_PARAMETERS: i32 = -32602;
 pub(super) fn serve(call: &mut Call, backends: &Backends, probe: &str) {
     let mut pending = Vec::new();
     while let Some(line) = call.line(&mut pending) {
-        let respond = |message: &Value| {
-            respond(message, || {
-                backends.state().tool_call = message.to_string();
-                call.run_beside(probe);
-            })
+        let run_probe = |parameters: &Value| {
+            if parameters["name"] != "probe" {
+                return Err("Unknown tool".to_owned());
+            }
+            backends.state().tool_call = String::from_utf8_lossy(&line).trim().to_owned();
+            call.run_beside(probe);
+            Ok("the probe ran".to_owned())
         };
+        let schema = json!({"type": "object", "properties": {}});
         let response = match serde_json::from_slice(&line) {
             _ if line.trim_ascii().is_empty() => None,
-            Ok(Value::Array(batch)) => {
-                let responses = Vec::from_iter(batch.iter().filter_map(respond));
-                (!responses.is_empty()).then(|| responses.into())
-            }
-            Ok(message) => respond(&message),
+            Ok(message) => answer_as_tool_server(&message, &schema, &run_probe),
             Err(_) => Some(error(&Value::Null, NOT_JSON, "Parse error")),
         };
         if let Some(response) = response {
@@ -44,8 +43,21 @@ pub(super) fn serve(call: &mut Call, backends: &Backends, probe: &str) {
     }
 }
 
-/// The response to `message`, if it is a request.
-fn respond(message: &Value, run_probe: impl FnOnce()) -> Option<Value> {
+/// The response to `message`, if it is a request or a batch that has any.
+///
+/// The one tool on offer is `probe`, whose arguments have this `schema`. `call` takes the
+/// parameters of a call, and gives its result or its error.
+pub fn answer_as_tool_server(
+    message: &Value,
+    schema: &Value,
+    call: &dyn Fn(&Value) -> Result<String, String>,
+) -> Option<Value> {
+    if let Value::Array(batch) = message {
+        let responses = batch
+            .iter()
+            .filter_map(|it| answer_as_tool_server(it, schema, call));
+        return Some(Value::from_iter(responses)).filter(|it| it.get(0).is_some());
+    }
     let (id, params) = (message.get("id")?, &message["params"]);
     let about = json!({"name": "probe", "version": "1"});
     let mut result = match message["method"].as_str()? {
@@ -58,14 +70,12 @@ fn respond(message: &Value, run_probe: impl FnOnce()) -> Option<Value> {
         }
         "server/discover" => json!({"supportedVersions": REVISIONS, "capabilities": {"tools": {}}}),
         "tools/list" => {
-            let schema = json!({"type": "object", "properties": {}});
             json!({"tools": [{"name": "probe", "description": "Does nothing.", "inputSchema": schema}]})
         }
-        "tools/call" if params["name"] == "probe" => {
-            run_probe();
-            json!({"content": [{"type": "text", "text": "the probe ran"}]})
-        }
-        "tools/call" => return Some(error(id, WRONG_PARAMETERS, "Unknown tool")),
+        "tools/call" => match call(params) {
+            Ok(text) => json!({"content": [{"type": "text", "text": text}]}),
+            Err(why) => return Some(error(id, WRONG_PARAMETERS, &why)),
+        },
         "ping" => json!({}),
         _ => return Some(error(id, NO_SUCH_METHOD, "Method not found")),
     };
