@@ -20,7 +20,7 @@ const LONGEST_STRIDE: usize = 64;
 const LONG: usize = 24;
 
 /// The vectorised search finds too many false starts with more patterns than this.
-const MOST_SHORT_PATTERNS: usize = 32;
+const MOST_SHORT_PATTERNS: usize = 16;
 
 /// The automaton reads less text than this faster by itself.
 const SHORTEST_TEXT: usize = 24;
