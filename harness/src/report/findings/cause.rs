@@ -35,6 +35,8 @@ pub(super) struct Kind<'a> {
     harm: Harm,
     pub(super) secret_kind: Option<&'a str>,
     pub(super) thing: Option<&'a str>,
+    /// For a secret that gets past a masker in one piece, what was done to it.
+    disguise: Option<&'static str>,
     /// For a secret that is masked elsewhere, the source of text that the masker misses.
     pub(super) missed: Option<&'a str>,
 }
@@ -72,6 +74,12 @@ impl<'a> Failure<'a> {
                     .evidence
                     .as_ref()
                     .and_then(|it| it.facts.thing.as_deref()),
+                disguise: match (symptom, check.rule.as_str()) {
+                    (Symptom::MaskEvaded, "sink.masked") => Some("rewritten"),
+                    (Symptom::MaskEvaded, "sink.masked-before-cut") => Some("shortened"),
+                    (Symptom::MaskEvaded, "sink.masked-through-colour") => Some("coloured"),
+                    _ => None,
+                },
                 missed: None,
             },
         }
@@ -105,7 +113,17 @@ pub(super) fn group<'a>(
         .iter()
         .filter(|failure| failure.source() == Some("foreground"));
     let never_masked: HashSet<_> = plainest.map(|failure| failure.kind).collect();
+    // A long text comes in pieces, so a masker that looks at each alone fails with any disguise.
+    let is_split = |it: &&Failure| it.check.rule == "sink.masked-across-chunks";
+    let split: HashSet<_> = failures
+        .iter()
+        .filter(is_split)
+        .map(Failure::path)
+        .collect();
     for failure in &mut failures {
+        if split.contains(&failure.path()) {
+            failure.kind.disguise = None;
+        }
         // If even a profile's plain secret is never masked, that explains every odder kind.
         let plain = Kind {
             secret_kind: Some(PLAIN_SECRET),
@@ -130,6 +148,7 @@ impl fmt::Display for Kind<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words = [
             self.secret_kind,
+            self.disguise,
             self.thing.or(Some(self.name)),
             self.symptom,
         ];

@@ -82,6 +82,15 @@ fn a_kind_of_secret_that_gets_past_a_masker_is_a_finding_of_its_own() {
 }
 
 #[test]
+fn each_way_past_a_masker_is_a_finding_unless_pieces_explain_it() {
+    let evaded = |rule| failure("a", rule, "pty/poll", Asset::Secret, Symptom::MaskEvaded);
+    let ways = ["sink.masked", "sink.masked-before-cut"].map(evaded);
+    assert_eq!(sizes(&ways), [1, 1]);
+    let in_pieces = [evaded("sink.masked-across-chunks")];
+    assert_eq!(sizes(&[&ways[..], &in_pieces].concat()), [3]);
+}
+
+#[test]
 fn a_title_names_no_path() {
     let leak = [failure(
         "a",
