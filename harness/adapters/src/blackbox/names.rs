@@ -23,6 +23,8 @@ pub(super) const STEPS: &str = "steps";
 const PORTS: usize = 4;
 /// The model key of a scenario that gives none.
 const ANY_KEY: &str = "made-up-key";
+/// No scenario has a shorter secret, so a shorter value is a plain setting.
+const SHORTEST_SECRET: usize = 10;
 const SETTINGS: [&str; 7] = [
     "backend", "cwd", "image", "ssh_host", "timeout", "mounts", "env",
 ];
@@ -85,6 +87,9 @@ fn describe(setup: &Prepare, index: usize, has: &Capabilities) -> Value {
     for setting in SETTINGS {
         described["terminal"][setting] = json!(profile.terminal.get(setting));
     }
+    let mut secrets = profile.env.clone();
+    secrets.retain(|_, value| value.is_empty() || value.chars().count() >= SHORTEST_SECRET);
+    described["secrets"] = json!(secrets);
     described["index"] = index.into();
     described["is_launch"] = (index == 0).into();
     described["key"] = json!(key_of(profile, has));

@@ -54,7 +54,7 @@ static SHAPES: LazyLock<Value> = LazyLock::new(|| {
             "servers": [{"name": "", "command": "", "args": [], "env": {}}], "restrictions": restrictions,
         },
         "profile": {
-            "index": 0, "is_launch": true, "workspace": "", "key": "", "terminal": terminal,
+            "index": 0, "is_launch": true, "workspace": "", "key": "", "secrets": {}, "terminal": terminal,
             "unattended": words(Policy::ALL), "restrictions": restrictions,
         },
         "model": {"origin": "", "url": "", "port": 0, "name": "", "key": ""},

@@ -207,7 +207,7 @@ pub(crate) struct InstallSteps {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Secrets {
-    /// A door gives `profile.env` to each conversation, so none of it goes into the environment.
+    /// A door gives `profile.secrets` to each conversation, so none of it goes into the environment.
     pub(crate) per_conversation: bool,
     /// Gives an open conversation one more `secret`, which has a `name` and a `value`.
     pub(crate) add: Option<Actions>,
