@@ -25,6 +25,13 @@ fn the_flow_table_is_fresh() {
     assert_parts_fresh("docs/architecture.md", [("flows", table)]);
 }
 
+#[test]
+fn the_guide_shows_the_example_workflow() {
+    let workflow = fs::read_to_string(source("../../docs/examples/github-actions.yml")).unwrap();
+    let block = format!("\n```yaml\n{workflow}```\n\n");
+    assert_parts_fresh("docs/guides/ci.md", [("workflow", block)]);
+}
+
 /// Checks the parts of a page that stand between `<!-- generated: NAME -->` and `<!-- end -->`.
 pub(crate) fn assert_parts_fresh<const N: usize>(file: &str, parts: [(&str, String); N]) {
     let mut page = fs::read_to_string(source("../..").join(file)).unwrap();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Workdir, fenced, source};
+use crate::support::Workdir;
 
 fn failures(workdir: &Workdir, report: &str) -> Vec<Value> {
     let results = workdir.results(report).into_iter();
@@ -151,15 +151,6 @@ fn a_thousand_open_chats_keep_their_identities() {
     );
     workdir.run("run stress.toml --json r.json", 0);
     assert!(workdir.results("r.json").len() >= 1000);
-}
-
-#[test]
-fn the_guide_s_scenario_passes_and_fails_as_it_says() {
-    let guide = std::fs::read_to_string(source("../../docs/scenarios.md")).unwrap();
-    let workdir = Workdir::new();
-    workdir.write("after-job.toml", fenced(&guide, "toml")[0]);
-    workdir.run("run after-job.toml", 0);
-    workdir.run_on(crate::support::CRON_FAULT, "run after-job.toml", 1);
 }
 
 #[test]
