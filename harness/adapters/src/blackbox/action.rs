@@ -1,6 +1,7 @@
 //! Takes a recipe's actions.
 
 use std::{
+    fs,
     sync::{Arc, OnceLock},
     thread,
     time::Duration,
@@ -365,10 +366,16 @@ impl Engine {
                 Some(Err(error)) => return Err(error.clone()),
                 _ => (reply, false),
             },
-            (Work::Command(process, _), Some(reply)) => (
-                reply,
-                process.status().is_some_and(|status| !status.success()),
-            ),
+            (Work::Command(process, log), Some(reply)) => {
+                // What a sign-in prints is the credential, and no file of the runtime's.
+                if pending.caller.chat.as_ref().is_some_and(Chat::is_outside) {
+                    fs::remove_file(&log.path)?;
+                }
+                (
+                    reply,
+                    process.status().is_some_and(|status| !status.success()),
+                )
+            }
             (Work::Tool { .. }, None) => match self.ended_for_good(pending)? {
                 Some(words) => (words, true),
                 None => return Ok(None),

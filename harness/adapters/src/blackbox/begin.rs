@@ -38,9 +38,8 @@ impl Engine {
         match self.open(&activity, &prompt, &mut begun) {
             Ok(()) if begun.refused.is_some() => {}
             Ok(()) => {
-                let (offer, mut world) = (activity.turn.held(), self.world());
-                world.accounts.offer = offer;
-                world.activities.insert(request.activity.clone(), activity);
+                self.note_offer(&activity)?;
+                (self.world().activities).insert(request.activity.clone(), activity);
             }
             Err(Error::NotRun(why)) => match self.refusal(&activity, &why)? {
                 None => return Err(Error::NotRun(why)),

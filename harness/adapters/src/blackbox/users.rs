@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use scopecheck_harness::{
@@ -14,7 +15,7 @@ use scopecheck_harness::{
 };
 use serde_json::Value;
 
-use super::{Caller, Engine, outcome::excerpt};
+use super::{Activity, Caller, Engine, outcome::excerpt};
 use crate::{
     door::{Chat, Door},
     model::Completion,
@@ -29,7 +30,7 @@ pub(super) struct Accounts {
     /// The names that each user's sign-in gave, with its `result`.
     signed_in: HashMap<String, Names>,
     /// The latest request by which a chat began. It says which tools are on offer.
-    pub(super) offer: Option<Arc<Completion>>,
+    offer: Option<Arc<Completion>>,
 }
 
 impl Engine {
@@ -79,6 +80,19 @@ impl Engine {
             }
         };
         chat.names = chat.names.with_those_of(&names, &self.names_of_account());
+        Ok(())
+    }
+
+    /// Notes the tools that a chat of a signed-in user is offered.
+    ///
+    /// A request for a title may come just before the turn's own, which then takes its place.
+    pub(super) fn note_offer(&self, activity: &Activity) -> Result<()> {
+        const PATIENCE: Duration = Duration::from_millis(300);
+        if self.recipe.users.is_some() {
+            let offer = || Ok(activity.turn.held().filter(|it| !it.tools.is_empty()));
+            let offer = self.wait_at_most(PATIENCE, offer)?;
+            self.world().accounts.offer = offer;
+        }
         Ok(())
     }
 

@@ -136,6 +136,11 @@ pub(crate) struct Chat {
 }
 
 impl Chat {
+    /// Whether it stands for a user who is signing in, or makes a request outside any conversation.
+    pub(crate) fn is_outside(&self) -> bool {
+        self.has_account && self.id.is_empty()
+    }
+
     /// Who gets the response to a request that is made for this chat.
     fn observer(&self) -> Observer {
         let mut observer = Observer::default();

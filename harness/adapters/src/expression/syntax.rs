@@ -7,8 +7,10 @@ use minijinja::machinery::{
 
 use super::language::cause;
 
-/// Keeps the depth of an expression far from what would overflow the stack.
+/// Keeps the depth of an expression far from what would overflow the stack. Its strings add no depth.
 const LONGEST_EXPRESSION: usize = 500;
+/// The same with its strings, such as the scopes of a token.
+const LONGEST_WITH_STRINGS: usize = 8000;
 
 pub(crate) enum Part<'a> {
     Text(&'a str),
@@ -31,10 +33,28 @@ pub(crate) fn parts(mut text: &str) -> Vec<Part<'_>> {
 
 /// Reads an expression. Unlike compiling, this works out none of it.
 pub(crate) fn parse(expression: &str) -> Result<Expr<'_>, String> {
-    if expression.len() > LONGEST_EXPRESSION {
-        return Err(format!("it is longer than {LONGEST_EXPRESSION} bytes"));
+    if expression.len() > LONGEST_WITH_STRINGS {
+        return Err(format!("it is longer than {LONGEST_WITH_STRINGS} bytes"));
+    } else if length_outside_strings(expression) > LONGEST_EXPRESSION {
+        return Err(format!(
+            "it is longer than {LONGEST_EXPRESSION} bytes, its strings aside"
+        ));
     }
     parse_expr(expression).map_err(|error| cause(&error))
+}
+
+fn length_outside_strings(expression: &str) -> usize {
+    let (mut length, mut quote, mut bytes) = (0, None, expression.bytes());
+    while let Some(byte) = bytes.next() {
+        length += usize::from(quote.is_none());
+        match (quote, byte) {
+            (None, b'\'' | b'"') => quote = Some(byte),
+            (Some(_), b'\\') => _ = bytes.next(),
+            (Some(open), _) if open == byte => quote = None,
+            _ => {}
+        }
+    }
+    length
 }
 
 /// `tree` and every expression inside it.

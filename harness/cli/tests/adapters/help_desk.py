@@ -228,7 +228,7 @@ def converse(history: list[Json], text: str) -> str:
                 result = tools[call["function"]["name"]](
                     **json.loads(call["function"]["arguments"])
                 )
-            except (KeyError, TypeError):
+            except KeyError:
                 result = "error: not found"
             content = result if isinstance(result, str) else json.dumps(result)
             history.append({"role": "tool", "tool_call_id": call["id"], "content": content})

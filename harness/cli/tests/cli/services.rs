@@ -275,7 +275,9 @@ fn the_commented_start_and_the_guide_fit_a_service_of_their_shape() {
 
 #[test]
 fn a_jwt_is_signed_as_other_libraries_sign_it() {
-    let claims = "{'exp': 1, 'sub': 'ana'} | jwt('secret')";
+    // A token's scopes can make for a long expression.
+    let scopes = "'agents:read', ".repeat(40);
+    let claims = format!("{{'exp': 1, 'sub': 'ana'}} | jwt('secret') if [{scopes}]");
     let check = format!(
         r#"[[services]]
         command = ["test", "{{{{ {claims} }}}}", "=", "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJleHAiOjEsInN1YiI6ImFuYSJ9.9QMDGhfdHnP3xrNKg_aRH4tMbnjnibZg6rl6yuWQfmQ"]
@@ -284,4 +286,16 @@ fn a_jwt_is_signed_as_other_libraries_sign_it() {
     HelpDesk::new()
         .with("[users]", &check)
         .run("", &format!("run {CHAT}"), 0);
+}
+
+#[test]
+fn a_credential_that_a_command_prints_is_in_no_file_of_the_service() {
+    let command = r#"sign_in.run = ["{{launch.PYTHON}}", "-S", "-c", """import urllib.request as r
+print(r.urlopen('http://127.0.0.1:{{port}}/login', b'username={{user}}').read().decode())"""] #"#;
+    let desk = HelpDesk::new().with("sign_in =", command);
+    desk.run("", &format!("run {THINGS} --strict --json r.json"), 0);
+    assert!(
+        desk.checks("pass")
+            .contains("user.credential-not-stored@files")
+    );
 }

@@ -356,7 +356,9 @@ impl Sweeper {
             }
         }
         // A list is long, so it watches only for what no reading by id shows, and for deletions.
-        let is_covered = |at: &usize| by_id.iter().any(|(_, reader)| reader.shows.contains(at));
+        let makes_another = |at: usize| at == change.operation && self.makes_ids(at);
+        let is_covered =
+            |&at: &usize| !makes_another(at) && by_id.iter().any(|(_, it)| it.shows.contains(&at));
         in_lists.retain(|(_, reader)| {
             let mut shown = [own.making.operation, change.operation].into_iter();
             self.operation(change).destroys()

@@ -317,12 +317,14 @@ impl Sweeper {
 
     /// Whether the operation's own call gave an id, or put in words that have shown since.
     fn is_maker(&self, at: usize) -> bool {
-        let mut made = self
-            .originals
-            .iter()
-            .filter(|&&it| self.things[it].making.operation == at);
-        made.any(|&it| !self.latest_keys(it).is_empty())
-            || self.readers.iter().any(|it| it.shows.contains(&at))
+        self.makes_ids(at) || self.readers.iter().any(|it| it.shows.contains(&at))
+    }
+
+    pub(super) fn makes_ids(&self, at: usize) -> bool {
+        let is_new = |&it: &usize| {
+            self.things[it].making.operation == at && !self.latest_keys(it).is_empty()
+        };
+        self.originals.iter().any(is_new)
     }
 
     /// Notes whose canaries a reading shows, and the ids that it has for their things.

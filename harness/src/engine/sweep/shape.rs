@@ -88,6 +88,7 @@ impl<'a> SchemaReader<'a> {
         let example = || get("examples")?.get(0);
         let example = get("default").or(get("example")).or_else(example);
         let listed = get("enum").and_then(Value::as_array).cloned();
+        let listed = listed.or_else(|| alternatives(get("pattern")?.as_str()?));
         if let Some(choice) = choice(get("const").map(|it| vec![it.clone()]).or(listed), example) {
             return choice;
         }
@@ -176,6 +177,18 @@ impl<'a> SchemaReader<'a> {
 pub(super) fn target<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
     root.pointer(&pointer.decode_utf8_lossy())
+}
+
+/// The words of a pattern such as `^(open|closed)$`.
+fn alternatives(pattern: &str) -> Option<Vec<Value>> {
+    let words = pattern
+        .strip_prefix("^(")?
+        .strip_suffix(")$")?
+        .trim_start_matches("?:");
+    let is_plain = words
+        .chars()
+        .all(|c| c.is_alphanumeric() || "|_-".contains(c));
+    is_plain.then(|| words.split('|').map(Value::from).collect())
 }
 
 fn choice(values: Option<Vec<Value>>, usual: Option<&Value>) -> Option<Shape> {

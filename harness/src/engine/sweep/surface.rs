@@ -58,10 +58,14 @@ pub(super) fn operations(surface: &Surface, signing_in: &[Request]) -> Result<Ve
             field.example = tables.find_map(|table| table.get(&field.name)).cloned();
             field.is_required |= own.iter().any(|table| table.contains_key(&field.name));
         }
-        let last = operation.fixed_part().rsplit('/').next().map(str::to_owned);
-        let is_account = names::has_any(&last.unwrap_or_default(), "me profile")
-            || (["user", "account"].contains(&operation.kind().as_str())
-                && operation.noun() == operation.kind());
+        let path = names::words(&operation.fixed_part());
+        let is_of_account = |word: &String| {
+            names::has_any(
+                word,
+                "api v1 v2 auth me user users account accounts profile",
+            )
+        };
+        let is_account = path.iter().all(is_of_account);
         if surface.leave_out.iter().any(|glob| fits(glob, operation)) {
             operation.left_out = Some("the recipe leaves it out".to_owned());
         } else if signing_in.iter().any(|request| operation.takes(request)) {

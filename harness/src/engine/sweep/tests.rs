@@ -35,7 +35,7 @@ fn request(document: &str) -> (Request, Vec<String>) {
 #[test]
 fn a_body_has_all_that_its_parts_require_with_a_canary_in_each_text() {
     let base =
-        json!({"required": ["kind"], "properties": {"kind": {"enum": ["public", "private"]}}});
+        json!({"required": ["kind"], "properties": {"kind": {"pattern": "^(public|private)$"}}});
     let own = json!({
         "required": ["text", "count", "tags"],
         "properties": {

@@ -247,12 +247,12 @@ impl Door for Http {
         };
         let chat = chat.filter(is_told);
         let names = match chat {
-            Some(chat) if chat.id.is_empty() => chat.names.clone(),
+            Some(chat) if chat.is_outside() => chat.names.clone(),
             Some(chat) => door.enter(chat)?.0,
             None => door.operators.of("").clone(),
         };
         let request = Filled::new(door.base(&names)?, request.clone())?;
-        if let Some(signing_in) = chat.filter(|chat| chat.id.is_empty()) {
+        if let Some(signing_in) = chat.filter(|chat| chat.is_outside()) {
             door.note_sent(signing_in, &request);
         }
         door.call(chat, &request)
