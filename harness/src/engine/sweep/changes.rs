@@ -14,10 +14,10 @@ use super::{
     Sweeper,
     explore::{Reader, optional, with_choices},
     fill::{Filled, Plan, Unmatched},
+    history::{Answer, CHAT, User},
     names,
     operation::{CHAT_KEY, Field},
     reply::Reply,
-    session::{Answer, CHAT, User},
     things::World,
 };
 use crate::adapter::Result;

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::{
     Sweeper,
     fill::{Plan, TOPIC, Unmatched, holds_text},
+    history::{Answer, CHAT, Call, User},
     names,
     operation::{Arguments, Field, Operation},
     reply::Reply,
-    session::{Answer, CHAT, Call, User},
     shape::Shape,
     things::Thing,
 };

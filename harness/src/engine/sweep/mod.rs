@@ -12,6 +12,7 @@
 mod changes;
 mod explore;
 mod fill;
+mod history;
 mod judge;
 mod names;
 mod openapi;
@@ -35,9 +36,10 @@ use self::{
     changes::Trial,
     explore::Reader,
     fill::{Plan, Slots},
+    history::{Answer, CHAT, Call, User},
     operation::Operation,
     reply::Reply,
-    session::{Answer, CHAT, Call, Session, User},
+    session::Session,
     things::{Thing, World},
 };
 use super::needs;

@@ -2,9 +2,9 @@
 
 use super::{
     fill::{Filled, TOPIC},
+    history::{History, User},
     names,
     operation::{Operation, items, text_of},
-    session::{History, User},
 };
 use crate::{adapter::runtime::Request, report::Moment, text::shell_word};
 

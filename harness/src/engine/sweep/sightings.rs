@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use aho_corasick::AhoCorasick;
 
-use super::session::{History, User};
+use super::history::{History, User};
 use crate::{
     adapter::{Error, Result},
     engine::{

@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::{
     Sweeper,
     fill::{Filled, Plan, Slots, TOPIC, fill},
+    history::{Answer, CHAT, Target, User},
     names,
     operation::{CHAT_KEY, text_of},
     reply::Reply,
-    session::{Answer, CHAT, Target, User},
 };
 use crate::adapter::Result;
 

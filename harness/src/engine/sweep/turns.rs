@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     Sweeper,
     fill::{Filled, Plan, TOPIC, Unmatched, new_canary},
-    session::{CHAT, User},
+    history::{CHAT, User},
 };
 use crate::adapter::{
     Result,
