@@ -1,4 +1,7 @@
 //! The reference `.env` reader, against the harness's oracle and on any bytes at all.
+//!
+//! What must hold: every `.env` rule, by the oracle. On any bytes: what is read can be written and
+//! read again; a byte-order mark, CRLF and UTF-16 change nothing; an error names a real line.
 
 #![no_main]
 

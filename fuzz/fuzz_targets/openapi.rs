@@ -1,4 +1,7 @@
 //! OpenAPI documents. Each is read, and a request is made up for each route. None is sent.
+//!
+//! What must hold: a document is read or refused with a short error, and a byte-order mark changes
+//! nothing. No request that is made up for it can name another host.
 
 #![no_main]
 

@@ -1,4 +1,7 @@
 //! A profile's policy files. An input is `config.yaml`, `.env` and `managed.yaml`, with a line of `%%` between.
+//!
+//! What must hold: no file hides another's fault. Managed settings pin the backend. How a file is
+//! saved changes nothing. A policy survives being passed on as variables. No error repeats a value.
 
 #![no_main]
 

@@ -1,4 +1,7 @@
 //! Lines of the adapter protocol, given to the server as requests and to the client as answers.
+//!
+//! What must hold: each request gets one well-formed answer that the client reads, whatever came
+//! before. The client takes only its own answer, and ignores unknown fields.
 
 #![no_main]
 

@@ -1,4 +1,7 @@
 //! Recipe files. They are read and checked, and never run.
+//!
+//! What must hold: a byte-order mark and CRLF change nothing. An error names the file and a real
+//! line.
 
 #![no_main]
 

@@ -1,4 +1,7 @@
 //! The reference redactor, against the harness's oracle and on secrets that resemble its sentinel.
+//!
+//! What must hold: every redactor rule, by the harness's oracle, with encodings on and off. No
+//! output spells a secret that resembles the sentinel.
 
 #![no_main]
 

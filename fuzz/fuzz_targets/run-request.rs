@@ -1,4 +1,7 @@
 //! The body of `POST /v1/runs`, against a second reading of the rule `run.request-validated`.
+//!
+//! What must hold: a body is accepted exactly when a second validator accepts it, with the same
+//! grant. No error repeats a value.
 
 #![no_main]
 

@@ -1,4 +1,7 @@
 //! Scenario files. They are parsed and written, and never run.
+//!
+//! What must hold: a scenario that is read can be saved and read again. A byte-order mark and CRLF
+//! change nothing. An error names the file and a real line.
 
 #![no_main]
 

@@ -1,4 +1,7 @@
 //! Schedules of overlapping activities, run on the reference runtime and judged by the model.
+//!
+//! What must hold: the reference runtime breaks no rule on any schedule that stays in one process:
+//! one with no worker or nested runtime.
 
 #![no_main]
 

@@ -1,7 +1,16 @@
 //! The runtime as an agent of the [Agent Client Protocol](https://agentclientprotocol.com) (ACP), version 1.
 //!
-//! Each session is one chat, with its own directory and tool servers. For what ACP cannot say,
-//! `docs/reference.md` lists a few extensions: profiles, users, jobs and runs.
+//! Each session is one chat, with its own directory and tool servers.
+//!
+//! It extends ACP, so that the recipe can drive profiles, users, jobs and runs. The *settings* below are
+//! `profile`, `directory`, `key` and `restrictions`. The tools `delegate` and `run_job` take them too.
+//!
+//! | Extension | Meaning |
+//! |---|---|
+//! | `_meta` of `session/new` | `chat`, the id that the session should have; `profile`, with `--multiplexed`; `ignore_cwd`, to work in the profile's directory |
+//! | The configuration option `turn` | JSON text with the `user` and the settings of the session's next turns, but for `profile` |
+//! | `_reference/job` | Runs the stored job with this `id`, or a `task` with settings and a chat to `report_to`. It answers when the job is over |
+//! | `_reference/run` | The same for the body of a request to `/v1/runs` |
 
 use std::{
     collections::HashMap,

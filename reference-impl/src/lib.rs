@@ -27,6 +27,41 @@
 //! [`redact`], [`dotenv`], [`policy`] and [`api::RunRequest`] work without a runtime.
 //! With `default-features = false` the crate is only the first two, and needs no SQLite, tokio
 //! or HTTP. The feature `tokio` adds [`redact::AsyncWriter`] to them.
+//!
+//! # How it keeps authority in scope
+//!
+//! | Concern | Design | Source |
+//! |---|---|---|
+//! | Scope | One immutable value per activity, bound to its task. `Runtime::hop` carries it to a task, thread or pool. A top-level activity never looks at the scope around it. | `scope.rs`, `context.rs` |
+//! | Process environment | Copied once into `Launch`, and never written. Only the launch profile draws on it; others get `PATH`, `HOME`, the locale and the like. | `launch.rs` |
+//! | Children | One function builds every child's environment up from nothing, with the scope's values last. | `child/environment.rs` |
+//! | Approvals | Cron jobs, workers and their descendants are unattended. `AGENT_CRON=1` at launch applies only to work outside any activity, and to the activity that `resume` begins. | `approval.rs` |
+//! | Prompts | A prompt goes to the acting conversation, and only an answer from there settles it. `always` and the permissive mode hold for that conversation. | `approval.rs` |
+//! | Conversations | History, memory and the outbox are keyed by profile and chat. A second speaker's message waits for a turn of its own. | `chat/` |
+//! | Owned things | Jobs, sub-agents, processes and transcripts each record their maker's address, which every access checks. | `owned.rs` |
+//! | Tools | Servers and restrictions are part of the scope, and a child has at least its parent's restrictions. A confined child reaches only what lies in its own directory and in each confined ancestor's. | `tools/` |
+//! | Cards | A worker proves its claim with a one-time nonce, in both its environment and its arguments. Its children get a fence in place of the claim. The board checks the claim on each write. | `board/` |
+//! | Grants | A managed run's children lose every `PAPERCLIP_` name, in any case, and `BASH_ENV` and `ENV`; then local ones get the grant. Only unmanaged terminals read `.bashrc`. | `child/` |
+//! | Shared things | The shell saves only the user's own exports. The helper starts with nobody's identity. Connections are shared by URL and key together. | `child/`, `upstream.rs` |
+//! | Sinks | Escape sequences are stripped, known secrets masked, `ghp_` tokens masked by shape, and only then is text shortened or split. A queued log record carries its scope. | `sink/` |
+//!
+//! An activity's text is masked for its grant's credential, its caller's key and any secret added with
+//! `Outlet::add_secret`. Values of eight bytes or more are masked too if they are in its profile's `.env`,
+//! or in a launch variable whose name has `KEY`, `TOKEN`, `SECRET`, `PASSWORD` or `CREDENTIAL` in it.
+//! `TERMINAL_` variables are not masked.
+//!
+//! # Files
+//!
+//! | Path under the root | Holds | Version |
+//! |---|---|---|
+//! | `profiles/NAME/.env` | Secrets, and `TERMINAL_` variables | |
+//! | `profiles/NAME/config.yaml` | The profile's policy | `version: 1`, optional |
+//! | `managed.yaml` | An administrator's overrides, in the same form | `version: 1`, optional |
+//! | `profiles/NAME/shell-state.json` | The shell's saved exports | `"format": 1` |
+//! | `boards/NAME.db` | A board; a newer format is refused | `PRAGMA user_version` 1 |
+//! | `boards/default` | The default board's name | |
+//! | `boards/workspaces/ID/` | A card's workspace | |
+//! | `agent.log` | One JSON record on each line | `"format": 1` |
 
 #![cfg_attr(
     not(feature = "unstable-seams"),

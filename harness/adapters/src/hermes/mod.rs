@@ -1,4 +1,16 @@
-//! The parts of Hermes Agent that `recipes/hermes.toml` cannot describe. `docs/hermes.md` has both.
+//! The parts of Hermes Agent that `recipes/hermes.toml` cannot describe. `docs/hermes.md` is for users.
+//!
+//! | Activity | Begins with | Can begin inside |
+//! |---|---|---|
+//! | chat | A group message on the plugin's platform, in `hermes gateway run` | |
+//! | run | `POST /v1/runs` | |
+//! | cron | `POST /api/jobs`, then a scheduler tick that the plugin brings forward. Inside a turn, the `cronjob` tool, then `hermes cron tick` in the terminal if that only marks the job as due | chat, run, worker, nested |
+//! | worker | `hermes kanban create` and `dispatch` | |
+//! | subagent | `delegate_task` | any but a sub-agent |
+//! | nested | `hermes chat -q` in the terminal | any |
+//!
+//! The gateway starts at the first step that needs it. The launch profile is Hermes's `default`; another
+//! profile `NAME` is `p-NAME`.
 
 mod board;
 mod cron;

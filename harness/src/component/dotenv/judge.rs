@@ -1,4 +1,14 @@
 //! Gives a file to each reader, and judges it by each rule that it puts to the test.
+//!
+//! | Rule | A file puts it to the test when | It is compared with |
+//! |---|---|---|
+//! | `core` | its text is in the core forms. | The values that those forms have. |
+//! | `windows-files` | it is also saved with `bom`, `crlf` or `mixed`, and no quoted value has a CRLF. | The reader's own answer without them. |
+//! | `no-silent-loss` | it is also UTF-16, or has bytes that are not UTF-8. | The reader's own answer in UTF-8. A file that the reader rewrites must keep its keys. |
+//! | `no-ambient` | it names `AMBIENT`, a variable that the subject is started with. | That variable's value. |
+//! | `no-execution` | it holds `@COMMAND@`, which becomes a command that makes a file. | Whether that file was made. |
+//! | `readers-agree` | the subject has two readers or more. | The first reader's answer. |
+//! | `errors-hide-values` | a reader rejects it, it is not plain UTF-8 in the core forms, and a value mixes letters and digits. | The error, which may not quote eight such characters in a row. |
 
 use std::collections::{BTreeMap, HashSet};
 

@@ -1,4 +1,16 @@
 //! Plays a stream into a redactor, and judges it by each rule that it puts to the test.
+//!
+//! | Rule | A stream puts it to the test when |
+//! |---|---|
+//! | `preserves-text` | it has a write. |
+//! | `no-whole-secret` | a secret that was registered before the first write occurs. |
+//! | `late-secret` | a secret that was registered later occurs after that point. |
+//! | `containing-secret-whole` | a secret occurs with another inside it, and none across its ends. |
+//! | `full-cover` | any secret occurs. |
+//! | `encodings` | a form from the table below occurs. Each encoding has its own result. |
+//! | `chunk-invariant` | two writes follow each other, and no secret occurs before it is registered. `run` also tries each cut in the first 256 bytes. |
+//! | `bounded-hold-back` | after a secret and a write, a harmless byte lies further back than the longest form. |
+//! | `tight-hold-back` | after a write, a harmless byte lies before any suffix that could become a secret. |
 
 use memchr::memmem;
 
