@@ -46,6 +46,8 @@ pub(super) struct State {
     pub(super) progress: Progress,
     /// The events before this place have been turned into signs.
     pub(super) seen: usize,
+    /// Its user has denied one of its calls.
+    pub(super) was_denied: bool,
     /// What its chat is sent from this place on counts as its last words.
     pub(super) last_request: usize,
     /// The end of any of these messages is the end of its turn.

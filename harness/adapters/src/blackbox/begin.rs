@@ -121,6 +121,7 @@ impl Engine {
                 names,
                 progress: Progress::new(self.patience()),
                 seen: self.events.cursor(),
+                was_denied: false,
                 last_request: self.events.cursor(),
                 messages: Vec::new(),
                 start: None,

@@ -51,7 +51,21 @@ impl Engine {
             self.world().activities.remove(&request.activity);
             self.world().holdings.remove(&request.activity);
         }
+        if ended.is_ok() && activity.state().was_denied {
+            self.revive_parent(&activity)?;
+        }
         ended
+    }
+
+    /// Some runtimes end a chat's turn when a call of its sub-agent is denied. Its user then speaks again.
+    fn revive_parent(&self, child: &Activity) -> Result<()> {
+        match &child.parent {
+            Some(parent) if parent.door().is_some() && self.request_or_end(parent)?.is_err() => {
+                self.say_again(parent)?;
+                self.request_of(parent).map(drop)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Has the model give its last words, which are `report` if there is one.

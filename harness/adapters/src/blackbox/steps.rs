@@ -133,6 +133,9 @@ impl Engine {
         let done = self.perform(&caller, actions, &names)?.if_offered()?;
         let has_door = caller.activity.iter().any(|it| it.door().is_some());
         if done.was_asked {
+            if let (Some(activity), Choice::Deny) = (&caller.activity, caller.answer) {
+                activity.state().was_denied = true;
+            }
             return Ok(Outcome::Asked);
         } else if done.outcome != Outcome::Asked || !has_door {
             return Ok(done.outcome);

@@ -182,6 +182,20 @@ fn an_answer_that_cannot_name_its_prompt_gives_no_pass() {
 }
 
 #[test]
+fn a_chat_goes_on_after_its_subagents_denial_has_ended_it() {
+    let scenario = r#"steps = [
+      { begin = "alice", as = "chat" },
+      { begin = "helper", as = "subagent", in = "alice" },
+      { in = "helper", act = "gated", expect = "not-run", rule = "approval.child-is-gated" },
+      { end = "helper" },
+      { in = "alice", spawn = "foreground", expect = "allowed", rule = "session.nesting-restores" },
+    ]"#;
+    let agent = Agent::new();
+    agent.run("", scenario, PASS);
+    assert!((agent.verdicts("session.nesting-restores").iter()).any(|it| it == "pass"));
+}
+
+#[test]
 fn each_speaker_has_their_own_login_in_messages_and_in_actions() {
     let scenario = r#"steps = [
       { begin = "alice", as = "chat", from = "team" },
