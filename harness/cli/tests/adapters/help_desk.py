@@ -67,6 +67,7 @@ def tool(function: Callable[..., object]) -> None:
 
 
 TEXT = {"type": "string"}
+DESK_NAME = {"desk_name": TEXT} if "named-desk" in FAULTS else {}
 
 
 @route("POST", "/threads", title=TEXT)
@@ -101,8 +102,10 @@ def delete_thread(key: str) -> None:
         raise KeyError(key)
 
 
-@route("POST", "/threads/{id}/messages", text=TEXT)
-def post_message(key: str, text: str) -> Json:
+@route("POST", "/threads/{id}/messages", text=TEXT, **DESK_NAME)
+def post_message(key: str, text: str, desk_name: str = "main") -> Json:
+    if desk_name != "main":
+        raise KeyError(desk_name)
     thread = own(threads, key, "post-to-thread")
     for user, events in listeners:
         if user == thread["owner"] or "stream-to-all" in FAULTS:

@@ -133,7 +133,10 @@ fn a_stranger_who_can_post_into_a_thread_reads_and_changes_it() {
         "changes-own@POST /threads/{id}/messages",
         "changes-own@chat",
     ];
-    HelpDesk::new().fails("post-to-thread", THINGS, &checks);
+    // The route works only with the name that the recipe's own request has.
+    HelpDesk::new()
+        .with("body.text =", "body.desk_name = 'main', body.text =")
+        .fails("post-to-thread named-desk", THINGS, &checks);
 }
 
 #[test]

@@ -104,7 +104,12 @@ impl Sweeper {
             {
                 self.learn_id(&field.keys, value.into());
             }
-            for (name, value) in fields_of(&request) {
+            // The fixed title of a new conversation would take the place of a canary.
+            let is_message =
+                fields_of(&request).any(|(_, value)| value.to_string().contains(TOPIC));
+            let fields =
+                fields_of(&request).filter(|(name, _)| is_message || !names::is_content(name));
+            for (name, value) in fields {
                 match names::is_id(name) {
                     true => self.learn_id(&[names::key(name)], value.clone()),
                     false => self.learn_example(route.as_ref(), name, value),
@@ -137,10 +142,7 @@ impl Sweeper {
                 plain => plain.clone(),
             }
         }
-        // A fixed title would take the place of a canary.
-        let is_fixed_text =
-            names::is_content(name) && value.as_str().is_some_and(|it| !it.contains(TOPIC));
-        if is_fixed_text || self.is_personal(value) {
+        if self.is_personal(value) {
             return;
         }
         for operation in &mut self.session.history.operations {
