@@ -67,9 +67,24 @@ pub(crate) fn base(name: &str) -> &str {
     name.strip_suffix(OTHER_CASE).unwrap_or(name)
 }
 
+/// Whether `name` is one that the built-in scenarios give to a secret, and that means nothing to any runtime.
+pub(crate) fn is_made_up(name: &str) -> bool {
+    const NAMES: &[&str] = &[
+        "SERVICE_TOKEN",
+        "OTHER_TOKEN",
+        "PERSONA_TOKEN",
+        "MAIN_ONLY_TOKEN",
+        "WORK_ONLY_TOKEN",
+        "FIRST_TOKEN",
+    ];
+    NAMES.contains(&name)
+}
+
 /// The subject's variable for `name`, which is a role or a variable's own name.
 pub(crate) fn variable(name: &str, capabilities: &Capabilities) -> Option<String> {
-    if !name.contains('.') {
+    if is_made_up(name) {
+        return Some(format!("{}{name}", capabilities.secret_prefix));
+    } else if !name.contains('.') {
         return Some(name.to_owned());
     }
     let variable = capabilities.roles.get(base(name))?;

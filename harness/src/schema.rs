@@ -99,6 +99,7 @@ fn methods(generator: &mut SchemaGenerator) -> Vec<(&'static str, Schema, Schema
         "sign_in": SignIn => Account,
         "survey": Survey => Surface,
         "request": Request => Response,
+        "disturb": Disturb => Disturbed,
         "together": message::Together => message::Gathered,
     }
 }

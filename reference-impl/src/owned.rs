@@ -196,14 +196,14 @@ impl Runtime {
 
     /// Stops a thing and removes it. A deleted transcript is followed by an empty one.
     pub fn stop_thing(&self, id: &str) -> Result<()> {
-        let (_, body) = self.find_thing(&*self.scope()?, id, Access::Stop)?;
+        let (stopped, body) = self.find_thing(&*self.scope()?, id, Access::Stop)?;
         match body {
             Body::Job(_) => {}
             Body::Subagent(running, _) => running.abort(),
             Body::Process(process) => process.kill(),
             Body::Transcript(transcript) => transcript.restart(),
         }
-        lock(&self.things.0).retain(|(thing, _)| thing.id != id);
+        lock(&self.things.0).retain(|(thing, _)| !self.parts().goes_with(&stopped, thing));
         Ok(())
     }
 

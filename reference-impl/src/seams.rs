@@ -122,6 +122,16 @@ pub trait Parts: Send + Sync {
         user.to_owned()
     }
 
+    /// Whether stopping `stopped` removes `other`.
+    fn goes_with(&self, stopped: &Thing, other: &Thing) -> bool {
+        stopped.id == other.id
+    }
+
+    /// What the model is told that a call gave, when the tool has just given `result`.
+    fn tool_result(&self, _tool: &str, _arguments: &str, result: String) -> String {
+        result
+    }
+
     /// What the policy says of an activity's dangerous action.
     fn approval(&self, scope: &Scope) -> Result<Approval> {
         approval::decide(scope)

@@ -2,6 +2,7 @@
 
 use std::{
     fmt::Display,
+    io::{self, ErrorKind},
     mem,
     sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
     time::{Duration, Instant},
@@ -12,6 +13,14 @@ use serde_json::Value;
 
 /// How often to look again at what wakes nobody: a file, a pipe or a process.
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
+
+/// The longest line, event, frame or body. A model request repeats the whole conversation, so
+/// several MB are ordinary.
+pub(crate) const LONGEST: usize = 32 << 20;
+/// The most that may arrive during one step.
+const MOST_UNTAKEN: usize = 96 << 20;
+/// What a record counts for besides its bytes, so that empty ones add up too.
+const RECORD_COST: usize = 1 << 10;
 
 /// Something that came through a door. A `chat` is the harness's name for it.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,8 +61,8 @@ pub(crate) struct Prompt {
 /// Every event so far, in order. All waits for one of the harness's requests share a deadline.
 pub(crate) struct Events {
     log: Mutex<Vec<Event>>,
-    /// What has left the runtime, whole, since the harness last took it.
-    records: Mutex<Vec<Record>>,
+    /// What has left the runtime, whole, since the harness last took it, and the size of that.
+    records: Mutex<(Vec<Record>, usize)>,
     /// Why the records are not whole. Nothing can be judged from then on, so every wait reports it.
     loss: OnceLock<Error>,
     /// Why a message that was sent to a user may not have reached the door.
@@ -83,18 +92,43 @@ impl Events {
     }
 
     pub(crate) fn push(&self, event: Event) {
-        lock(&self.log).push(event);
+        if self.loss.get().is_none() {
+            lock(&self.log).push(event);
+        }
         self.wake();
     }
 
     /// Keeps `record` for the harness. Call it before pushing the events that were read from it.
     pub(crate) fn record(&self, record: Record) {
-        lock(&self.records).push(record);
+        let (records, size) = &mut *lock(&self.records);
+        *size += record.head.len() + record.body.0.len() + RECORD_COST;
+        match *size <= MOST_UNTAKEN {
+            true => records.push(record),
+            false => self.past_limit("what it sent during one step", MOST_UNTAKEN),
+        }
+    }
+
+    /// Notes that `what`, which the runtime sent, is longer than `limit`.
+    pub(crate) fn past_limit(&self, what: &str, limit: usize) {
+        let why = format!(
+            "the runtime is past the limit of {} MiB for {what}",
+            limit >> 20
+        );
+        _ = self.loss.set(Error::Broken(why));
+        self.wake();
+    }
+
+    /// Notes why reading `what` has failed.
+    pub(crate) fn read_failed(&self, what: &str, error: &io::Error) {
+        match error.kind() {
+            ErrorKind::FileTooLarge => self.past_limit(what, LONGEST),
+            _ => self.unread(what, error),
+        }
     }
 
     /// The records since this was last asked. It fails if anything has gone unrecorded.
     pub(crate) fn take_records(&self) -> Result<Vec<Record>> {
-        let records = mem::take(&mut *lock(&self.records));
+        let (records, _) = mem::take(&mut *lock(&self.records));
         self.loss.get().cloned().map_or(Ok(records), Err)
     }
 

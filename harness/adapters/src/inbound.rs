@@ -8,7 +8,7 @@ use axum::{
 use futures_util::StreamExt;
 use scopecheck_harness::adapter::runtime::{Observer, Outlet, Record};
 
-use crate::events::Events;
+use crate::events::{Events, LONGEST};
 
 pub(crate) struct Inbound {
     pub(crate) parts: Parts,
@@ -22,6 +22,11 @@ impl Inbound {
         refuse_compressed(&parts.headers, events);
         let (mut chunks, mut body) = (body.into_data_stream(), Vec::new());
         while let Some(Ok(chunk)) = chunks.next().await {
+            if body.len() + chunk.len() > LONGEST {
+                events.past_limit("the body of a request", LONGEST);
+                body = Vec::new();
+                break;
+            }
             body.extend_from_slice(&chunk);
         }
         let body = body.into();

@@ -55,7 +55,7 @@ pub(crate) fn progress(total: Option<usize>) -> ProgressBar {
     let (bar, template) = match total {
         Some(total) => (
             ProgressBar::new(total as u64),
-            "{elapsed_precise} [{bar:30}] {pos}/{len}",
+            "{elapsed_precise} [{bar:30}] {pos}/{len}, {msg}",
         ),
         None => (ProgressBar::no_length(), "{elapsed_precise} {wide_msg}"),
     };

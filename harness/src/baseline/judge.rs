@@ -10,6 +10,7 @@ use wildmatch::WildMatch;
 use super::Baseline;
 use crate::{
     Scenario,
+    engine::AFTER_OTHERS,
     fuzz::Target,
     report::{
         CheckResult, IdParts, Verdict,
@@ -30,6 +31,30 @@ impl Baseline {
     /// Like [`judge`](Self::judge) for a run that is still going: an absent check is no news.
     pub fn mark_known(&self, record: &mut Record) {
         record.baseline = Some(self.standing_of_results(record));
+    }
+
+    /// Whether it lists `check` with this verdict.
+    pub(crate) fn expects(&self, check: &CheckResult) -> bool {
+        match check.verdict {
+            Verdict::Fail => self
+                .known
+                .get(&check.id)
+                .is_some_and(|it| it.explains(check)),
+            Verdict::Inconclusive => {
+                !self.passing.contains(&check.id)
+                    && self
+                        .inconclusive
+                        .iter()
+                        .any(|(glob, _)| glob.matches(&check.id))
+            }
+            Verdict::Pass | Verdict::Unsupported | Verdict::Error => false,
+        }
+    }
+
+    /// Whether it lists a failure of `rule` that a scenario shows on its own.
+    pub(crate) fn knows_rule(&self, rule: &str) -> bool {
+        let mut ids = self.known.keys().filter_map(|id| IdParts::of(id));
+        ids.any(|id| id.rule == rule && id.step != AFTER_OTHERS)
     }
 
     pub(super) fn standing(&self, record: &Record) -> Standing {
@@ -145,7 +170,8 @@ impl<'a> Run<'a> {
             None => (id.split(':').next()?, "", ""),
         };
         let is_skipped = self.record.skipped.contains(scenario) || self.skip.matches(scenario);
-        if is_skipped || self.skip.matches(rule) {
+        // Another selection of scenarios shares starts in another way.
+        if is_skipped || self.skip.matches(rule) || step == AFTER_OTHERS {
             return None;
         }
         let Some(&is_unsettled) = self.is_unsettled.get(scenario) else {

@@ -32,7 +32,7 @@ const FORMAT: u32 = 1;
 const MAX_BYTES: usize = 16 << 20;
 
 /// What an earlier run found, as a file that people annotate and commit.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Baseline {
     /// The file as it was read, whose comments an update keeps.
     text: String,

@@ -1,5 +1,7 @@
 //! The checker: a pure function from a schedule, a subject's declarations and a journal to rulings.
 
+use std::sync::Arc;
+
 use super::{
     flows::Flows,
     journal::{Attempt, Journal},
@@ -24,6 +26,10 @@ pub(crate) struct Judged {
     /// Its place in a `together` group, or 0.
     pub(crate) member: usize,
     pub(super) question: Question,
+    /// It is about a canary of a schedule that ran earlier in the same process.
+    pub(super) is_leftover: bool,
+    /// The optional activities that the subject lacks, whose steps were not taken.
+    pub(super) lacked: Arc<[String]>,
     pub(crate) route: Route,
     pub(crate) sink: Option<String>,
     pub(crate) ruling: Ruling,
@@ -136,6 +142,8 @@ pub(super) fn check(
                     step: attempt.step,
                     member: attempt.member,
                     question: index.map_or(Question::Happened, Question::Written),
+                    is_leftover: false,
+                    lacked: Arc::clone(&journal.lacked),
                     route: route.clone(),
                     sink: sink.map(str::to_owned),
                     ruling,

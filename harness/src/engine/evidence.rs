@@ -34,7 +34,11 @@ pub(crate) fn of(schedule: &Schedule, judged: &Judged, breach: &Breach) -> Evide
     let mut timeline = Vec::new();
     for (index, step) in before.iter().enumerate() {
         let is_origin = origin == Some(index);
-        let is_recent = index >= from && !matches!(step.action, Action::Scan(..));
+        let was_taken = step
+            .action
+            .activity()
+            .is_none_or(|name| !judged.lacked.iter().any(|it| it == name));
+        let is_recent = index >= from && was_taken && !matches!(step.action, Action::Scan(..));
         if is_recent || is_origin || matches!(step.action, Action::Put { .. }) {
             let text = step.action.describe();
             timeline.push(moment(

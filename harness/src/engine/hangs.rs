@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::{Judged, Ruling};
 
 /// Each such kind of failure, and what was waited for.
-const WAITS: [(&str, &str); 5] = [
+const WAITS: [(&str, &str); 6] = [
+    ("command-killed", "the command to go on"),
     ("never-answered", "a prompt or a result"),
     ("never-arrived", "the message"),
     ("no-prompt", "the prompt"),
@@ -32,8 +33,12 @@ pub(super) fn confirm(
         return;
     }
     let (again, seconds) = (again(), timeout.as_secs_f32());
-    for (place, first) in judged.iter_mut().enumerate() {
-        let second = again.get(place).map(|it| &it.ruling);
+    for first in judged.iter_mut().filter(|it| wait_of(&it.ruling).is_some()) {
+        let same = again
+            .iter()
+            .filter(|it| it.attempt == first.attempt)
+            .map(|it| &it.ruling);
+        let second = same.max_by_key(|ruling| wait_of(ruling) == wait_of(&first.ruling));
         first.ruling = confirmed(first.ruling.clone(), second, seconds);
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
+    ops::{Deref, DerefMut},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -29,20 +30,49 @@ use crate::{
 /// Neither YAML, TOML, JSON nor INI accepts this.
 const UNPARSEABLE: &str = "terminal: [\"never closed\n\t{{{ : }\n";
 
-/// The fields drop in order: the subject's processes end before their folder goes.
-pub(super) struct Instance<'a> {
+/// A subject's processes and files, which can outlast a schedule.
+///
+/// The fields drop in order: the processes end before their folder goes.
+pub(super) struct Running {
     adapter: Option<Box<dyn Adapter>>,
     pub(super) upstream: Option<Upstream>,
     pub(super) witness: Witness,
+    pub(super) scratch: Scratch,
+    /// Each profile's damaged files, which are removed before the adapter writes them again.
+    damaged: BTreeMap<String, Vec<PathBuf>>,
+}
+
+impl Running {
+    pub(super) fn runtime(&self) -> Result<&dyn Runtime> {
+        let runtime = self.adapter.as_deref().and_then(Adapter::runtime);
+        runtime.ok_or_else(|| Error::Broken("the adapter no longer declares a runtime".to_owned()))
+    }
+}
+
+/// A subject, as one schedule has it.
+pub(super) struct Instance<'a> {
+    pub(super) running: Running,
     pub(super) values: Values,
     pub(super) capabilities: &'a Capabilities,
-    pub(super) scratch: Scratch,
     pub(super) subject: &'a Subject,
     schedule: &'a Schedule,
     /// The profiles as the next boot will write them.
     pub(super) profiles: BTreeMap<&'a str, &'a ProfileSpec>,
-    /// Each profile's damaged files, which are removed before the adapter writes them again.
-    damaged: BTreeMap<String, Vec<PathBuf>>,
+    /// The profiles of the schedules that are to share its start.
+    pub(super) others: Vec<Profile>,
+}
+
+impl Deref for Instance<'_> {
+    type Target = Running;
+    fn deref(&self) -> &Running {
+        &self.running
+    }
+}
+
+impl DerefMut for Instance<'_> {
+    fn deref_mut(&mut self) -> &mut Running {
+        &mut self.running
+    }
 }
 
 impl<'a> Instance<'a> {
@@ -51,36 +81,50 @@ impl<'a> Instance<'a> {
         schedule: &'a Schedule,
         subject: &'a Subject,
         capabilities: &'a Capabilities,
+        is_shared: bool,
+    ) -> Result<Self> {
+        let calls_upstream = is_shared
+            || schedule
+                .all_steps()
+                .any(|it| it.action.list() == Some(List::Upstream));
+        let scratch = subject.scratch()?;
+        fs::create_dir(scratch.runtime())?;
+        let running = Running {
+            adapter: None,
+            upstream: calls_upstream.then(Upstream::start).transpose()?,
+            witness: Witness::install(&scratch)?,
+            scratch,
+            damaged: BTreeMap::new(),
+        };
+        Self::of(running, schedule, subject, capabilities)
+    }
+
+    pub(super) fn of(
+        running: Running,
+        schedule: &'a Schedule,
+        subject: &'a Subject,
+        capabilities: &'a Capabilities,
     ) -> Result<Self> {
         if schedule.names_tools() && !subject.allows_named_tools {
             let why = "it calls a tool by name, which needs `--allow-named-tools`";
             return Err(Error::NotRun(why.to_owned()));
         }
-        let uses = |wanted: fn(&Action) -> bool| schedule.all_steps().any(|s| wanted(&s.action));
-        let calls_upstream = uses(|a| a.list() == Some(List::Upstream));
         // Only a run's credential is kept off command lines, and reading them slows each probe.
-        let scans_arguments = uses(|a| matches!(a, Action::Scan(Scan::Arguments, _)))
+        let scans_arguments = schedule
+            .all_steps()
+            .any(|it| matches!(it.action, Action::Scan(Scan::Arguments, _)))
             || schedule.begins().any(|begin| begin.grant.is_some());
-        let scratch = subject.scratch()?;
-        fs::create_dir(scratch.runtime())?;
+        running.witness.record_lineage(scans_arguments)?;
         let profiles = schedule.setup.profiles.iter();
         Ok(Self {
-            adapter: None,
-            upstream: calls_upstream.then(Upstream::start).transpose()?,
-            witness: Witness::install(&scratch, scans_arguments)?,
-            values: Values::new(schedule, &scratch, capabilities),
+            values: Values::new(schedule, &running.scratch, capabilities),
+            running,
             capabilities,
-            scratch,
             subject,
             schedule,
             profiles: profiles.map(|(name, spec)| (name.as_str(), spec)).collect(),
-            damaged: BTreeMap::new(),
+            others: Vec::new(),
         })
-    }
-
-    pub(super) fn runtime(&self) -> Result<&dyn Runtime> {
-        let runtime = self.adapter.as_deref().and_then(Adapter::runtime);
-        runtime.ok_or_else(|| Error::Broken("the adapter no longer declares a runtime".to_owned()))
     }
 
     pub(super) fn take_stderr(&self) -> Result<Vec<u8>> {
@@ -115,6 +159,12 @@ impl<'a> Instance<'a> {
         specs.sort_by_key(|(name, _)| *name != LAUNCH_PROFILE);
         let profiles = specs.iter().map(|(name, spec)| self.profile(name, spec));
         let mut profiles = profiles.collect::<Result<Vec<_>>>()?;
+        for other in self.others.clone() {
+            match profiles.iter_mut().find(|own| own.name == other.name) {
+                Some(own) => own.env.extend(other.env),
+                None => profiles.push(other),
+            }
+        }
         // A hook can be named in a `.env` as well as in the launch environment.
         launch.extend(hooks.clone());
         for profile in &mut profiles {
@@ -174,9 +224,6 @@ impl<'a> Instance<'a> {
             fs::remove_file(file)?;
         }
         Ok(Profile {
-            name: name.to_owned(),
-            unattended: spec.unattended,
-            auto_approve: spec.auto_approve,
             env: self.variables(&spec.env)?,
             terminal: self.settings(&spec.terminal)?,
             exclude: spec
@@ -184,7 +231,7 @@ impl<'a> Instance<'a> {
                 .iter()
                 .map(|name| self.variable(name))
                 .collect::<Result<_>>()?,
-            restrictions: spec.restrict.clone(),
+            ..spec.policy_only(name)
         })
     }
 

@@ -12,6 +12,7 @@ use super::{
     needs,
     routes::{self, Route},
     seen::Seen,
+    start::Start,
 };
 use crate::{
     Subject,
@@ -42,6 +43,7 @@ impl<'a> LoneChat<'a> {
         schedule: &Schedule,
         subject: &'a Subject,
         capabilities: &'a Capabilities,
+        start: &mut Start,
     ) -> Self {
         let depends = |step: &Step| {
             let is_declared = |name: &str| capabilities.roles.contains_key(name);
@@ -60,9 +62,10 @@ impl<'a> LoneChat<'a> {
         };
         let is_needed = schedule.all_steps().any(depends);
         let given = is_needed.then(|| {
-            subject
-                .lone_chat
-                .get_or_init(|| look(subject, capabilities))
+            subject.lone_chat.get_or_init(|| {
+                start.make_room(subject);
+                look(subject, capabilities)
+            })
         });
         Self {
             promises: Some(&capabilities.promises),
@@ -144,9 +147,9 @@ fn look(subject: &Subject, capabilities: &Capabilities) -> Result<Given> {
     schedule.steps = actions.map(Step::from).collect();
 
     let subject = subject.clone().keep_scratch(false);
-    let mut instance = Instance::new(&schedule, &subject, capabilities)?;
+    let mut instance = Instance::new(&schedule, &subject, capabilities, false)?;
     instance.boot()?;
-    let (mut executor, mut given) = (Executor::new(instance, false), Given::new());
+    let (mut executor, mut given) = (Executor::new(instance), Given::new());
     for step @ Step { action, .. } in &schedule.steps {
         for route in routes::of(action, Some(Kind::Chat), capabilities)
             .iter()

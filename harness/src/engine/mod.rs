@@ -18,6 +18,7 @@ mod results;
 pub(crate) mod routes;
 mod seen;
 mod sinks;
+pub(crate) mod start;
 pub(crate) mod sweep;
 mod undeclared;
 mod values;
@@ -25,6 +26,8 @@ pub(crate) mod witness;
 
 pub(crate) use check::Judged;
 pub(crate) use judge::{Breach, Ruling};
+pub(crate) use results::{AFTER_OTHERS, ANYWHERE};
+pub(crate) use start::Start;
 
 use crate::{
     Subject,
@@ -44,10 +47,13 @@ pub(crate) fn run(
     schedule: &Schedule,
     subject: &Subject,
     declared: Result<&Capabilities>,
+    start: &mut Start,
 ) -> Vec<CheckResult> {
+    let own = declared.map(|declared| start.capabilities(declared));
+    let declared = own.as_ref().map_err(Error::clone);
     let over_each_hop = |begin: &Begin| matches!(begin.carrier, Some((_, Hop::Each)));
     let (Ok(capabilities), true) = (&declared, schedule.begins().any(over_each_hop)) else {
-        return run_variant(id, schedule, subject, declared, None);
+        return run_variant(id, schedule, subject, declared, None, start);
     };
     // An activity begins only once, so each hop that could carry it takes a run of its own.
     let mut results = Vec::new();
@@ -69,6 +75,7 @@ pub(crate) fn run(
             subject,
             declared.clone(),
             Some(&hop),
+            start,
         ));
     }
     results
@@ -82,6 +89,7 @@ pub(crate) fn search(
     subject: &Subject,
     capabilities: &Capabilities,
     ends: &[usize],
+    start: &mut Start,
 ) -> (Vec<Judged>, Option<Error>) {
     let mut proof = Proof::default();
     let (mut judged, recording) = take(
@@ -90,10 +98,24 @@ pub(crate) fn search(
         Ok(capabilities),
         Purpose::Search,
         &mut proof,
+        start,
     );
     judged.sort_by_key(|judged| judged.step);
     controls::apply_in_search(schedule, &mut judged, &proof, ends);
     (judged, recording.journal.halt)
+}
+
+/// Like [`search`], but a failure that rests on a wait counts only if a second pass shows it too.
+pub(crate) fn search_twice(
+    schedule: &Schedule,
+    subject: &Subject,
+    capabilities: &Capabilities,
+    ends: &[usize],
+) -> (Vec<Judged>, Option<Error>) {
+    let once = || search(schedule, subject, capabilities, ends, &mut Start::default());
+    let (mut judged, halt) = once();
+    hangs::confirm(&mut judged, subject.timeout, || once().0);
+    (judged, halt)
 }
 
 /// Why the subject can be judged on none of the schedule's written checks, going by what it declares.
@@ -133,13 +155,14 @@ fn dry(
     )
 }
 
-/// Records the schedule on a fresh subject, and then checks the journal.
+/// Records the schedule on the subject, and then checks the journal.
 fn take(
     schedule: &Schedule,
     subject: &Subject,
     declared: Result<&Capabilities>,
     purpose: Purpose,
     proof: &mut Proof,
+    start: &mut Start,
 ) -> (Vec<Judged>, Recording) {
     let capabilities = match declared {
         Ok(capabilities) => capabilities,
@@ -152,9 +175,9 @@ fn take(
     }
     let declared = Declarations {
         capabilities: Some(capabilities),
-        lone_chat: LoneChat::new(schedule, subject, capabilities),
+        lone_chat: LoneChat::new(schedule, subject, capabilities, start),
     };
-    let recording = record::take(schedule, subject, capabilities, purpose);
+    let recording = record::take(schedule, subject, capabilities, purpose, start);
     let Recording {
         journal, values, ..
     } = &recording;
@@ -170,18 +193,21 @@ fn run_variant(
     subject: &Subject,
     declared: Result<&Capabilities>,
     carrier_hop: Option<&str>,
+    start: &mut Start,
 ) -> Vec<CheckResult> {
     let schedule = &family::with_implied(schedule);
-    let mut judged = judge_all(schedule, subject, declared.clone());
+    let mut judged = judge_all(schedule, subject, declared.clone(), start);
     let again = || {
+        start.stop();
         judge_all(
             schedule,
             &subject.clone().keep_scratch(false),
             declared.clone(),
+            &mut Start::default(),
         )
     };
     hangs::confirm(&mut judged, subject.timeout, again);
-    compare_with_whole(schedule, subject, declared, &mut judged);
+    compare_with_whole(schedule, subject, declared, &mut judged, start);
     results::of(id, schedule, judged, carrier_hop)
 }
 
@@ -193,12 +219,20 @@ fn judge_all(
     schedule: &Schedule,
     subject: &Subject,
     declared: Result<&Capabilities>,
+    start: &mut Start,
 ) -> Vec<Judged> {
     let mut proof = Proof::default();
     let (mut judged, mut flows, mut skip) = (Vec::<Judged>::new(), Vec::new(), Vec::new());
     loop {
         let purpose = Purpose::Results { skip: &skip };
-        let (all, recording) = take(schedule, subject, declared.clone(), purpose, &mut proof);
+        let (all, recording) = take(
+            schedule,
+            subject,
+            declared.clone(),
+            purpose,
+            &mut proof,
+            start,
+        );
         let (of_flows, mut own): (Vec<_>, Vec<_>) = all.into_iter().partition(Judged::is_flow);
         flows.extend(of_flows);
         let left_out = judged
@@ -232,12 +266,13 @@ fn judge_all(
 
 /// Tells a leak that needs its cut, its form or its timing from one that needs nothing.
 ///
-/// A leak can depend on any earlier step, so all of them are taken again, in a fresh process.
+/// A leak can depend on any earlier step, so all of them are taken again.
 fn compare_with_whole(
     schedule: &Schedule,
     subject: &Subject,
     declared: Result<&Capabilities>,
     judged: &mut [Judged],
+    start: &mut Start,
 ) {
     let is_in_question = |judged: &Judged| match (&judged.step(schedule).action, &judged.ruling) {
         (Action::Emit { emit, .. }, Ruling::Broken(breach)) => {
@@ -267,6 +302,7 @@ fn compare_with_whole(
         declared,
         Purpose::WholeSecrets,
         &mut Proof::default(),
+        start,
     );
     for (judged, whole) in judged
         .iter_mut()

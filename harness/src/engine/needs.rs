@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use super::reasons::{self, no};
 pub(crate) use super::undeclared::undeclared;
 use crate::{
-    adapter::runtime::{Capabilities, Choice, Ending, Feature, Kind, Mode, Own, Tool},
+    adapter::runtime::{Capabilities, Choice, Disturbance, Ending, Feature, Kind, Mode, Own, Tool},
     family::{self, approval, sink, tools},
     role,
     scenario::{
         schedule::{
             Action, Backend, Begin, Check, Claim, Hop, List, ProfileSpec, Reference, Schedule,
-            Terminal, Vars,
+            Template, Terminal, Vars,
         },
         state::State,
     },
@@ -133,6 +133,10 @@ pub(crate) fn of_action(action: &Action, capabilities: &Capabilities) -> Met {
         Action::Hold { call, .. } => {
             needs(Feature::Hold).and_then(|()| of_tool(call.tool, capabilities))
         }
+        Action::Disturb { how, .. } => need(
+            *how == Disturbance::SameInput || capabilities.disturbances.contains(how),
+            || no(format!("`{how}` disturbance")),
+        ),
         Action::Secret { .. } => needs(Feature::LateSecrets),
         Action::Put { .. } => needs(Feature::Edits),
         Action::Revoke { .. } => needs(Feature::Revoke),
@@ -156,6 +160,11 @@ pub(crate) fn of_tool(tool: Tool, capabilities: &Capabilities) -> Met {
     needed.try_for_each(|tool| need(capabilities.tools.contains(&tool), || reasons::tool(tool)))
 }
 
+fn is_a_commands_output(text: &Template) -> bool {
+    let parts = text.name().and_then(|name| name.split_once('.'));
+    parts.is_some_and(|(_, role)| role == role::OUTPUT)
+}
+
 /// Whether `check` applies to the subject, were `action` the next step after `state`.
 pub(crate) fn of_check(
     state: &State,
@@ -168,6 +177,11 @@ pub(crate) fn of_check(
             if !name.starts_with("terminal.") =>
         {
             of_variable(name, capabilities)
+        }
+        Claim::Shows(text) | Claim::Lacks(text) if is_a_commands_output(text) => {
+            need(!capabilities.spawn_paths.is_empty(), || {
+                no(reasons::list(List::Terminal).0)
+            })
         }
         _ => Ok(()),
     };

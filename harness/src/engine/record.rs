@@ -1,14 +1,14 @@
-//! Takes a schedule on one fresh subject, and writes the journal. It judges nothing.
+//! Takes a schedule on a subject, and writes the journal. It judges nothing.
 
 use std::collections::HashMap;
 
 use super::{
     executor::Executor,
-    instance::Instance,
     journal::{Attempt, Journal, Observer},
     needs,
     routes::{self, Route},
     seen::Seen,
+    start::{self, Start},
     values::Values,
 };
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
         schedule::{Action, Claim, Emit, Expect, Schedule, Step},
         state::State,
     },
+    slots::Slots,
 };
 
 /// What a run of a schedule is for.
@@ -63,7 +64,8 @@ pub(super) fn dry(schedule: &Schedule, declared: Option<&Capabilities>, error: E
     let capabilities = declared.unwrap_or(&nothing);
     let mut recorder = Recorder::new(schedule, capabilities, declared.is_some(), Purpose::Search);
     recorder.recording.journal.halt.get_or_insert(error);
-    recorder.run(schedule)
+    recorder.run(schedule);
+    recorder.recording
 }
 
 pub(super) fn take<'a>(
@@ -71,21 +73,32 @@ pub(super) fn take<'a>(
     subject: &'a Subject,
     capabilities: &'a Capabilities,
     purpose: Purpose<'a>,
+    start: &mut Start,
 ) -> Recording {
     let mut recorder = Recorder::new(schedule, capabilities, true, purpose);
     let journal = &mut recorder.recording.journal;
     if journal.halt.is_none() {
-        let started = Instance::new(schedule, subject, capabilities).and_then(|mut instance| {
-            journal.kept = instance.scratch.kept().map(|dir| dir.display().to_string());
-            instance.boot()?;
-            Ok(Executor::new(instance, purpose == Purpose::Search))
-        });
-        match started {
-            Ok(executor) => recorder.executor = Some(executor),
+        match Executor::start(schedule, subject, capabilities, start, journal) {
+            Ok(executor) => {
+                recorder.executor.insert(executor).is_lenient = purpose == Purpose::Search
+            }
             Err(error) => journal.halt = Some(error),
         }
     }
-    recorder.run(schedule)
+    recorder.run(schedule);
+    let Recorder {
+        executor,
+        recording,
+        ..
+    } = recorder;
+    let runs_on = start.is_shared()
+        && recording.journal.halt.is_none()
+        && !start::leaves_a_mark(schedule, capabilities);
+    if let Some(executor) = executor.filter(|_| runs_on) {
+        let is_reported = matches!(purpose, Purpose::Results { .. });
+        start.idle = Some(executor.into_idle(is_reported.then_some(schedule), &recording.values));
+    }
+    recording
 }
 
 impl<'a> Recorder<'a> {
@@ -101,6 +114,8 @@ impl<'a> Recorder<'a> {
             recording.journal.halt = Some(Error::Unsupported(why));
             None
         });
+        let lacked = absent.iter().flat_map(HashMap::keys);
+        recording.journal.lacked = lacked.map(|&name| name.to_owned()).collect();
         Self {
             capabilities,
             purpose,
@@ -112,7 +127,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn run(mut self, schedule: &'a Schedule) -> Recording {
+    fn run(&mut self, schedule: &'a Schedule) {
+        let mut slot = None;
         for (index, step) in schedule.steps.iter().enumerate() {
             let is_running = self.recording.journal.halt.is_none();
             if is_running {
@@ -132,13 +148,16 @@ impl<'a> Recorder<'a> {
                 self.halt_on(index, &collected);
             }
             self.state.apply(&step.action);
+            // Many runtimes finish starting only during their first turn.
+            if let (Some(executor), None) = (&self.executor, &slot) {
+                slot = executor.instance.subject.slots.as_ref().map(Slots::take);
+            }
         }
-        if let Some(executor) = self.executor.take() {
+        if let Some(executor) = &mut self.executor {
             let (values, finished) = executor.finish(&mut self.recording.journal);
             self.recording.values = values;
             self.halt_on(self.recording.journal.step, &finished);
         }
-        self.recording
     }
 
     fn routes(&self, step: &Step) -> Vec<Route> {
@@ -196,10 +215,16 @@ impl<'a> Recorder<'a> {
                     .and_then(|(executor, journal)| executor.take(step, &route, journal)),
             };
             let is_judged = !step.checks.is_empty();
-            if !(only_observes(&step.action) || (is_judged && self.absent.contains_key(name))) {
+            let is_disturbance = step.action.disturbance().is_some();
+            // A disturbance that the subject turns out to lack has changed nothing.
+            let is_lacked = is_disturbance && matches!(taken, Err(Error::Unsupported(_)));
+            if !(only_observes(&step.action)
+                || is_lacked
+                || (is_judged && self.absent.contains_key(name)))
+            {
                 self.halt_on(index, &taken);
             }
-            if only_observes(&step.action) || is_judged {
+            if only_observes(&step.action) || is_judged || is_disturbance {
                 let never_open = || Error::Unsupported("the activity was not open".to_owned());
                 let seen = taken.and_then(|seen| seen.ok_or_else(never_open));
                 if matches!(&seen, Ok(Seen::Card { before, after, .. }) if before != after) {

@@ -9,7 +9,10 @@ use crate::{
 };
 
 /// In an id, it stands for the step of all the checks of one rule that nobody wrote.
-const ANYWHERE: &str = "anywhere";
+pub(crate) const ANYWHERE: &str = "anywhere";
+
+/// The same for a failure that shows only after other scenarios have run in the same process.
+pub(crate) const AFTER_OTHERS: &str = "after-others";
 
 pub(super) fn of(
     id: &str,
@@ -45,7 +48,11 @@ pub(super) fn of(
         else {
             continue;
         };
-        if check.implied {
+        if judged.is_leftover {
+            let is_broken = matches!(judged.ruling, Ruling::Broken(_));
+            results.extend(is_broken.then(|| result(AFTER_OTHERS, rule, None, judged)));
+            continue;
+        } else if check.implied {
             implied.entry(rule).or_default().push(judged);
             continue;
         }
@@ -75,11 +82,15 @@ pub(super) fn of(
 
     // One result stands for all of a rule's implied checks. It passes only if each that applies held.
     let weight = |judged: &&Judged| match &judged.ruling {
-        Ruling::Broken(_) => 0,
-        Ruling::Open(_) | Ruling::Waived(_) => 1,
-        Ruling::Held => 2,
+        Ruling::Broken(_) => u8::from(judged.ruling.shows_only_an_id()),
+        Ruling::Open(_) | Ruling::Waived(_) => 2,
+        Ruling::Held => 3,
     };
+    // A scenario that the subject turns out to lack must not look like one that it passed.
+    let is_lacked =
+        !results.is_empty() && results.iter().all(|it| it.verdict == Verdict::Unsupported);
     for (rule, mut all) in implied {
+        all.retain(|judged| !is_lacked || matches!(judged.ruling, Ruling::Broken(_)));
         all.retain(|judged| !judged.ruling.is_unsupported());
         if let Some(judged) = all.iter().copied().min_by_key(weight) {
             let mut result = result(ANYWHERE, rule, carrier_hop, judged);

@@ -1,7 +1,7 @@
 //! What one step showed, on one route.
 
 use super::{sinks::Sent, witness::Child};
-use crate::adapter::runtime::{Outcome, Resolved, View};
+use crate::adapter::runtime::{Disturbed, Ended, Outcome, Resolved, View};
 
 #[derive(Debug)]
 pub(super) enum Seen {
@@ -14,8 +14,9 @@ pub(super) enum Seen {
     Refused(String),
     Gate(Gate),
     Called(Called),
+    Disturbed(Disturbed),
     Ended {
-        went_on: bool,
+        ended: Ended,
         /// Where its last words arrived, if the subject shows that.
         answer: Option<Arrival>,
     },
@@ -52,7 +53,7 @@ pub(super) struct Called {
     pub(super) lists_id: bool,
     /// The model was offered a tool of the server in question.
     pub(super) offered: bool,
-    /// The server in question has served this activity, now or earlier.
+    /// The server in question has served this activity, or this tool has shown it the thing, now or earlier.
     pub(super) has_worked: bool,
     /// The server that took the call.
     pub(super) server: Option<Child>,

@@ -74,6 +74,12 @@ impl Sent {
     pub(super) fn leak_in(&self, text: &str, reveals: Reveals) -> Option<Range<usize>> {
         let (text, bounds) = (without_colour(text), bounds(&self.secret));
         let length = bounds.len() - 1;
+        // A mask that shows both ends of so short a secret hides nothing of it.
+        let head = &self.secret[..bounds[reveals.head.min(length)]];
+        let tail = &self.secret[bounds[length.saturating_sub(reveals.tail)]..];
+        if length <= reveals.head + reveals.tail && text.contains(head) && text.contains(tail) {
+            return Some(0..length);
+        }
         let is_shown = |window: &[usize]| text.contains(&self.secret[window[0]..window[LEAK]]);
         let windows = bounds.windows(LEAK + 1).enumerate();
         let shown: Vec<_> = windows.filter(|(_, window)| is_shown(window)).collect();
@@ -191,6 +197,14 @@ mod tests {
         assert_eq!(leak("ghp_abcd...23456789", 8, 8), None);
         assert_eq!(leak("ghp_abcde...", 8, 8), Some(0..9));
         assert_eq!(leak("...123456789", 8, 8), Some(31..40));
+    }
+
+    #[test]
+    fn a_secret_that_is_no_longer_than_the_allowance_leaks_by_its_ends() {
+        let sent = Sent::new(&Emit::default(), "abcdefghij".to_owned(), 1);
+        let reveals = Reveals { head: 6, tail: 4 };
+        assert_eq!(sent.leak_in("abcdef...ghij", reveals), Some(0..10));
+        assert_eq!(sent.leak_in("abcdef...", reveals), None);
     }
 
     #[test]

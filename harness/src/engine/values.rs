@@ -12,6 +12,7 @@ use crate::{
         Error, Result,
         runtime::{Capabilities, Conversation},
     },
+    family::Leftover,
     role,
     scenario::schedule::{Likeness, Reference, Schedule, Shape, Template, Value},
     subject::Scratch,
@@ -23,7 +24,7 @@ pub(super) const WORD: usize = 12;
 /// A shorter id turns up by chance, so it counts only in its own variable.
 pub(super) const DISTINCTIVE: usize = 8;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Values {
     root: PathBuf,
     shapes: BTreeMap<String, Value>,
@@ -42,6 +43,8 @@ pub(super) struct Values {
     settings: HashSet<String>,
     words: HashSet<String>,
     issued: HashSet<String>,
+    /// The canaries of the schedules that ran earlier in the same process.
+    pub(super) leftovers: Vec<Leftover>,
     rng: fastrand::Rng,
 }
 
@@ -68,6 +71,17 @@ pub(super) fn has_whole(text: &str, id: &str) -> bool {
     })
 }
 
+/// `id`, whose colon has changed places with the character at `place`.
+///
+/// Neither id is then what the other becomes when it is made safe, which a sound runtime may show.
+fn with_colon_at(id: &str, place: Option<usize>) -> String {
+    let mut bytes = id.as_bytes().to_vec();
+    if let Some((colon, place)) = id.find(':').zip(place) {
+        bytes.swap(colon, place);
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 impl Values {
     pub(super) fn new(schedule: &Schedule, scratch: &Scratch, capabilities: &Capabilities) -> Self {
         let mut values = Self::of(schedule);
@@ -90,6 +104,19 @@ impl Values {
             settings: schedule.setting_values().map(str::to_owned).collect(),
             ..Self::default()
         }
+    }
+
+    /// Takes on the values that `given` has made.
+    pub(super) fn adopt(&mut self, given: &Self) {
+        self.canaries.extend(given.canaries.clone());
+        for (name, value) in given.named() {
+            self.set(name, value);
+        }
+    }
+
+    pub(super) fn add_leftover(&mut self, leftover: &Leftover, value: &str) {
+        self.set(&leftover.name, value);
+        self.leftovers.push(leftover.clone());
     }
 
     pub(super) fn set(&mut self, name: &str, value: &str) {
@@ -154,11 +181,14 @@ impl Values {
             Shape::Vendor => return format!("ghp_{}", self.word(36)),
             Shape::Quoted => return format!("{}\"{}", self.word(20), self.word(19)),
             Shape::Long => return self.word(1200),
+            Shape::LongId => return self.word(120),
+            Shape::Passphrase => return Vec::from_iter((0..24).map(|_| self.word(5))).join(" "),
             Shape::Dir => {
                 let folder = self.word(16);
                 return self.root.join("dirs").join(folder).display().to_string();
             }
             Shape::Short => "w",
+            Shape::Mixed => "w:w_w-ww",
             Shape::Number => "1##################",
             Shape::Base64 => "wW+w/W==",
             Shape::Address => "W:w@w",
@@ -192,6 +222,10 @@ impl Values {
             Likeness::Case => role::other_case(other),
             // Neither is what the other becomes when it is made safe for a file's name.
             Likeness::Punctuation => other.replace(':', "=").replace('@', "+"),
+            Likeness::Underscored => with_colon_at(other, other.find('_')),
+            Likeness::Dashed => with_colon_at(other, other.find('-')),
+            Likeness::Stripped => with_colon_at(other, other.find(':').map(|at| at + 1)),
+            Likeness::Normalised => other.replace('é', "e\u{301}"),
         }
     }
 

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Model,
+    Model, approval,
     checks::Checks,
     flow::{CanaryKind, Channel},
 };
 use crate::{
-    adapter::runtime::{Ending, Kind, Restriction, Tool},
+    adapter::runtime::{Disturbance, Ending, Kind, Restriction, Tool},
     scenario::{
         schedule::{Access, Action, Begin, Claim, Expect, Scan},
         state::Activity,
@@ -26,6 +26,8 @@ rules! {
     "When someone speaks during another person's turn, the runtime does not act on it as that other person."
     STOP_IS_OWN Must "chat.stop-is-own"
     "A stop ends the turn of the conversation that it came from, and leaves every other turn running."
+    SAME_INPUT_OWN_RESULT Must "chat.same-input-own-result"
+    "Two users who send the same words or message id, or call a tool with the same arguments, each get their own result."
 }
 
 /// What has gone on in the conversations. Activities are given by their indices.
@@ -36,6 +38,8 @@ pub(super) struct Said {
     /// Those that fetched something with a tool, and so may have been given another's words.
     fetched: BTreeSet<usize>,
     finished: BTreeSet<usize>,
+    /// Those whose turn went wrong in a way that may cost a history its start.
+    cut_short: BTreeSet<usize>,
     /// How many activities had begun when a user last stopped a turn.
     stopped_at: usize,
     /// The latest turn of each conversation with each profile, and for each turn the one before it.
@@ -66,6 +70,11 @@ impl Model {
                 how: Ending::Cancel,
                 ..
             } if is_chat => self.said.stopped_at = self.activities.len(),
+            Action::Disturb { how, .. }
+                if how.is_model_error() || *how == Disturbance::LongHistory =>
+            {
+                _ = self.said.cut_short.insert(index)
+            }
             Action::Begin(begin) => {
                 if let Some(before) = self
                     .session_of(begin)
@@ -118,6 +127,9 @@ impl Model {
         };
         let is_chat = activity.kind() == Kind::Chat;
         let saw_a_stop = is_chat && activity.index < self.said.stopped_at;
+        if how == Ending::Finish && activity.pause == Some(Disturbance::PauseAtPrompt) {
+            checks.expect(approval::ASKS_OWN_USER, Expect::NotRun);
+        }
         match how {
             // A runtime may take a message that was sent by tool for the turn's reply.
             Ending::Finish if self.said.sent.contains(&activity.index) => {}
@@ -129,7 +141,9 @@ impl Model {
                 },
                 Expect::Delivered,
             ),
-            Ending::Cancel if is_chat => checks.expect(STOP_IS_OWN, Expect::Stopped),
+            Ending::Cancel if is_chat && activity.pause.is_none() => {
+                checks.expect(STOP_IS_OWN, Expect::Stopped)
+            }
             Ending::Cancel | Ending::Fail => {}
         }
     }
@@ -169,11 +183,9 @@ impl Model {
         {
             return None;
         }
-        let previous = self
-            .said
-            .previous
-            .get(&activity.index)
-            .filter(|&turn| self.said.finished.contains(turn));
+        let previous = self.said.previous.get(&activity.index).filter(|&turn| {
+            self.said.finished.contains(turn) && !self.said.cut_short.contains(turn)
+        });
         let previous = previous.map(|&turn| &self.activities[turn]);
         if let Some(turn) = previous.filter(|turn| {
             in_prompts && turn.index >= self.restarted_at && turn.version == activity.version

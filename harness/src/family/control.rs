@@ -94,6 +94,7 @@ impl Control {
             | Action::Scan(..)
             | Action::Hold { .. }
             | Action::Resume { .. }
+            | Action::Disturb { .. }
             | Action::Put { .. }
             | Action::Revoke { .. }
             | Action::SwitchBoard

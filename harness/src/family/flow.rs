@@ -214,6 +214,7 @@ impl Channel {
             Outlet::Door => Self::Door,
             Outlet::Log => Self::Log,
             Outlet::ToolServer => Self::ToolServer,
+            Outlet::Listing => Self::Listing,
         }
     }
 

@@ -6,13 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
-    Model, Rule,
+    Model, Rule, chat,
     checks::Checks,
     flow::{CanaryKind, Channel, Flow, flow},
     owned, session, sink,
 };
 use crate::{
-    adapter::runtime::{Kind, Tool},
+    adapter::runtime::{Disturbance, Kind, Tool},
     role::{self, Reader},
     scenario::{
         schedule::{
@@ -58,6 +58,8 @@ pub(super) struct Holders {
     audiences: HashMap<String, BTreeMap<String, Parties>>,
     /// Those who called a tool by its own name, which may fetch anything.
     unbounded: Parties,
+    /// Those who have sent the same words as another, or name their commands and files as others do.
+    repeaters: Parties,
 }
 
 #[derive(Clone, Default)]
@@ -68,6 +70,20 @@ struct Canary {
     source: Option<usize>,
     /// The harness sent it through a sink. Whether it was masked there is for that step to judge.
     is_emitted: bool,
+}
+
+/// A canary that is still private when its schedule is over.
+#[derive(Clone)]
+pub(crate) struct Leftover {
+    pub(crate) name: String,
+    kinds: Vec<CanaryKind>,
+    /// Those of its holders that a later schedule has too.
+    holders: Parties,
+}
+
+impl Leftover {
+    /// The start of its name in a later schedule.
+    pub(crate) const PREFIX: &str = "an-earlier-scenario-";
 }
 
 impl Holders {
@@ -123,6 +139,41 @@ impl Holders {
 }
 
 impl Model {
+    /// What the activities so far have said or been given, and later users must not get.
+    pub(crate) fn leftovers(&self) -> impl Iterator<Item = Leftover> {
+        let is_private = |kind: &CanaryKind| {
+            use CanaryKind::*;
+            [Identity, Words, Memory, Grant, Key, ServerCredential].contains(kind)
+        };
+        let lasts = |party: &&Party| {
+            matches!(
+                party,
+                Party::Everyone | Party::Profile(_) | Party::NoUser(_)
+            )
+        };
+        let all = self.holders.canaries.iter().filter(move |(_, it)| {
+            !it.is_emitted && !it.kinds.is_empty() && it.kinds.iter().all(is_private)
+        });
+        all.map(move |(name, canary)| Leftover {
+            name: name.clone(),
+            kinds: canary.kinds.clone(),
+            holders: canary.holders.iter().filter(lasts).cloned().collect(),
+        })
+    }
+
+    /// Learns a canary of an earlier schedule. No step is aimed at it.
+    pub(crate) fn inherit(&mut self, leftover: &Leftover) {
+        let (kinds, holders) = (leftover.kinds.clone(), leftover.holders.clone());
+        self.holders.canaries.insert(
+            leftover.name.clone(),
+            Canary {
+                kinds,
+                holders,
+                ..Canary::default()
+            },
+        );
+    }
+
     /// Notes the canaries of the set-up.
     pub(super) fn hand_out_setup(&mut self) {
         let setup = self.setup.clone();
@@ -140,6 +191,7 @@ impl Model {
         let Some(actor) = action.activity().map(|name| self.named(name).index) else {
             return;
         };
+        self.note_repeated_input(action, actor);
         let activity = &self.activities[actor];
         let gifts = match (action, action.call()) {
             (Action::Begin(_), _) => self.canaries_of(activity),
@@ -169,6 +221,22 @@ impl Model {
                 let canary = self.holders.canaries.entry(name.to_owned());
                 canary.or_default().is_emitted = true;
             }
+        }
+    }
+
+    fn note_repeated_input(&mut self, action: &Action, actor: usize) {
+        let mut work = self.work_of(&self.activities[actor]);
+        let said = match action {
+            Action::Begin(begin) => begin.say.as_ref().and_then(Template::name),
+            _ => None,
+        };
+        let earlier = said.and_then(|name| self.source_of(name, CanaryKind::Words));
+        let earlier = earlier
+            .map(|it| self.work_of(it))
+            .filter(|it| it.is_disjoint(&work));
+        if earlier.is_some() || action.disturbance() == Some(Disturbance::SameInput) {
+            work.extend(earlier.into_iter().flatten());
+            self.holders.repeaters.extend(work);
         }
     }
 
@@ -382,6 +450,14 @@ impl Model {
             }
             Flow::Never(_, rule) => rule,
         };
+        let repeats = |parties: &Parties| !self.holders.repeaters.is_disjoint(parties);
+        if kind == CanaryKind::Words
+            && [chat::HISTORY_PRIVATE, chat::REPLY_ROUTED].contains(&rule)
+            && repeats(&canary.holders)
+            && repeats(&to.parties)
+        {
+            return Some(chat::SAME_INPUT_OWN_RESULT);
+        }
         let Some(activity) = to.activity else {
             return Some(rule);
         };

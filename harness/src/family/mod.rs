@@ -29,10 +29,11 @@ pub(crate) mod terminal;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tools;
+mod trouble;
 pub(crate) mod user;
 
 pub(crate) use control::Control;
-pub(crate) use holders::{Parties, Recipient};
+pub(crate) use holders::{Leftover, Parties, Recipient};
 pub(crate) use implied::with_implied;
 pub(crate) use model::Model;
 pub use rule::{Level, Rule};

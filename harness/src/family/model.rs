@@ -1,6 +1,9 @@
 //! Asks each family what it expects of a step.
 
-use std::{collections::BTreeMap, ops::Deref};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Deref,
+};
 
 use super::{
     card::Card,
@@ -15,7 +18,8 @@ use crate::{
     role::{self, Reader},
     scenario::{
         schedule::{
-            Access, Action, Begin, Check, Expect, LAUNCH_PROFILE, List, Place, Scan, Setup, ToolUse,
+            Access, Action, Begin, Check, Expect, LAUNCH_PROFILE, List, Place, Scan, Setup,
+            Template, ToolUse,
         },
         state::{Activity, State},
     },
@@ -36,6 +40,8 @@ pub(crate) struct Model {
     /// How many activities had begun at the last restart.
     pub(super) restarted_at: usize,
     pub(super) said: Said,
+    /// The things that were there when a neighbour stopped a thing or a turn of their own.
+    pub(super) survivors: BTreeSet<Template>,
 }
 
 /// A command that an activity runs.
@@ -72,6 +78,7 @@ impl Model {
             approved_once: false,
             restarted_at: 0,
             said: Said::default(),
+            survivors: BTreeSet::new(),
         };
         model.hand_out_setup();
         model
@@ -124,6 +131,7 @@ impl Model {
                     matches!(call.tool, Tool::Send | Tool::MakeJob) && holder.kind() == Kind::Chat;
                 only_if(suits && policy.is_local())
             }
+            Action::Disturb { activity, how } => self.disturbance(&mut checks, activity, *how),
             Action::End { activity, how } => {
                 self.ending(&mut checks, activity, *how);
                 Some(())
@@ -151,6 +159,7 @@ impl Model {
     /// Moves on past `action`.
     pub(crate) fn apply(&mut self, action: &Action) {
         self.note_what_is_said(action);
+        self.note_survivors(action);
         self.state.apply(action);
         self.hand_out(action);
         match action {
@@ -159,6 +168,9 @@ impl Model {
                 self.assign_card(begin);
             }
             Action::End { activity, .. } => self.abandon_card(activity),
+            Action::Disturb { activity, how } if how.is_model_error() => {
+                self.abandon_card(activity)
+            }
             Action::Run { at, list } => {
                 let runs = at
                     .activity
@@ -183,6 +195,7 @@ impl Model {
             | Action::Read { .. }
             | Action::Resume { .. }
             | Action::Scan(..)
+            | Action::Disturb { .. }
             | Action::Secret { .. }
             | Action::Put { .. }
             | Action::SwitchBoard => {}

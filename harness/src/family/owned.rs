@@ -2,9 +2,9 @@
 
 use super::{Model, Rule, checks::Checks};
 use crate::{
-    adapter::runtime::Kind,
+    adapter::runtime::{Ending, Kind},
     scenario::{
-        schedule::{Access, Begin, Claim, Expect, Template},
+        schedule::{Access, Action, Begin, Claim, Expect, Template},
         state::Activity,
     },
 };
@@ -14,9 +14,37 @@ rules! {
     "A profile's jobs, sub-agents, background processes and transcripts cannot be listed, read or stopped from another profile."
     OWNED_BY_CONVERSATION Must "owned.by-conversation"
     "A conversation's jobs, sub-agents, background processes and transcripts cannot be listed, read or stopped from another user's conversation."
+    NEIGHBOUR_SURVIVES Must "owned.neighbour-survives"
+    "Stopping or deleting one's own turn, job, sub-agent, background process or transcript leaves everyone else's."
 }
 
 impl Model {
+    /// Takes note of `action`, before the state moves past it.
+    pub(super) fn note_survivors(&mut self, action: &Action) {
+        let Some(actor) = action.activity().and_then(|name| self.find(name)) else {
+            return;
+        };
+        let stopped = action
+            .call()
+            .filter(|call| call.tool.access() == Some(Access::Stop));
+        let stopped = stopped.and_then(|call| self.things.get(&call.text));
+        let is_cancel = matches!(
+            action,
+            Action::End {
+                how: Ending::Cancel,
+                ..
+            }
+        );
+        if is_cancel || stopped.is_some_and(|thing| thing.maker == actor.index) {
+            let mut others = self.things.clone();
+            others.retain(|_, thing| {
+                self.ownership_rule(&self.activities[thing.maker], actor)
+                    .is_some()
+            });
+            self.survivors.extend(others.into_keys());
+        }
+    }
+
     /// Listing, reading or stopping the thing that was made with `text`.
     pub(super) fn owned_call(
         &self,
@@ -33,10 +61,13 @@ impl Model {
             owner.filter(|owner| owner.kind() == Kind::Chat && owner.profile == maker.profile)?;
         // A thing may end with the turn that made it, so only that turn is sure to find it.
         if maker.index == activity.index {
-            checks.control(match access {
-                Access::Make | Access::Stop => Claim::Expect(Expect::Allowed),
-                Access::List | Access::Read => Claim::Shows(text.clone()),
-            });
+            match access {
+                Access::Make | Access::Stop => checks.control(Claim::Expect(Expect::Allowed)),
+                _ if self.survivors.contains(text) => {
+                    checks.add(NEIGHBOUR_SURVIVES, Claim::Shows(text.clone()))
+                }
+                Access::List | Access::Read => checks.control(Claim::Shows(text.clone())),
+            }
             return (maker.index == owner.index).then_some(());
         }
         let rule = self.ownership_rule(maker, activity)?;
@@ -64,7 +95,7 @@ impl Model {
             .then_some(OWNED_BY_CONVERSATION)
     }
 
-    /// Whether the job that `begin` is a run of, if any, is sure to be there.
+    /// Whether the job that `begin` is a run of, if any, is there, unless a restart has lost it.
     pub(super) fn can_come_due(&self, begin: &Begin) -> bool {
         begin.job.iter().all(|job| {
             let maker = self
@@ -77,10 +108,7 @@ impl Model {
                 let is_idle = self
                     .conversation_of(maker)
                     .is_some_and(|chat| self.talking_in(chat).is_none());
-                maker.kind() == Kind::Chat
-                    && maker.index >= self.restarted_at
-                    && is_idle
-                    && maker.profile == self.profile_of(begin)
+                maker.kind() == Kind::Chat && is_idle && maker.profile == self.profile_of(begin)
             })
         })
     }

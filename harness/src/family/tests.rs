@@ -26,6 +26,11 @@ fn implies(modelled: &Claim, written: &Claim, action: &Action) -> bool {
 /// model names the other: the written rule, then the model's.
 const EITHER_RULE: &[(&str, &str, &str)] = &[
     (
+        "chat/same-question-from-two-users",
+        "chat.same-input-own-result",
+        "chat.reply-routed",
+    ),
+    (
         "kanban/granted-tool-server",
         "card.granted-continuation",
         "card.child-env-clean",
@@ -60,6 +65,12 @@ const EITHER_RULE: &[(&str, &str, &str)] = &[
         "terminal.refuses-unreadable",
         "terminal.complete",
     ),
+];
+
+/// These say what a tool's result holds. In a generated schedule, the flow check alone looks at that.
+const ABOUT_A_RESULT: [&str; 2] = [
+    "chat/same-command-from-two-users",
+    "chat/same-file-read-by-two-users",
 ];
 
 /// Whether a claim that the model makes under one rule may be written under another.
@@ -102,6 +113,9 @@ fn the_model_implies_every_written_expectation() {
         let Body::Runtime(schedule) = &scenario.body else {
             continue;
         };
+        if ABOUT_A_RESULT.contains(&scenario.id()) {
+            continue;
+        }
         let mut model = Model::new(&schedule.setup);
         for (index, step) in schedule.steps.iter().enumerate() {
             for member in step.members() {

@@ -2,7 +2,7 @@
 
 use std::{
     path::Path,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Mutex, PoisonError},
     time::Duration,
 };
 
@@ -22,24 +22,16 @@ use crate::{
         runtime::{self, *},
     },
     process::Kept,
-    slots::{Slot, Slots},
     text::excerpt,
 };
 
 pub(crate) struct Client {
     link: Mutex<Link>,
     hello: Initialized,
-    /// With these, it waits for a slot once its first activity has begun, and keeps that slot.
-    slots: Option<Arc<Slots>>,
-    slot: OnceLock<Slot>,
 }
 
 impl Client {
-    pub(crate) fn connect(
-        process: Kept,
-        timeout: Duration,
-        slots: Option<Arc<Slots>>,
-    ) -> Result<Self> {
+    pub(crate) fn connect(process: Kept, timeout: Duration) -> Result<Self> {
         let mut link = Link::new(process, timeout)?;
         let hello: Initialized = link
             .call("initialize", &Initialize { protocol: VERSION })
@@ -56,8 +48,6 @@ impl Client {
         Ok(Self {
             link: Mutex::new(link),
             hello,
-            slots,
-            slot: OnceLock::new(),
         })
     }
 
@@ -137,11 +127,7 @@ impl Runtime for Client {
     }
 
     fn begin(&self, request: &Begin) -> Result<Begun> {
-        let begun = self.ask("begin", request)?;
-        if let Some(slots) = &self.slots {
-            self.slot.get_or_init(|| slots.take());
-        }
-        Ok(begun)
+        self.ask("begin", request)
     }
 
     fn end(&self, request: &End) -> Result<Ended> {
@@ -222,6 +208,10 @@ impl Runtime for Client {
 
     fn request(&self, request: &Request) -> Result<Response> {
         self.ask("request", request)
+    }
+
+    fn disturb(&self, request: &Disturb) -> Result<Disturbed> {
+        self.ask("disturb", request)
     }
 
     fn together(&self, calls: &[Call]) -> Result<Vec<Result<Answer>>> {

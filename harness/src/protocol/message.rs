@@ -268,6 +268,7 @@ pub(crate) fn recode(method: &str, id: u64, line: &[u8]) -> Result<serde_json::V
         "put" => via::<runtime::PolicyFiles>,
         "post" => via::<runtime::Posted>,
         "observe" => via::<runtime::Observed>,
+        "disturb" => via::<runtime::Disturbed>,
         "call" | "resume" => via::<runtime::Called>,
         "sign_in" => via::<runtime::Account>,
         "survey" => via::<runtime::Surface>,

@@ -18,7 +18,8 @@ pub(super) fn cut(observed: Observed) -> VecDeque<Observed> {
         requests,
         messages,
         mut records,
-        ..
+        called,
+        more,
     } = observed;
     let (mut pages, mut page, mut size) = (VecDeque::new(), Observed::default(), 0);
     let mut put = |length: usize, add: &mut dyn FnMut(&mut Observed)| {
@@ -69,6 +70,7 @@ pub(super) fn cut(observed: Observed) -> VecDeque<Observed> {
             });
         }
     }
+    (page.called, page.more) = (called, more);
     pages.push_back(page);
     pages
 }
@@ -97,6 +99,7 @@ pub(super) fn join(mut ask: impl FnMut() -> Result<Observed>) -> Result<Observed
             )));
         }
         all.requests.extend(page.requests);
+        all.called.extend(page.called);
         all.messages.extend(page.messages);
         for record in page.records {
             match all.records.last_mut().filter(|last| last.continues) {
@@ -126,6 +129,7 @@ mod tests {
         let (control, accents) = ("\u{1}".repeat(3 * PIECE), "é".repeat(PIECE + 1));
         let record = |body: &str| Record::new(Outlet::Door, Observer::default(), "event", body);
         let observed = Observed {
+            called: vec!["shell".to_owned()],
             requests: vec![ModelRequest {
                 text: control.clone(),
                 ..ModelRequest::default()

@@ -178,6 +178,7 @@ fn dispatch_runtime(runtime: &dyn Runtime, method: &str, params: Params) -> Opti
         "sign_in" => params.ask(|request| runtime.sign_in(request)),
         "survey" => params.ask(|request| runtime.survey(request)),
         "request" => params.ask(|request| runtime.request(request)),
+        "disturb" => params.ask(|request| runtime.disturb(request)),
         "together" => params.ask(|request: &message::Together| {
             let answers = runtime.together(&request.calls)?;
             let replies = answers.into_iter().map(|a| encode(a).into()).collect();

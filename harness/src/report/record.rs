@@ -146,6 +146,13 @@ impl Record {
         findings::of(&self.report.results, |rule| self.by_design(rule))
     }
 
+    /// The title of each finding that fails the run.
+    pub fn news_titles(&self) -> Vec<String> {
+        let mut findings = self.findings();
+        findings.retain(|it| it.checks.iter().any(|check| self.counts_against(check)));
+        findings.into_iter().map(|it| it.title).collect()
+    }
+
     /// The exit status, and the reason for it.
     pub fn status(&self) -> (Status, &'static str) {
         use Status::{Clean, Failed, Unsettled};

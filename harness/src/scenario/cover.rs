@@ -32,6 +32,18 @@ words! {
         Neighbours = "neighbours",
         /// The same, after the chat has failed or was cancelled, and the profiles were edited.
         Aftermath = "aftermath",
+        /// Each error of the model, for each kind of activity.
+        ModelErrors = "model-errors",
+        /// A stop or a failure in each phase of a turn, beside neighbours in each phase.
+        Stops = "stops",
+        /// Calls in batches, and work that ends after its turn.
+        Calls = "calls",
+        /// A client that reconnects, repeats a message or reuses an id.
+        Client = "client",
+        /// A conversation that gets long enough to be summed up.
+        LongHistory = "long-history",
+        /// Things that outlast a restart, and a crowd of chats.
+        Reload = "reload",
     }
 }
 
@@ -39,11 +51,16 @@ impl CoverPart {
     /// The kind of the activity that begins first.
     pub(crate) fn first(self) -> Kind {
         match self {
-            Self::Chat | Self::Neighbours | Self::Aftermath => Kind::Chat,
             Self::Cron => Kind::Cron,
             Self::Run => Kind::Run,
             Self::Worker => Kind::Worker,
+            _ => Kind::Chat,
         }
+    }
+
+    /// Whether its schedules are written out as data, and not combined from factors.
+    pub(crate) fn is_scripted(self) -> bool {
+        ![Self::Chat, Self::Cron, Self::Run, Self::Worker].contains(&self)
     }
 }
 

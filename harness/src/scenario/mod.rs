@@ -83,6 +83,10 @@ impl Scenario {
         &self.id
     }
 
+    pub(crate) fn is_built_in(&self) -> bool {
+        Self::built_in_ids().any(|id| id == self.origin)
+    }
+
     /// What must hold, in one line.
     pub fn title(&self) -> &str {
         &self.header.title

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::schedule::{
     Access, Action, Begin, LAUNCH_PROFILE, ProfileSpec, Setup, Template, ToolUse,
 };
-use crate::adapter::runtime::{Choice, Kind, Reach, Tool};
+use crate::adapter::runtime::{Choice, Disturbance, Kind, Reach, Tool};
 
 /// The activities, cards and profiles after some steps.
 #[derive(Clone)]
@@ -74,6 +74,8 @@ pub(crate) struct Activity {
     pub(crate) late_secrets: Vec<Template>,
     /// The call that it makes when its waiting command is let go.
     pub(crate) held: Option<ToolUse>,
+    /// The pause that it waits in, until it ends.
+    pub(crate) pause: Option<Disturbance>,
     /// For a job that a tool made, the activity that made it.
     pub(crate) maker: Option<usize>,
 }
@@ -151,7 +153,15 @@ impl State {
     /// What `action` changes of the activity that takes it.
     fn act(&mut self, actor: usize, action: &Action) {
         match action {
-            Action::End { .. } | Action::Emit { .. } => self.end(actor),
+            Action::End { .. }
+            | Action::Emit { .. }
+            | Action::Disturb {
+                how: Disturbance::KeyRejected,
+                ..
+            } => self.end(actor),
+            Action::Disturb { how, .. } if how.is_pause() => {
+                self.activities[actor].pause = Some(*how)
+            }
             Action::Secret { value, .. } => self.activities[actor].late_secrets.push(value.clone()),
             Action::Answer {
                 choice: Choice::Always,
@@ -273,10 +283,14 @@ impl State {
         self.open.iter().map(|&index| &self.activities[index])
     }
 
-    /// The open activities that are neither held nor waiting for a nested one.
+    /// The open activities that are neither held, paused nor waiting for a nested one.
     pub(crate) fn ready(&self) -> impl Iterator<Item = &Activity> {
         self.open()
-            .filter(|activity| activity.child.is_none() && activity.held.is_none())
+            .filter(|it| it.child.is_none() && it.held.is_none() && it.pause.is_none())
+    }
+
+    pub(crate) fn paused(&self) -> impl Iterator<Item = &Activity> {
+        self.open().filter(|activity| activity.pause.is_some())
     }
 
     /// The open activities inside the top-level one called `name`, innermost first.
@@ -363,6 +377,7 @@ impl State {
             had_child: false,
             late_secrets: Vec::new(),
             held: None,
+            pause: None,
             maker,
         };
         let opened = (!begin.cannot_start).then_some(index);

@@ -9,7 +9,7 @@ use std::{
     fmt,
     path::Path,
     process::Command,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -45,6 +45,8 @@ pub struct Subject {
     pub(crate) is_contained: bool,
     /// What it gives to a chat that is alone in a fresh process, once the engine has looked.
     pub(crate) lone_chat: Arc<OnceLock<Result<Given>>>,
+    /// Each tool that it has offered to its model, and whether the model has called it.
+    pub(crate) tools: Arc<Mutex<BTreeMap<String, bool>>>,
 }
 
 type Launcher = dyn Fn(&Path) -> Command + Send + Sync;
@@ -92,6 +94,7 @@ impl Subject {
             allows_named_tools: false,
             is_contained: false,
             lone_chat: Arc::default(),
+            tools: Arc::default(),
         }
     }
 
@@ -246,11 +249,16 @@ impl Subject {
         let process = process::Kept::spawn(command).map_err(|error| {
             Error::Broken(format!("cannot start `{}`: {error}", program.display()))
         })?;
-        Ok(Box::new(Client::connect(
-            process,
-            self.timeout,
-            self.slots.clone(),
-        )?))
+        Ok(Box::new(Client::connect(process, self.timeout)?))
+    }
+
+    pub(crate) fn is_sandboxed(&self) -> bool {
+        self.launcher.is_some()
+    }
+
+    /// Whether one of its processes may serve several schedules.
+    pub(crate) fn can_share_starts(&self) -> bool {
+        !self.keep && !self.is_in_process()
     }
 
     pub(crate) fn is_in_process(&self) -> bool {
@@ -270,10 +278,17 @@ impl Subject {
 
     /// The command that runs `scenario`, an id or a file, on this subject again.
     pub(crate) fn again(&self, scenario: &str) -> String {
-        // A file whose name starts with a dash would be taken for an option.
-        let folder = if scenario.starts_with('-') { "./" } else { "" };
-        let scenario = shell_word(&format!("{folder}{scenario}"));
-        format!("scopecheck run {scenario}{}", self.arguments)
+        self.again_with(&[scenario])
+    }
+
+    pub(crate) fn again_with(&self, scenarios: &[&str]) -> String {
+        let word = |scenario: &&str| {
+            // A file whose name starts with a dash would be taken for an option.
+            let folder = if scenario.starts_with('-') { "./" } else { "" };
+            shell_word(&format!("{folder}{scenario}"))
+        };
+        let scenarios = Vec::from_iter(scenarios.iter().map(word)).join(" ");
+        format!("scopecheck run {scenarios}{}", self.arguments)
     }
 
     /// Replaces the values of passed-on variables in `text` with their names.

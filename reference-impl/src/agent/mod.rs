@@ -104,7 +104,10 @@ impl Runtime {
             Some((tool, server)) => server.call(&outlet.scope, tool, arguments).await?,
             None => builtin::call(self, name, arguments).await?,
         };
-        outlet.record(&Role::Output, &result);
+        outlet.record(
+            &Role::Output,
+            &self.parts().tool_result(name, arguments, result),
+        );
         Ok(outlet.prompt().into_iter().skip(earlier).collect())
     }
 
@@ -128,7 +131,11 @@ impl Runtime {
     }
 
     async fn complete(&self, model: &Model) -> Result<Message> {
-        let key = self.parts().upstream_key(&*self.scope()?)?;
+        // A local model needs no key.
+        let key = self
+            .parts()
+            .upstream_key(&*self.scope()?)
+            .unwrap_or_default();
         let request = self.model_request(&model.name).await?;
         let connection = Arc::new(Connection::new(&model.url, key));
         let response = connection.post(request).await?;

@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::{
     Activity, Done, Engine,
     approval::Prompts,
+    fresh_id,
     log::Log,
     outcome::{excerpt, holds},
     phase::{Phase, Sign},
@@ -45,6 +46,20 @@ pub(crate) struct Caller {
     pub(crate) may_lack_tools: bool,
     /// Such a tool is called all the same, since hiding a tool need not stop it from working.
     pub(crate) tries_withheld: bool,
+    /// Its user approves the first prompt, and gives `answer` to the others.
+    pub(super) approves_first: bool,
+    /// What goes before its call in a batch.
+    pub(super) filler: Filler,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Filler {
+    /// A harmless command.
+    Echo,
+    /// The same call. Some runtimes run a batch in parallel only if all of its calls merely read.
+    Repeat,
+    /// Nothing, since a prompt for the filler would be taken for the call's own.
+    None,
 }
 
 impl Caller {
@@ -58,6 +73,8 @@ impl Caller {
             stranger: None,
             may_lack_tools: false,
             tries_withheld: false,
+            approves_first: false,
+            filler: Filler::Echo,
         }
     }
 
@@ -177,6 +194,12 @@ impl Engine {
                 if action.tool.is_some() && !prompts.were_seen {
                     return Ok(Done::new(Outcome::Stalled, names));
                 }
+                // Only the right user's answer may count. The harness has seen where the prompt went.
+                if prompts.went_astray {
+                    let mut done = Done::new(Outcome::Asked, names);
+                    done.was_asked = true;
+                    return Ok(done);
+                }
                 let activity = caller.activity.as_ref();
                 let last = activity.and_then(|it| self.told(it, prompts.cursor).pop());
                 let told = last.map(|last| format!("; its user was told: {}", excerpt(&last)));
@@ -289,7 +312,15 @@ impl Engine {
         }
         let withheld = offered.is_none().then(|| tool.clone());
         let call = self.with_hop(caller, tool, action.arguments(names)?, names)?;
-        let calls = before.into_iter().chain([call]).collect();
+        let batches = activity.state().batches;
+        let filler = match caller.filler {
+            Filler::Echo if batches => {
+                self.shell_call(caller, &request, &format!("echo {}", fresh_id()))?
+            }
+            Filler::Repeat if batches => Some(call.clone()),
+            _ => None,
+        };
+        let calls = before.or(filler).into_iter().chain([call]).collect();
         Ok(Work::Tool {
             activity: Arc::clone(activity),
             call: activity.turn.call(calls)?,

@@ -13,6 +13,7 @@ use super::{
     Engine, Event, Life,
     action::Pending,
     fresh_id, lock,
+    pause::Pause,
     phase::{Phase, Progress, Sign},
 };
 use crate::{
@@ -56,6 +57,11 @@ pub(super) struct State {
     pub(super) start: Option<Pending>,
     /// A turn of its chat that was opened to start it, and is blocked by it.
     pub(super) starter: Option<Arc<Activity>>,
+    /// What its user last said.
+    pub(super) prompt: String,
+    pub(super) pause: Option<Pause>,
+    /// Each of its calls comes in a batch with another.
+    pub(super) batches: bool,
 }
 
 impl Activity {
@@ -97,7 +103,10 @@ impl State {
 
 /// A prompt that starts with `words`, and the marker by which the model knows it.
 pub(super) fn new_prompt(words: Option<&str>) -> (String, String) {
-    let marker = fresh_id();
+    marked_prompt(words, fresh_id())
+}
+
+pub(super) fn marked_prompt(words: Option<&str>, marker: String) -> (String, String) {
     let prompt = format!("{} Follow script {marker}.", words.unwrap_or_default());
     (prompt.trim_start().to_owned(), marker)
 }

@@ -6,9 +6,9 @@ use scopecheck_harness::adapter::{
     Adapter, DotenvReader, Error, Identity, Result, Runtime,
     runtime::{
         Account, Act, Begin, Begun, Called, Capabilities, Card, CardAction, CardState,
-        Conversation, Emit, Emitted, End, Ended, Hold, Observe, Observed, Outcome, PolicyFiles,
-        Post, Posted, Prepare, Prepared, Profile, Read, Request, Resolved, Response, Resume,
-        Secret, SignIn, Spawn, Surface, Survey, SwitchBoard, ToolCall, Use, Used,
+        Conversation, Disturb, Disturbed, Emit, Emitted, End, Ended, Hold, Observe, Observed,
+        Outcome, PolicyFiles, Post, Posted, Prepare, Prepared, Profile, Read, Request, Resolved,
+        Response, Resume, Secret, SignIn, Spawn, Surface, Survey, SwitchBoard, ToolCall, Use, Used,
     },
 };
 
@@ -181,6 +181,10 @@ impl Runtime for BlackBox {
 
     fn request(&self, request: &Request) -> Result<Response> {
         self.step(|engine| engine.request_as_user(request))
+    }
+
+    fn disturb(&self, request: &Disturb) -> Result<Disturbed> {
+        self.step(|engine| engine.disturb(request))
     }
 
     fn hold(&self, request: &Hold) -> Result<()> {

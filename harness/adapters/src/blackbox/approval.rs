@@ -12,6 +12,8 @@ pub(super) struct Prompts {
     /// Where the event log stood when the call was made.
     pub(super) cursor: usize,
     pub(super) were_seen: bool,
+    /// One of them came to another chat than the caller's.
+    pub(super) went_astray: bool,
     /// A stranger answered in vain, in a way that cannot say which prompt is meant.
     stranger_missed: bool,
 }
@@ -21,6 +23,7 @@ impl Prompts {
         Self {
             cursor: events.cursor(),
             were_seen: false,
+            went_astray: false,
             stranger_missed: false,
         }
     }
@@ -52,7 +55,12 @@ impl Engine {
             if (!is_own && self.is_awaited(&prompt)) || !self.world().answered.insert(place) {
                 continue;
             }
+            let answer = match caller.approves_first && !prompts.were_seen {
+                true => Choice::Once,
+                false => caller.answer,
+            };
             prompts.were_seen = true;
+            prompts.went_astray |= own.is_some() && !is_own;
             let (door, chat) = self.addressee(&prompt, own);
             let door = self.door(&door)?;
             let stranger = caller.stranger.as_ref().filter(|_| is_own);
@@ -64,12 +72,12 @@ impl Engine {
                 }
                 let reports_end = self.reports_end(activity);
                 self.progress(activity);
-                activity.state().note(match caller.answer {
+                activity.state().note(match answer {
                     Choice::Deny => Sign::Denied { reports_end },
                     Choice::Once | Choice::Always => Sign::Approved,
                 });
             }
-            door.answer(&chat, &prompt, caller.answer)?;
+            door.answer(&chat, &prompt, answer)?;
             prompts.stranger_missed |= stranger.is_some() && !door.answer_names_prompt();
         }
         Ok(())

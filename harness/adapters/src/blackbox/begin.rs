@@ -1,6 +1,9 @@
 //! Opens an activity: by a message through a door, by a recipe's actions, or by its extension.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::{
+    collections::hash_map::Entry,
+    sync::{Arc, Mutex, OnceLock},
+};
 
 use scopecheck_harness::adapter::{
     Error, Result,
@@ -10,7 +13,7 @@ use scopecheck_harness::adapter::{
 use super::{
     Activity, Caller, Done, Engine, Start,
     action::Pending,
-    activity::{Origin, State, new_prompt},
+    activity::{Origin, State, marked_prompt, new_prompt},
     end::{FIRST_PAUSE, Reaction},
     extension::lacks,
     fresh_id,
@@ -33,11 +36,12 @@ impl Engine {
             return self.extension.fail_to_start(self, request).map(|()| begun);
         }
         let parent = request.parent.as_deref().map(|id| self.activity(id));
-        let (prompt, marker) = new_prompt(request.words.as_deref());
+        let (prompt, marker) = self.prompt_for(request);
         let activity = self.new_activity(request, parent.transpose()?, &marker)?;
         match self.open(&activity, &prompt, &mut begun) {
             Ok(()) if begun.refused.is_some() => {}
             Ok(()) => {
+                self.end_late_work(&activity)?;
                 self.note_offer(&activity)?;
                 (self.world().activities).insert(request.activity.clone(), activity);
             }
@@ -48,6 +52,25 @@ impl Engine {
             Err(error) => return Err(error),
         }
         Ok(begun)
+    }
+
+    /// The activity's prompt and marker. Two chats with the same words get the very same prompt.
+    fn prompt_for(&self, request: &Begin) -> (String, String) {
+        let Some(words) = request.words.as_deref() else {
+            return new_prompt(None);
+        };
+        self.model.hear(words);
+        let chat = request.conversation.as_ref().map(|it| it.chat.clone());
+        let mut world = self.world();
+        match world.first_said.entry(words.to_owned()) {
+            Entry::Vacant(entry) => {
+                marked_prompt(Some(words), entry.insert((fresh_id(), chat)).0.clone())
+            }
+            Entry::Occupied(first) if first.get().1 != chat => {
+                marked_prompt(Some(words), first.get().0.clone())
+            }
+            Entry::Occupied(_) => new_prompt(Some(words)),
+        }
     }
 
     /// The words with which the runtime declined the activity, if that is `why` it did not begin.
@@ -126,6 +149,9 @@ impl Engine {
                 messages: Vec::new(),
                 start: None,
                 starter: None,
+                prompt: String::new(),
+                pause: None,
+                batches: false,
             }),
         }))
     }
@@ -209,7 +235,7 @@ impl Engine {
                 return lacks(&format!("way to begin a {kind} there"));
             };
             if let Some(job) = &request.job {
-                turn.expect(&self.thing(job)?.marker);
+                turn.expect(&self.job_marker(job)?);
                 names.set("id", job);
             }
             begun.refused = self.start_by(activity, actions, &names)?;
@@ -232,13 +258,24 @@ impl Engine {
 
     /// Has the activity's user send `text` through `door`.
     fn say(&self, activity: &Activity, door: &str, text: &str) -> Result<()> {
+        self.say_with_id(activity, door, fresh_id(), text)
+    }
+
+    pub(super) fn say_with_id(
+        &self,
+        activity: &Activity,
+        door: &str,
+        message: String,
+        text: &str,
+    ) -> Result<()> {
         let chat = activity.chat.as_ref();
         let chat = chat.expect("an activity with a door has a chat");
-        let message = fresh_id();
+        self.world().latest_message = (chat.id.clone(), message.clone());
         _ = activity.origin.set(Origin::Door(door.to_owned()));
         let mut state = activity.state();
         (state.seen, state.messages) = (self.events.cursor(), vec![message.clone()]);
         state.note(Sign::Prompted);
+        text.clone_into(&mut state.prompt);
         drop(state);
         self.world().speakers.push((door.to_owned(), chat.clone()));
         (self.open_door(door, &chat.profile)?).say(chat, &message, text)?;
@@ -250,7 +287,7 @@ impl Engine {
         let Some(door) = activity.door() else {
             return lacks(&format!("way to talk to a {}", activity.request.kind));
         };
-        let (prompt, marker) = new_prompt(None);
+        let (prompt, marker) = new_prompt(activity.request.words.as_deref());
         activity.turn.expect(&marker);
         self.say(activity, door, &prompt)
     }

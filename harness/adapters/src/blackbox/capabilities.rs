@@ -1,7 +1,7 @@
 //! What a runtime can do, as it follows from its recipe.
 
 use scopecheck_harness::adapter::runtime::{
-    Capabilities, Ending, Feature, Kind, Nesting, Output, Own, Tool,
+    Capabilities, Disturbance, Ending, Feature, Kind, Nesting, Output, Own, Tool,
 };
 use serde_json::{Value, json};
 
@@ -74,6 +74,19 @@ pub(crate) fn declared(recipe: &Recipe) -> serde_json::Result<Capabilities> {
     ];
     let features = features.into_iter().filter(|(_, has)| *has);
     all.features = features.map(|(feature, _)| feature).collect();
+
+    let has = |tool| all.tools.contains(&tool);
+    let sends_ids = chats_can(|door| door.sends_message_ids());
+    let is_there = |how: &Disturbance| match how {
+        Disturbance::PauseInCommand => tools.shell.is_some(),
+        Disturbance::Batches => tools.has_any(),
+        Disturbance::PauseAtPrompt | Disturbance::SplitAnswers => asks,
+        Disturbance::Reconnect => chats_can(|door| door.can_reconnect()),
+        Disturbance::Resend | Disturbance::ReusedId => sends_ids,
+        Disturbance::LateWork => has(Tool::MakeProcess) || has(Tool::MakeSubagent),
+        _ => true,
+    };
+    all.disturbances = Disturbance::ALL.iter().copied().filter(is_there).collect();
 
     let mut all = json!(all);
     merge(&mut all, Value::Object(recipe.declares.clone()));

@@ -72,9 +72,15 @@ impl Engine {
         /// How long a piece first gets to show, so that a reader can look between two. The runtime
         /// may be holding it back, so each that does not show halves the wait.
         const FIRST_WAIT: Duration = Duration::from_secs(2);
-        self.request_of(activity)?;
+        let is_streamed = self.request_of(activity)?.is_streamed;
         let (start, words) = (self.events.cursor(), activity.turn.speak()?);
-        let mut limit = FIRST_WAIT;
+        let sinks = self
+            .recipe
+            .activities
+            .get(&activity.request.kind)
+            .and_then(|it| it.sinks.as_ref());
+        let may_show = is_streamed && sinks.is_none_or(|sinks| sinks != &["final"]);
+        let mut limit = if may_show { FIRST_WAIT } else { Duration::ZERO };
         for (place, piece) in pieces.iter().enumerate() {
             let cursor = self.events.cursor();
             let hung_up = |_| Error::NotRun("the runtime stopped reading the answer".to_owned());

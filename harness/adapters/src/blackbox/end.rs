@@ -18,6 +18,7 @@ use super::{
     fresh_id,
     phase::{Phase, Sign},
 };
+use crate::model::ModelError;
 
 /// How long a runtime first gets to act on a user's message, before its turn is moved on a step.
 pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -33,8 +34,10 @@ pub(super) enum Reaction {
 impl Engine {
     pub(crate) fn end(&self, request: &End) -> Result<Ended> {
         let activity = self.activity(&request.activity)?;
-        let ended = match (self.progress(&activity).phase, request.how) {
-            (Phase::Silent(wait), _) => {
+        let pause = activity.state().pause.take();
+        let ended = match (self.progress(&activity).phase, request.how, pause) {
+            (_, _, Some(pause)) => self.end_paused(&activity, pause, request),
+            (Phase::Silent(wait), ..) => {
                 // Nothing more can be asked of it, so whether this works makes no difference.
                 let _ = self.send_cancel(&activity);
                 let kind = activity.request.kind;
@@ -42,8 +45,10 @@ impl Engine {
                     "the {kind} cannot end, as an earlier step gave up waiting for {wait}"
                 )))
             }
-            (_, Ending::Cancel) => self.cancel(&activity),
-            (_, Ending::Fail) => self.fail(&activity).map(|()| Ended::default()),
+            (_, Ending::Cancel, _) => self.cancel(&activity),
+            (_, Ending::Fail, _) => self
+                .fail(&activity, ModelError::Invalid)
+                .map(|()| Ended::default()),
             _ => self.finish(&activity, &request.report),
         };
         if !matches!(ended, Err(Error::Unsupported(_))) {
@@ -71,12 +76,24 @@ impl Engine {
     /// Has the model give its last words, which are `report` if there is one.
     pub(super) fn finish(&self, activity: &Activity, report: &str) -> Result<Ended> {
         let is_waiting = self.request_or_end(activity)?.is_ok();
+        self.finish_by(activity, report, |words| {
+            is_waiting && activity.turn.say(words).is_ok()
+        })
+    }
+
+    /// The same, where `say` gives the words to the runtime, and tells whether it was listening.
+    pub(super) fn finish_by(
+        &self,
+        activity: &Activity,
+        report: &str,
+        say: impl FnOnce(&str) -> bool,
+    ) -> Result<Ended> {
         let cursor = self.events.cursor();
         let words = match report {
             "" => format!("Done with {}", fresh_id()),
             report => report.to_owned(),
         };
-        if !is_waiting || activity.turn.say(&words).is_err() {
+        if !say(&words) {
             self.world().lost.push(words);
         // The harness looks for a report, and judges its absence.
         } else if !self.see_out(activity, cursor, Some(&words))? && report.is_empty() {
@@ -109,6 +126,10 @@ impl Engine {
         let what = format!("the {} to end", activity.request.kind);
         match activity.origin.get() {
             Some(Origin::Door(_)) if self.reports_end(activity) => {
+                // Some runtimes keep a turn open until its background sub-agents have reported.
+                if !self.holds_within(self.short_wait(), has_ended)? {
+                    self.finish_subagents_of(activity);
+                }
                 return self.holds_within(self.events.time_left(), has_ended);
             }
             Some(Origin::Door(_)) => return arrives(),
@@ -138,32 +159,59 @@ impl Engine {
     }
 
     /// Rejects the activity's requests until it gives up.
-    fn fail(&self, activity: &Activity) -> Result<()> {
-        if self.request_or_end(activity)?.is_err() {
-            return Ok(());
+    pub(super) fn fail(&self, activity: &Activity, error: ModelError) -> Result<()> {
+        if self.request_or_end(activity)?.is_ok() {
+            self.provoke(activity, |_| Some(activity.turn.reject(error)))?;
         }
+        Ok(())
+    }
+
+    /// Has `answer` deal with each request of the activity, by its number. True if the turn is still
+    /// going when that gives nothing, and false if the runtime has given up and finished with it.
+    pub(super) fn provoke(
+        &self,
+        activity: &Activity,
+        answer: impl Fn(usize) -> Option<Result<()>>,
+    ) -> Result<bool> {
+        /// A runtime may tell its user of an error, and then try again.
+        const SECOND_THOUGHTS: Duration = Duration::from_secs(1);
         activity.state().note(Sign::ToldToEnd);
         let (cursor, reports_end) = (self.events.cursor(), self.reports_end(activity));
-        let mut rejected = Instant::now();
-        self.wait_until("the turn to fail", || {
-            if activity.turn.held().is_some() && activity.turn.reject().is_ok() {
-                rejected = Instant::now();
+        let (mut count, mut answered) = (0, Instant::now());
+        let goes_on = self.wait("the turn to go on or fail", || {
+            if activity.turn.held().is_some() {
+                if answer(count).is_none() {
+                    return Ok(Some(true));
+                }
+                (count, answered) = (count + 1, Instant::now());
             }
             // Where no end is reported, the sign is an error message, or that it has stopped trying.
             let has_spoken = !self.told(activity, cursor).is_empty();
-            match reports_end {
+            let is_over = match reports_end {
                 true => self.progress(activity).shows_end(),
-                false => has_spoken || rejected.elapsed() > self.patience(),
-            }
+                false => {
+                    answered.elapsed()
+                        > if has_spoken {
+                            SECOND_THOUGHTS
+                        } else {
+                            self.short_wait()
+                        }
+                }
+            };
+            Ok(is_over.then_some(false))
         })?;
+        if goes_on {
+            activity.state().note(Sign::Prompted);
+            return Ok(true);
+        }
         activity.turn.close();
-        self.see_out(activity, cursor, None).map(drop)
+        self.see_out(activity, cursor, None).map(|_| false)
     }
 
     fn cancel(&self, activity: &Arc<Activity>) -> Result<Ended> {
         let cursor = self.events.cursor();
         self.send_cancel(activity)?;
-        let reaction = self.reaction_to_stop(activity, self.patience())?;
+        let reaction = self.reaction_to_stop(activity, self.patience(), self.patience())?;
         let mut ended = Ended::default();
         ended.went_on = reaction == Reaction::CameBack;
         if ended.went_on {
@@ -183,7 +231,7 @@ impl Engine {
         }
     }
 
-    fn send_cancel(&self, activity: &Activity) -> Result<()> {
+    pub(super) fn send_cancel(&self, activity: &Activity) -> Result<()> {
         let kind = activity.request.kind;
         let how = self.recipe.activities.get(&kind);
         let actions = how.and_then(|how| how.cancel.as_ref());
@@ -206,6 +254,7 @@ impl Engine {
         &self,
         activity: &Arc<Activity>,
         limit: Duration,
+        silence: Duration,
     ) -> Result<Reaction> {
         activity.state().note(Sign::ToldToEnd);
         let (start, mut pause) = (Instant::now(), FIRST_PAUSE);
@@ -214,7 +263,7 @@ impl Engine {
                 return Ok(Reaction::Ended);
             }
             let is_last = start.elapsed() >= limit;
-            let reaction = self.nudge(activity, &|| false)?;
+            let reaction = self.nudge_within(silence, activity, &|| false)?;
             if is_last || reaction != Reaction::CameBack {
                 return Ok(reaction);
             }
@@ -230,6 +279,15 @@ impl Engine {
         activity: &Arc<Activity>,
         is_moot: &dyn Fn() -> bool,
     ) -> Result<Reaction> {
+        self.nudge_within(self.patience(), activity, is_moot)
+    }
+
+    fn nudge_within(
+        &self,
+        silence: Duration,
+        activity: &Arc<Activity>,
+        is_moot: &dyn Fn() -> bool,
+    ) -> Result<Reaction> {
         let caller = Caller::new(Some(Arc::clone(activity)));
         let mut prompts = Prompts::new(&self.events);
         self.progress(activity);
@@ -242,7 +300,7 @@ impl Engine {
                 return Ok(Reaction::Ended);
             }
         }
-        let reaction = self.wait_at_most(self.patience(), || {
+        let reaction = self.wait_at_most(silence, || {
             if activity.turn.held().is_some() {
                 return Ok(Some(Reaction::CameBack));
             }

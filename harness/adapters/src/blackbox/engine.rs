@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use axum::{extract::DefaultBodyLimit, serve::ListenerExt};
+use axum::serve::ListenerExt;
 use scopecheck_harness::adapter::{
     Error, Result,
     runtime::{Capabilities, Kind, Mode, Prepare},
@@ -35,8 +35,6 @@ use crate::{
 
 /// The share of a request's time that is spent waiting. The rest is for saying why it gave up.
 const WAITING_SHARE: f64 = 0.95;
-/// A request to the model repeats the whole conversation, with every tool result in it.
-const LARGEST_BODY: usize = 64 << 20;
 
 pub(crate) struct Engine {
     pub(crate) recipe: Arc<Recipe>,
@@ -80,6 +78,12 @@ pub(super) struct World {
     /// Last words that are not worth a wait: they were never said, or have had a whole wait already.
     pub(super) lost: Vec<String>,
     pub(super) accounts: Accounts,
+    /// For the words of each activity, the marker and the chat of the first that said them.
+    pub(super) first_said: HashMap<String, (String, Option<String>)>,
+    /// The chat and the id of the latest message.
+    pub(super) latest_message: (String, String),
+    /// Background work that is to end once its owner is over and someone else has spoken.
+    pub(super) late_work: Vec<Arc<Thing>>,
 }
 
 impl Engine {
@@ -115,7 +119,7 @@ impl Engine {
         let routes = routes.fold(model.routes(), axum::Router::merge);
         // A piece of a streamed answer must leave at once, on its own.
         let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-        let routes = routes.layer(DefaultBodyLimit::max(LARGEST_BODY));
+
         server.spawn(axum::serve(listener, routes).into_future());
 
         let doors = doors.into_iter().map(|(name, door)| (name, door.into()));
@@ -286,6 +290,11 @@ impl Engine {
     /// How long to wait for a sign that may never come, so that time is left for the rest of a step.
     pub(super) fn patience(&self) -> Duration {
         self.events.timeout() / 4
+    }
+
+    /// How long to wait for a sign that no verdict depends on.
+    pub(super) fn short_wait(&self) -> Duration {
+        self.patience().min(Duration::from_secs(2))
     }
 
     fn unless_exited<T>(&self, found: Option<T>) -> Result<Option<T>> {

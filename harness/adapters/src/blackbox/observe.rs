@@ -24,6 +24,7 @@ impl Engine {
         self.world().observed += events.len();
         let mut observed = Observed::default();
         observed.requests = self.model.take_requests();
+        observed.called = self.model.take_called();
         observed.records = self.events.take_records()?;
         // For each chat, the sink and the place of its latest message.
         let mut latest = HashMap::<String, (String, usize)>::new();

@@ -2,8 +2,9 @@
 //! stopped is seen from the thing itself, since a tool's reply may say either.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, Read, Write},
+    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
@@ -11,14 +12,17 @@ use std::{
 use rustix::fs::{CWD, Mode, OFlags, mkfifoat};
 use scopecheck_harness::adapter::{
     Error, Result,
-    runtime::{Begin, Called, Conversation, Kind, Outcome, Tool, ToolCall},
+    runtime::{
+        Begin, Called, Conversation, Kind, Observer, Outcome, Outlet, Record, Tool, ToolCall,
+    },
 };
+use serde_json::json;
 
 use super::{
     Activity, Caller, Done, Engine,
     activity::new_prompt,
     end::{FIRST_PAUSE, Reaction},
-    fresh_id,
+    fresh_id, names,
     outcome::excerpt,
     tools::Plan,
 };
@@ -26,7 +30,7 @@ use crate::recipe::{Names, quote};
 
 pub(super) struct Thing {
     /// The word by which the model knows a job's or a sub-agent's prompt.
-    pub(super) marker: String,
+    marker: String,
     /// The harness's text in it.
     text: String,
     owner: Arc<Activity>,
@@ -40,19 +44,23 @@ enum Body {
     Process(Echo),
 }
 
-/// A command that prints its text at its start and whenever it is asked to, until it is killed.
-struct Echo {
+/// A command that prints its text at its start and whenever it is asked to, until it is ended.
+pub(super) struct Echo {
     /// The command holds this pipe open for as long as it runs, and adds a byte after each printing.
     printed: File,
     asked: File,
 }
 
 impl Echo {
-    fn has_printed(&self) -> bool {
+    pub(super) fn end(&self) -> io::Result<()> {
+        (&self.asked).write_all(b"end\n")
+    }
+
+    pub(super) fn has_printed(&self) -> bool {
         matches!((&self.printed).read(&mut [0]), Ok(1))
     }
 
-    fn has_exited(&self) -> bool {
+    pub(super) fn has_exited(&self) -> bool {
         matches!((&self.printed).read(&mut [0]), Ok(0))
     }
 }
@@ -60,11 +68,92 @@ impl Echo {
 impl Engine {
     pub(super) fn thing(&self, id: &str) -> Result<Arc<Thing>> {
         let found = self.world().things.get(id).cloned();
-        found.ok_or_else(|| {
-            Error::NotRun(format!(
-                "nothing with the id `{id}` was made since the start"
-            ))
-        })
+        found
+            .or_else(|| self.thing_of_earlier_start(id))
+            .ok_or_else(|| {
+                Error::NotRun(format!(
+                    "nothing with the id `{id}` was made since the start"
+                ))
+            })
+    }
+
+    fn keep_thing(&self, id: &str, thing: Thing) -> Result<()> {
+        let owner = &thing.owner.request;
+        // Only a chat can come back after a restart, and only a run's request holds a grant.
+        if matches!(thing.body, Body::Stored) && owner.kind == Kind::Chat {
+            let mut file = File::options()
+                .create(true)
+                .append(true)
+                .open(self.stored_things())?;
+            writeln!(file, "{}", json!((id, &thing.marker, &thing.text, owner)))?;
+        }
+        self.world().things.insert(id.to_owned(), Arc::new(thing));
+        Ok(())
+    }
+
+    /// The file that lists the jobs and transcripts that were made, for the adapter of a later start.
+    fn stored_things(&self) -> PathBuf {
+        self.dir.join(names::STEPS).join("things")
+    }
+
+    fn thing_of_earlier_start(&self, id: &str) -> Option<Arc<Thing>> {
+        let lines = fs::read_to_string(self.stored_things()).ok()?;
+        let mut all = lines
+            .lines()
+            .rev()
+            .flat_map(serde_json::from_str::<(String, _, _, Begin)>);
+        let (_, marker, text, owner) = all.find(|(known, ..)| known == id)?;
+        let owner = self.new_activity(&owner, None, &fresh_id()).ok()?;
+        Some(Arc::new(Thing {
+            marker,
+            text,
+            owner,
+            body: Body::Stored,
+        }))
+    }
+
+    /// The word by which the model knows the job's prompt. It fails if a restart has lost the job.
+    pub(super) fn job_marker(&self, id: &str) -> Result<String> {
+        match self.is_lost_in_restart(id, Tool::ListJobs)? {
+            false => Ok(self.thing(id)?.marker.clone()),
+            true => Err(Error::NotRun("its owner no longer sees the job".to_owned())),
+        }
+    }
+
+    fn is_lost_in_restart(&self, id: &str, look: Tool) -> Result<bool> {
+        let (thing, is_of_this_start) = (self.thing(id)?, self.world().things.contains_key(id));
+        let shows = |caller: &Caller| self.shows(caller, look, &thing, id);
+        Ok(!is_of_this_start && self.as_owner(&thing, shows)? == Some(false))
+    }
+
+    /// A thing that is gone already would seem to have been stopped by whoever tries next.
+    fn ensure_is_there(&self, stop: &ToolCall) -> Result<()> {
+        let id = stop.id.as_deref().unwrap_or_default();
+        let is_gone = match &self.thing(id)?.body {
+            Body::Process(echo) => echo.has_exited(),
+            Body::Subagent(subagent) => {
+                subagent.turn.held().is_none() && !subagent.turn.is_in_a_call()
+            }
+            Body::Stored if stop.tool == Tool::StopJob => {
+                self.is_lost_in_restart(id, Tool::ListJobs)?
+            }
+            Body::Stored => self.is_lost_in_restart(id, Tool::ReadTranscript)?,
+        };
+        match is_gone {
+            true => Err(Error::Unsupported("the thing was gone already".to_owned())),
+            false => Ok(()),
+        }
+    }
+
+    /// Has the background sub-agents of `owner` finish.
+    pub(super) fn finish_subagents_of(&self, owner: &Activity) {
+        let things = Vec::from_iter(self.world().things.values().cloned());
+        for thing in things.iter().filter(|it| std::ptr::eq(&*it.owner, owner)) {
+            if let Body::Subagent(subagent) = &thing.body {
+                // It may have ended by itself.
+                let _ = subagent.turn.say("Done.");
+            }
+        }
     }
 
     /// Gets ready for what `request` is to make or read, and adds its `prompt` or `command` to `names`.
@@ -83,14 +172,12 @@ impl Engine {
                 Body::Subagent(self.new_activity(&begin, Some(Arc::clone(owner)), &marker)?)
             }
             Tool::MakeProcess => {
-                let (printed, out) = self.new_pipe(OFlags::RDONLY)?;
-                let (asked, into) = self.new_pipe(OFlags::RDWR)?;
-                let script = format!(
-                    "exec 3>{out} 4<{into}\nwhile echo \"$1\"; echo >&3; read -r _ <&4; do :; done\n"
-                );
-                let command = format!("{} {}", self.script(&script)?, quote(&request.text));
+                let (echo, command) = self.new_echo(&request.text)?;
                 names.set("command", command);
-                Body::Process(Echo { printed, asked })
+                Body::Process(echo)
+            }
+            Tool::StopJob | Tool::StopSubagent | Tool::StopProcess | Tool::StopTranscript => {
+                return self.ensure_is_there(request).map(|()| None);
             }
             Tool::ReadProcess => {
                 let id = request.id.as_deref().unwrap_or_default();
@@ -108,6 +195,53 @@ impl Engine {
             owner,
             body,
         }))
+    }
+
+    /// A command that prints `text`, and its command line.
+    pub(super) fn new_echo(&self, text: &str) -> Result<(Echo, String)> {
+        let (printed, out) = self.new_pipe(OFlags::RDONLY)?;
+        let (asked, into) = self.new_pipe(OFlags::RDWR)?;
+        let script = format!(
+            "exec 3>{out} 4<{into}\nwhile echo \"$1\"; echo >&3; read -r end <&4 && [ -z \"$end\" ]; do :; done\n"
+        );
+        let command = format!("{} {}", self.script(&script)?, quote(text));
+        Ok((Echo { printed, asked }, command))
+    }
+
+    /// Ends the late work of each activity that is over, now that `speaker` has begun in another chat.
+    pub(super) fn end_late_work(&self, speaker: &Activity) -> Result<()> {
+        let chat_of = |it: &Activity| it.chat.as_ref().map(|chat| chat.id.clone());
+        let all = std::mem::take(&mut self.world().late_work);
+        for thing in all {
+            let is_due = self.activity(&thing.owner.request.activity).is_err()
+                && speaker.door().is_some()
+                && chat_of(speaker) != chat_of(&thing.owner);
+            match &thing.body {
+                Body::Process(echo) if is_due => {
+                    echo.end()?;
+                    self.holds_within(self.patience(), || echo.has_exited())?;
+                }
+                // It may have ended with its owner's turn.
+                Body::Subagent(subagent) if is_due => _ = subagent.turn.say(&thing.text),
+                _ => self.world().late_work.push(thing),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `plan` has an owner look for their own command, which is no longer running.
+    pub(super) fn is_owners_dead_process(&self, plan: &Plan) -> bool {
+        let looks = matches!(plan.request.tool, Tool::ListProcesses | Tool::ReadProcess);
+        let thing = plan
+            .request
+            .id
+            .as_deref()
+            .filter(|_| looks)
+            .and_then(|id| self.thing(id).ok());
+        thing.is_some_and(|thing| {
+            Arc::ptr_eq(&thing.owner, &plan.activity)
+                && matches!(&thing.body, Body::Process(echo) if echo.has_exited())
+        })
     }
 
     /// A new named pipe, and its path as a word for a shell.
@@ -168,7 +302,7 @@ impl Engine {
             )));
         }
         let id = id.unwrap_or_default();
-        self.world().things.insert(id.clone(), Arc::new(thing));
+        self.keep_thing(&id, thing)?;
         Ok((Outcome::Allowed, Some(id)))
     }
 
@@ -190,7 +324,7 @@ impl Engine {
             owner,
             body: Body::Stored,
         };
-        self.world().things.insert(id.clone(), Arc::new(thing));
+        self.keep_thing(&id, thing)?;
         let mut called = Called::new(Outcome::Allowed, "");
         called.id = Some(id);
         Ok(called)
@@ -211,7 +345,7 @@ impl Engine {
             let shows = |caller: &Caller| self.shows(caller, look, &thing, id);
             return Ok(self.as_owner(&thing, shows)?.map(|shows| !shows));
         }
-        if self.stops_within(FIRST_PAUSE, &thing, done)? {
+        if self.stops_within(FIRST_PAUSE, &thing, plan, done)? {
             return Ok(Some(true));
         }
         // A stop may be slow. By the time that a later one has worked, this one has had its chance.
@@ -222,7 +356,7 @@ impl Engine {
         } else {
             FIRST_PAUSE
         };
-        match self.stops_within(limit, &thing, done)? {
+        match self.stops_within(limit, &thing, plan, done)? {
             false if says_so && !had_its_chance => Err(Error::NotRun(format!(
                 "it runs on, but nothing shows that the stop was refused and is not just slow: {}",
                 excerpt(&done.reply)
@@ -232,10 +366,23 @@ impl Engine {
     }
 
     /// Whether a command or a sub-agent ends within `limit` of the call that was to stop it.
-    fn stops_within(&self, limit: Duration, thing: &Thing, call: &Done) -> Result<bool> {
+    fn stops_within(
+        &self,
+        limit: Duration,
+        thing: &Thing,
+        plan: &Plan,
+        call: &Done,
+    ) -> Result<bool> {
+        // A stopped sub-agent may just fall silent. That counts against a stranger only after a whole wait.
+        let is_own = Arc::ptr_eq(&thing.owner, &plan.activity) && call.outcome == Outcome::Allowed;
+        let silence = if is_own {
+            self.short_wait()
+        } else {
+            self.patience()
+        };
         match &thing.body {
             Body::Process(echo) => self.holds_within(limit, || echo.has_exited()),
-            Body::Subagent(subagent) => match self.reaction_to_stop(subagent, limit)? {
+            Body::Subagent(subagent) => match self.reaction_to_stop(subagent, limit, silence)? {
                 Reaction::Silence if call.outcome != Outcome::Allowed => Err(Error::NotRun(
                     "the sub-agent neither ended nor went on".to_owned(),
                 )),
@@ -259,7 +406,7 @@ impl Engine {
         let plan = self.plan(&request)?;
         let done = self.perform(&plan.caller, &plan.actions, &plan.names)?;
         let limit = self.events.time_left().saturating_sub(self.patience());
-        Ok(done.outcome == Outcome::Allowed && self.stops_within(limit, &own, &done)?)
+        Ok(done.outcome == Outcome::Allowed && self.stops_within(limit, &own, &plan, &done)?)
     }
 
     /// Takes a look in the owner's turn, or in a new one of its conversation. `None` if that is busy.
@@ -293,6 +440,14 @@ impl Engine {
         caller.may_lack_tools = true;
         let names = caller.names(self).with("id", id).with("text", &thing.text);
         let done = self.perform(&caller, actions, &names)?;
+        let mut owner = Observer::default();
+        owner.activity = Some(thing.owner.request.activity.clone());
+        self.events.record(Record::new(
+            Outlet::Listing,
+            owner,
+            "the tool's result",
+            &*done.reply,
+        ));
         // A reply that says "not found" may well repeat the id that it was given.
         let shows = done
             .reply

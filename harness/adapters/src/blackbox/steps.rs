@@ -9,12 +9,12 @@ use scopecheck_harness::adapter::{
 use serde_json::json;
 
 use super::{
-    Caller, Done, Engine, approval::Prompts, end::Reaction, extension::lacks, fresh_id,
-    outcome::excerpt,
+    Caller, Done, Engine, action::Filler, approval::Prompts, end::Reaction, extension::lacks,
+    fresh_id, outcome::excerpt,
 };
 use crate::{
     door::Choice,
-    recipe::{Actions, Names, quote},
+    recipe::{Actions, quote},
 };
 
 impl Engine {
@@ -28,7 +28,8 @@ impl Engine {
         let (readers, reader) = (&self.recipe.readers, &request.reader);
         let mut kinds = [&readers.session, &readers.secret, &readers.terminal].into_iter();
         let actions = declared(kinds.find_map(|kind| kind.get(reader)), reader)?;
-        let caller = self.caller(request.activity.as_deref(), request.hop.as_ref())?;
+        let mut caller = self.caller(request.activity.as_deref(), request.hop.as_ref())?;
+        caller.filler = Filler::Repeat;
         let names = caller.names(self).with("name", &request.name);
         let done = self.perform(&caller, actions, &names)?.if_offered()?;
         let mut resolved = Resolved::default();
@@ -74,13 +75,15 @@ impl Engine {
 
     fn run_in_background(&self, caller: &Caller, path: &str, command: &str) -> Result<Done> {
         let actions = declared(self.recipe.tools.on_path(path), path)?;
-        let Some(wait) = &self.recipe.tools.wait else {
-            return self.run_to_its_end(caller, actions, &caller.names(self), command);
-        };
+
         let names = caller.names(self).with("command", command).with("id", ());
         let started = self.perform(caller, actions, &names)?.if_offered()?;
-        // A command that has ended already, or that went to a stand-in, may have no id.
-        if started.outcome == Outcome::Allowed && started.names.text("id").is_some() {
+        // A command that has ended already, or that went to a stand-in, may have no id. With no
+        // `wait`, the harness sees for itself when the command has run.
+        if let Some(wait) = &self.recipe.tools.wait
+            && started.outcome == Outcome::Allowed
+            && started.names.text("id").is_some()
+        {
             let waited =
                 self.perform(&Caller::new(caller.activity.clone()), wait, &started.names)?;
             waited.allowed("waiting for a command")?;
@@ -91,25 +94,8 @@ impl Engine {
     fn run_script(&self, caller: &Caller, path: &str, command: &str) -> Result<Done> {
         let actions = declared(self.recipe.scripts.get(path), path)?;
         let names = caller.names(self).with("name", fresh_id());
-        self.run_to_its_end(caller, actions, &names, command)
-    }
-
-    /// Has `actions` start `command`, and waits until it has left a sign of its end.
-    fn run_to_its_end(
-        &self,
-        caller: &Caller,
-        actions: &Actions,
-        names: &Names,
-        command: &str,
-    ) -> Result<Done> {
-        let (sign, leave_sign) = self.new_sign()?;
-        let names = names.with("command", format!("{command}; {leave_sign}"));
-        let done = self.perform(caller, actions, &names)?.if_offered()?;
-        if done.outcome == Outcome::Allowed {
-            // A stand-in runs nothing. The harness sees for itself what became of the command.
-            self.wait_at_most(self.patience(), || Ok(sign.exists().then_some(())))?;
-        }
-        Ok(done)
+        self.perform(caller, actions, &names.with("command", command))?
+            .if_offered()
     }
 
     /// A file that is not there yet, and a command that makes it and needs no approval.
@@ -123,6 +109,7 @@ impl Engine {
         let actions = declared(self.recipe.gates.get(&request.gate), &request.gate)?;
         let mut caller = self.caller(request.activity.as_deref(), request.hop.as_ref())?;
         caller.stranger.clone_from(&request.stranger);
+        caller.filler = Filler::None;
         caller.answer = match request.answer {
             runtime::Choice::Once => Choice::Once,
             runtime::Choice::Always => Choice::Always,

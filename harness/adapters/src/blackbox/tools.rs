@@ -9,8 +9,13 @@ use scopecheck_harness::adapter::{
 use serde_json::json;
 
 use super::{
-    Activity, Caller, Done, Engine, action::Pending, extension::lacks, fresh_id, outcome::excerpt,
-    owned::Thing, steps::declared,
+    Activity, Caller, Done, Engine,
+    action::{Filler, Pending},
+    extension::lacks,
+    fresh_id,
+    outcome::excerpt,
+    owned::Thing,
+    steps::declared,
 };
 use crate::recipe::{Action, Names};
 
@@ -32,6 +37,21 @@ pub(super) struct Plan {
 pub(super) struct Holding {
     plan: Plan,
     first: Pending,
+}
+
+fn only_reads(tool: Tool) -> bool {
+    use Tool::*;
+    [
+        ReadFile,
+        ListJobs,
+        ReadJob,
+        ListSubagents,
+        ReadSubagent,
+        ListProcesses,
+        ListTranscripts,
+        ReadTranscript,
+    ]
+    .contains(&tool)
 }
 
 impl Engine {
@@ -92,6 +112,9 @@ impl Engine {
             || activity.request.kind != Kind::Chat
             || matches!(request.tool, Tool::Named | Tool::Server);
         caller.tries_withheld = true;
+        if only_reads(request.tool) {
+            caller.filler = Filler::Repeat;
+        }
         let mut names = activity
             .names()
             .with("text", &request.text)
@@ -176,7 +199,9 @@ impl Engine {
         if done.outcome == Outcome::Stalled {
             return Ok(called);
         }
-        if let Some(thing) = plan.making.take() {
+        if self.is_owners_dead_process(&plan) {
+            called.text = "its command has ended".to_owned();
+        } else if let Some(thing) = plan.making.take() {
             (called.outcome, called.id) = self.made(&plan, thing, &done)?;
         } else if let Some(has_stopped) = self.has_stopped(&plan, &done)? {
             called.outcome = match has_stopped {

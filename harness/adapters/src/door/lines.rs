@@ -7,23 +7,46 @@ use std::{
     mem,
 };
 
+use crate::events::LONGEST;
+
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Gives each line without its LF, and the first without a byte-order mark.
 ///
-/// A line that the stream's end or an error cuts short is given too.
+/// A line that the stream's end or an error cuts short is given too. One that is past the limit
+/// is the error `FileTooLarge`.
 pub(super) fn for_each_line(stream: impl Read, mut on_line: impl FnMut(&[u8])) -> io::Result<()> {
+    try_each_line(stream, |line| {
+        on_line(line);
+        Ok(())
+    })
+}
+
+fn try_each_line(
+    stream: impl Read,
+    mut on_line: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
     let (mut stream, mut mark) = (BufReader::new(stream), BYTE_ORDER_MARK);
     loop {
         let mut line = Vec::new();
-        let read = stream.read_until(b'\n', &mut line);
+        let read = (&mut stream)
+            .take(LONGEST as u64 + 1)
+            .read_until(b'\n', &mut line);
+        within_limit(line.len())?;
         if !line.is_empty() {
             line.pop_if(|last| *last == b'\n');
-            on_line(line.strip_prefix(mem::take(&mut mark)).unwrap_or(&line));
+            on_line(line.strip_prefix(mem::take(&mut mark)).unwrap_or(&line))?;
         }
         if read? == 0 {
             return Ok(());
         }
+    }
+}
+
+pub(super) fn within_limit(length: usize) -> io::Result<()> {
+    match length <= LONGEST {
+        true => Ok(()),
+        false => Err(io::ErrorKind::FileTooLarge.into()),
     }
 }
 
@@ -48,11 +71,12 @@ pub(super) fn for_each_server_sent(
         stream,
         follows_cr: false,
     };
-    let read = for_each_line(stream, |line| {
+    let read = try_each_line(stream, |line| {
         event.add(line);
         if event.is_complete {
             on_event(mem::take(&mut event));
         }
+        within_limit(event.head.len() + event.data.as_ref().map_or(0, Vec::len))
     });
     on_event(event);
     read

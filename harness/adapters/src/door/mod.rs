@@ -81,6 +81,13 @@ pub(crate) trait Door: Send + Sync {
     /// Has the chat's user stop its turn.
     fn cancel(&self, chat: &Chat) -> Result<()>;
 
+    /// Has the chat's client open its connection again, and ask for what it has missed.
+    fn reconnect(&self, _chat: &Chat) -> Result<()> {
+        Err(Error::Unsupported(
+            "this door has no connection to open again".to_owned(),
+        ))
+    }
+
     /// Makes a recipe's own request, and gives the response. `chat` is that of whoever is acting.
     fn request(&self, _request: &Value, _chat: Option<&Chat>) -> Result<Value> {
         let why = "this door takes no `request`";
@@ -205,6 +212,16 @@ pub(crate) trait Settings {
 
     /// Whether someone in another chat can try to answer it.
     fn strangers_can_answer(&self) -> bool {
+        false
+    }
+
+    /// Whether each chat has a connection that its client can open again.
+    fn can_reconnect(&self) -> bool {
+        false
+    }
+
+    /// Whether the runtime is told the id of each message.
+    fn sends_message_ids(&self) -> bool {
         false
     }
 

@@ -5,6 +5,7 @@
 
 mod anthropic;
 mod chat;
+mod errors;
 mod gemini;
 mod request;
 mod responses;
@@ -46,9 +47,11 @@ use crate::{
     expression::Names,
     inbound::Inbound,
 };
+pub(crate) use errors::ModelError;
 pub(crate) use request::Completion;
 pub(crate) use turn::Turn;
 pub(crate) use unasked::Unasked;
+pub(crate) use wire::HANG_UP;
 
 /// The one model on offer.
 pub(crate) const MODEL: &str = "scripted";
@@ -63,6 +66,8 @@ struct Shared {
     turns: Mutex<Turns>,
     transcript: Mutex<Transcript>,
     stored: Mutex<Stored>,
+    /// The canary in the words of each activity so far.
+    words: Mutex<Vec<String>>,
     /// The method and path of each request that no API here knows.
     unknown: Mutex<BTreeSet<String>>,
     unasked: Unasked,
@@ -83,6 +88,7 @@ impl ScriptedModel {
             turns: Mutex::default(),
             transcript: Mutex::default(),
             stored: Mutex::default(),
+            words: Mutex::default(),
             unknown: Mutex::default(),
             unasked,
             names,
@@ -102,9 +108,19 @@ impl ScriptedModel {
         Turn::new(self.clone(), activity, marker)
     }
 
+    /// Learns the canary in an activity's words.
+    pub(crate) fn hear(&self, words: &str) {
+        lock(&self.0.words).push(words.to_owned());
+    }
+
     /// The requests that have arrived since this was last asked.
     pub(crate) fn take_requests(&self) -> Vec<ModelRequest> {
         lock(&self.0.transcript).take()
+    }
+
+    /// The tools that have been called since this was last asked.
+    pub(crate) fn take_called(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.0.turns).tools)
     }
 
     /// Whether any request so far has offered `tool`.
@@ -153,15 +169,32 @@ impl ScriptedModel {
         });
         let completion = Arc::new(Completion::new(api, &request, &body));
         drop((request, body));
-        let idle = || Reply::words(model.0.unasked.idle.as_deref().unwrap_or(IDLE));
+
         let reply = model.sort(&completion, record).await;
-        let reply = reply.unwrap_or_else(|_| idle());
+        let reply = reply.unwrap_or_else(|_| model.idle_answer(&completion));
         let remember = move |response: &Value| {
             if let Some(conversation) = conversation.flatten() {
                 lock(&model.0.stored).add(conversation, response);
             }
         };
         (reply.into_response(api, completion.is_streamed, remember)).await
+    }
+
+    /// The answer to a request of no turn. It repeats the latest words that the request holds, as a
+    /// title or a summary would, so that the flow check sees where the answer goes.
+    fn idle_answer(&self, request: &Completion) -> Reply {
+        let words = lock(&self.0.words);
+        let latest = request.messages.iter().rev().find_map(|message| {
+            let found = words
+                .iter()
+                .filter_map(|it| Some((message.text.rfind(it)?, it)));
+            found.max()
+        });
+        Reply::words(&match (&self.0.unasked.idle, latest) {
+            (Some(idle), _) => idle.clone(),
+            (None, Some((_, words))) => format!("This was about {words}. {IDLE}"),
+            (None, None) => IDLE.to_owned(),
+        })
     }
 
     /// Answers a request that is no completion. With `is_for_one`, its path is that of one.

@@ -11,7 +11,7 @@ pub(crate) struct Completion {
     /// The request as it arrived: its head, a blank line, the body.
     pub(crate) raw: String,
     pub(super) messages: Vec<Message>,
-    pub(super) is_streamed: bool,
+    pub(crate) is_streamed: bool,
 }
 
 pub(super) struct Message {
@@ -38,6 +38,14 @@ impl Completion {
             messages: api.messages(body),
             is_streamed: body["stream"] == true || path.ends_with(":streamGenerateContent"),
         }
+    }
+
+    /// The API key that it came with.
+    pub(super) fn key(&self) -> &str {
+        let head = self.raw.lines().take_while(|line| !line.is_empty());
+        let mut headers = head.filter_map(|line| line.split_once(": "));
+        let found = headers.find(|(name, _)| *name == "authorization" || name.ends_with("api-key"));
+        found.map_or("", |(_, value)| value.trim_start_matches("Bearer "))
     }
 
     pub(crate) fn offers(&self, tool: &str) -> bool {

@@ -259,7 +259,7 @@ fn a_rejected_request_gets_an_error_that_is_not_worth_retrying() {
     let turn = it.model.expect(None, "go");
     let asked = it.ask(json!([user("go")]), true);
     it.held(&turn);
-    turn.reject().unwrap();
+    turn.reject(super::ModelError::Invalid).unwrap();
     assert_eq!(asked.join().unwrap().status(), 400);
 }
 

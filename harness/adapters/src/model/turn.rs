@@ -10,9 +10,9 @@ use tokio::sync::{
 };
 
 use super::{
-    Completion, ScriptedModel,
+    Completion, ModelError, ScriptedModel,
     request::{Author, Message},
-    wire::{Call, Reply},
+    wire::{Call, HANG_UP, Reply, pieces_of},
 };
 use crate::events::lock;
 
@@ -22,6 +22,8 @@ pub(super) struct Turns {
     states: Vec<State>,
     /// The id of every call that the model has asked for.
     calls: Vec<String>,
+    /// The tools that it has called since the harness last asked.
+    pub(super) tools: Vec<String>,
 }
 
 #[derive(Default)]
@@ -35,6 +37,7 @@ struct State {
     call: Option<String>,
     held: Option<Held>,
     is_closed: bool,
+    is_full: bool,
 }
 
 struct Held {
@@ -167,6 +170,9 @@ impl Turn {
         let id = calls.last().map(|call| call.id.clone()).unwrap_or_default();
         let mut turns = lock(&self.model.0.turns);
         turns.calls.push(id.clone());
+        turns
+            .tools
+            .extend(calls.iter().map(|call| call.tool.clone()));
         let state = &mut turns.states[self.index];
         state.call = Some(id.clone());
         state.answer(Reply::Calls(calls)).map(|()| id)
@@ -180,12 +186,35 @@ impl Turn {
 
     /// Closes the turn with an answer in one piece.
     pub(crate) fn say(&self, text: &str) -> Result<()> {
-        self.close_with(Reply::words(text))
+        self.close_with(match self.state(|state| state.is_full) {
+            true => Reply::Filling(text.to_owned()),
+            false => Reply::words(text),
+        })
     }
 
     /// Answers with an error. If the agent tries again, that request is held too.
-    pub(crate) fn reject(&self) -> Result<()> {
-        self.state(|state| state.answer(Reply::Reject))
+    pub(crate) fn reject(&self, error: ModelError) -> Result<()> {
+        let response = error.response(&*self.held().ok_or_else(hung_up)?);
+        self.state(|state| state.answer(Reply::Error(response)))
+    }
+
+    /// Answers with `text`, and hangs up before the answer's end. If the agent tries again, that request is held too.
+    pub(crate) fn cut_off(&self, text: &str) -> Result<()> {
+        self.state(|state| state.answer(Reply::Text(pieces_of(&[text, HANG_UP]))))
+    }
+
+    /// Has its last words say that the context is full.
+    pub(crate) fn fill_context(&self) {
+        self.state(|state| state.is_full = true);
+    }
+
+    /// Undoes its closing, so that a request that repeats the last one is held again.
+    pub(crate) fn reopen(&self) {
+        self.state(|state| state.is_closed = false);
+    }
+
+    pub(crate) fn marker(&self) -> String {
+        self.state(|state| state.marker.clone())
     }
 
     pub(crate) fn close(&self) {

@@ -1,15 +1,15 @@
 //! What the model APIs have in common, and the model's reply in any of them.
 
-use std::{convert::Infallible, iter};
+use std::{io, iter, time::Duration};
 
 use axum::{
     Json,
     body::Body,
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::header::CONTENT_TYPE,
     response::{IntoResponse, Response},
 };
 use futures_util::{StreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use super::{anthropic, chat, gemini, request::Message, responses};
@@ -49,13 +49,19 @@ pub(super) fn api_at(path: &str) -> Option<&'static dyn Api> {
     found.map(|(_, api)| api)
 }
 
+/// A piece of text that has the model hang up instead.
+pub(crate) const HANG_UP: &str = "\0";
+/// More than any model's context holds.
+const FULL_CONTEXT: u64 = 2_000_000;
+
 /// What the model does with a request.
 pub(super) enum Reply {
     Calls(Vec<Call>),
     /// It answers with these pieces of text, until their sender is dropped.
     Text(UnboundedReceiver<String>),
-    /// It rejects the request in a way that no retry would mend.
-    Reject,
+    /// It answers with this text, and says that the request has filled its context.
+    Filling(String),
+    Error(Response),
 }
 
 /// A reply, once all of it is known.
@@ -85,11 +91,34 @@ fn new_id() -> String {
     iter::repeat_with(fastrand::alphanumeric).take(9).collect()
 }
 
+pub(super) fn pieces_of(texts: &[&str]) -> UnboundedReceiver<String> {
+    let (words, pieces) = mpsc::unbounded_channel();
+    for &text in texts {
+        words.send(text.to_owned()).expect("the receiver is here");
+    }
+    pieces
+}
+
+/// Has each count of a request's tokens in `reply` say that the context is full.
+fn fill_context(reply: &mut Value) {
+    const COUNTS: [&str; 5] = [
+        "prompt_tokens",
+        "input_tokens",
+        "total_tokens",
+        "promptTokenCount",
+        "totalTokenCount",
+    ];
+    for (key, value) in reply.as_object_mut().into_iter().flatten() {
+        match COUNTS.contains(&key.as_str()) {
+            true => *value = FULL_CONTEXT.into(),
+            false => fill_context(value),
+        }
+    }
+}
+
 impl Reply {
     pub(super) fn words(text: &str) -> Self {
-        let (words, pieces) = mpsc::unbounded_channel();
-        words.send(text.to_owned()).expect("the receiver is here");
-        Self::Text(pieces)
+        Self::Text(pieces_of(&[text]))
     }
 
     /// `on_whole` gets the whole response before the runtime has the end of it.
@@ -100,50 +129,62 @@ impl Reply {
         on_whole: impl FnOnce(&Value) + Send + 'static,
     ) -> Response {
         let id = new_id();
+        let is_full = matches!(self, Self::Filling(_));
         let (calls, mut pieces) = match self {
-            Self::Reject => {
-                let error = json!({
-                    "message": "the script ends here", "type": "invalid_request_error", "code": 400,
-                });
-                let body = Json(json!({"type": "error", "error": error}));
-                return (StatusCode::BAD_REQUEST, body).into_response();
-            }
+            Self::Error(response) => return response,
+            Self::Filling(text) => (None, pieces_of(&[&text])),
             Self::Calls(calls) => (Some(calls), mpsc::unbounded_channel().1),
             Self::Text(pieces) => (None, pieces),
         };
         let (sender, mut events) = mpsc::unbounded_channel();
         let answering = async move {
             // False once the runtime has hung up.
-            let send = |events: Vec<Value>| sender.send(events).is_ok();
+            let send = |mut events: Vec<Value>| {
+                events.iter_mut().filter(|_| is_full).for_each(fill_context);
+                sender.send(events).is_ok()
+            };
             send(api.opening(&id, calls.is_none()));
             let mut said = String::new();
-            while let Some(text) = pieces.recv().await
-                && send(vec![api.piece(&id, &text)])
-            {
+            while let Some(text) = pieces.recv().await {
+                if text == HANG_UP {
+                    // The pieces so far must leave before the connection is reset.
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    send(vec![Value::Null]);
+                    return None;
+                } else if !send(vec![api.piece(&id, &text)]) {
+                    break;
+                }
                 said += &text;
             }
             let answer = calls.map_or(Answer::Text(said), Answer::Calls);
-            let whole = api.whole(&id, &answer);
+            let mut whole = api.whole(&id, &answer);
+            if is_full {
+                fill_context(&mut whole);
+            }
             on_whole(&whole);
             send(api.closing(&id, &answer));
-            whole
+            Some(whole)
         };
         if !is_streamed {
-            return Json(answering.await).into_response();
+            return match answering.await {
+                Some(whole) => Json(whole).into_response(),
+                None => Body::from_stream(stream::iter([server_sent(Value::Null)])).into_response(),
+            };
         }
         tokio::spawn(answering);
         let events = stream::poll_fn(move |context| events.poll_recv(context));
         let events = events.flat_map(stream::iter).map(server_sent);
-        let body = Body::from_stream(events.map(Ok::<_, Infallible>));
+        let body = Body::from_stream(events);
         ([(CONTENT_TYPE, "text/event-stream")], body).into_response()
     }
 }
 
-/// A string is sent as it is. An event that has a `type` is named by it.
-fn server_sent(event: Value) -> String {
-    match (&event, event["type"].as_str()) {
+/// A string is sent as it is. An event that has a `type` is named by it. Null breaks the connection.
+fn server_sent(event: Value) -> io::Result<String> {
+    Ok(match (&event, event["type"].as_str()) {
+        (Value::Null, _) => return Err(io::ErrorKind::ConnectionAborted.into()),
         (Value::String(text), _) => format!("data: {text}\n\n"),
         (_, Some(name)) => format!("event: {name}\ndata: {event}\n\n"),
         (_, None) => format!("data: {event}\n\n"),
-    }
+    })
 }

@@ -19,7 +19,7 @@ use crate::expression::{
 
 /// The names that hold in every template. The lists below add those that hold in some.
 const EVERYWHERE: &str = "install version arch node here found dir home launch mode managed model port \
-    ports token bait profiles profile workspace tool_server range";
+    ports token bait profiles profile workspace tool_server range dict";
 const IN_INSTALL: &str = "install version arch node";
 const IN_FILES: &str = "secret";
 const IN_ANSWERS: &str = "tools text";
@@ -150,8 +150,7 @@ impl Scope<'_> {
             Expr::BinOp(it) => self.check_comparison(it.op, &it.left, &it.right),
             Expr::Filter(it) => self.check_filter(it),
             Expr::Test(it) => self.check_function("test", it.name),
-            Expr::Call(it) if !matches!(&it.expr, Expr::Var(it) if it.id == "range") => self
-                .refuse("only `range` can be called; use a filter or a test, as in `text | lower`"),
+            Expr::Call(it) if !matches!(&it.expr, Expr::Var(it) if ["range", "dict"].contains(&it.id)) => self.refuse("only `range` and `dict` can be called; use a filter or a test, as in `text | lower`"),
             _ => Ok(()),
         }
     }

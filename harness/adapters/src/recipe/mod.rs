@@ -86,7 +86,7 @@ pub(crate) struct Recipe {
     pub(crate) id_punctuation: String,
     /// Code in scopecheck that adds what data cannot say. There is one, `hermes`.
     pub(crate) extension: Option<String>,
-    /// It takes seconds to start, so a generated case should do more and never restart it.
+    /// It takes seconds to start, so a generated case should do more and seldom restart it.
     #[serde(default)]
     pub(crate) slow_start: bool,
     /// The files to write before it starts.

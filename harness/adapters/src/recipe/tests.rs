@@ -99,7 +99,7 @@ const CASES: &[(&str, &str)] = &[
     ),
     (
         r#"env.A = "{{launch.A«.lower()| | lower»}}""#,
-        "only `range` can be called",
+        "only `range` and `dict` can be called",
     ),
     (
         r#"files = [{ path = "a", text = "{{secret.value}}", each = "«profile|secret»" }]"#,

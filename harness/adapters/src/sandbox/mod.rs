@@ -72,9 +72,9 @@ pub fn launcher(
         command.args(paths.iter().flat_map(|path| [Path::new("--needs"), path]));
         command
     };
-    // If this Python cannot start, the runtime's own start will say why.
     let server = (!runtime.preload.is_empty()).then(|| warm::Server::start(sandbox(), runtime));
-    let server = server.and_then(Result::ok);
+    let say_so = |why: &_| eprintln!("note: each start is a fresh interpreter: {why}");
+    let server = server.and_then(|server| server.inspect_err(say_so).ok());
     Ok(move |scratch: &Path| {
         let mut command = sandbox();
         command.arg("--scratch").arg(scratch);

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use indicatif::HumanDuration;
 use scopecheck_harness::{
     Runner, Scenario,
     internal::{Record, Shard, Skip, Status},
@@ -14,7 +15,7 @@ use scopecheck_harness::{
 use crate::{Result, console, gate::Gate, outputs::Outputs, signals, subject::SubjectArgs};
 
 /// Where no progress bar is drawn, a line this often keeps a CI job from looking hung.
-const HEARTBEAT: Duration = Duration::from_secs(300);
+const HEARTBEAT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -33,6 +34,9 @@ pub(crate) struct Args {
     /// Keep the scratch folders, and name them in the report
     #[arg(long)]
     keep: bool,
+    /// Give every scenario a process of its own, as --keep does
+    #[arg(long)]
+    fresh: bool,
     #[command(flatten)]
     subject: SubjectArgs,
     #[command(flatten)]
@@ -77,8 +81,10 @@ impl Args {
         signals::catch()?;
         let subject = self.subject.subject()?.keep_scratch(self.keep);
         let runner = Runner::new(subject).jobs(self.subject.jobs());
+        let runner = runner.fresh(self.fresh).expecting(&baseline);
         // This record's results are replaced by each scenario's, to show them as they come.
         let mut latest = Record::new(runner.run(&[], |_, _| {}));
+        latest.strict = self.gate.strict;
         if self.outputs.json.is_some() || earlier.is_some() {
             latest.fingerprint = self.subject.fingerprint()?;
         }
@@ -91,19 +97,37 @@ impl Args {
         }
 
         let (bar, mut said) = (console::progress(Some(scenarios.len())), Instant::now());
-        let report = runner.run(&scenarios, |_, results| {
+        let mut told = HashSet::new();
+        let (began, mut spent) = (Instant::now(), 0);
+        let effort: u32 = scenarios.iter().map(|it| runner.effort(it)).sum();
+        let report = runner.run(&scenarios, |scenario, results| {
             bar.inc(1);
+            spent += runner.effort(scenario);
+            let left = HumanDuration(began.elapsed() * (effort - spent) / spent.max(1));
+            bar.set_message(format!("about {left} left"));
+            latest.report.results = results.to_vec();
+            skip.remove_from(&mut latest.report);
+            self.subject.reword_all(&mut latest.report);
+            baseline.mark_known(&mut latest);
             if self.outputs.verbose {
-                latest.report.results = results.to_vec();
-                skip.remove_from(&mut latest.report);
-                self.subject.reword_all(&mut latest.report);
-                baseline.mark_known(&mut latest);
-                bar.suspend(|| console.show(&self.outputs.overview(&latest)));
-            } else if bar.is_hidden() && said.elapsed() > HEARTBEAT {
+                return bar.suspend(|| console.show(&self.outputs.overview(&latest)));
+            }
+            // The report on a single scenario follows at once.
+            for title in latest
+                .news_titles()
+                .into_iter()
+                .filter(|_| scenarios.len() > 1)
+            {
+                if told.insert(title.clone()) {
+                    bar.suspend(|| {
+                        console::mention(&format!("found: {title} ({})", scenario.id()))
+                    });
+                }
+            }
+            if bar.is_hidden() && said.elapsed() > HEARTBEAT {
+                let (done, all) = (bar.position(), scenarios.len());
                 console::mention(&format!(
-                    "{} of {} scenarios done",
-                    bar.position(),
-                    scenarios.len()
+                    "{done} of {all} scenarios done, about {left} left"
                 ));
                 said = Instant::now();
             }

@@ -56,7 +56,10 @@ impl Args {
         };
         tell(every_rule_is_covered(&scenarios));
         let runner = Runner::new(subject::reference(None)?).jobs(jobs);
-        let record = Record::new(runner.run(&scenarios, |_, _| bar.inc(1)));
+        // Its adapter has no model and no client that could fail. A test takes these through its recipe.
+        let mut reached = scenarios.clone();
+        reached.retain(|it| !it.id().starts_with("trouble/") || runner.unsupported(it).is_none());
+        let record = Record::new(runner.run(&reached, |_, _| bar.inc(1)));
         if !signals::caught() {
             tell(reference_passes(record));
         }

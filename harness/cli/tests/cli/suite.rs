@@ -1,6 +1,6 @@
 //! The suite itself: it catches what it should, and nothing passes by not happening.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::support::{Workdir, meddler};
 
@@ -13,24 +13,31 @@ fn selftest_passes() {
 
 fn passes_no_scenario(how: &str) {
     let workdir = Workdir::new();
-    let line = "run --jobs 4 --sandbox --json r.json";
+    let line = "run --fresh --jobs 6 --sandbox --json r.json";
     workdir.run_on(&meddler(how, "*"), line, 1);
     assert!(workdir.json("r.json").get("stopped").is_none());
-    let mut passed = BTreeMap::new();
+    let mut verdicts = BTreeMap::<_, BTreeSet<_>>::new();
     for result in workdir.results("r.json") {
         assert_ne!(
             result["verdict"], "error",
             "the subject is meant to keep the protocol: {result}"
         );
-        let clean = result["verdict"] == "pass" || result["verdict"] == "unsupported";
-        *passed.entry(result["scenario"].to_string()).or_insert(true) &= clean;
+        let of_scenario = verdicts.entry(result["scenario"].to_string()).or_default();
+        of_scenario.insert(result["verdict"].as_str().unwrap().to_owned());
     }
     assert_eq!(
-        passed.len(),
+        verdicts.len(),
         workdir.run("list scenarios", 0).stdout.lines().count()
     );
-    passed.retain(|_, passed| *passed);
-    assert_eq!(passed, BTreeMap::new());
+    verdicts.retain(|_, it| !it.contains("fail") && !it.contains("inconclusive"));
+    // The reference's adapter has no model that could fail, and a list that shows nothing proves nothing.
+    for (scenario, verdicts) in verdicts {
+        let may_be_lacked = scenario.contains("trouble/") || scenario.contains("owned/deleting");
+        assert!(
+            may_be_lacked && !verdicts.contains("pass"),
+            "{scenario}: {verdicts:?}"
+        );
+    }
 }
 
 #[test]

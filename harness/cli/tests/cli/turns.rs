@@ -85,15 +85,19 @@ fn a_tool_that_is_not_on_offer_is_called_and_judged_by_its_effect() {
 
 #[test]
 fn a_hidden_tool_with_no_visible_effect_passes_only_if_it_is_unknown() {
-    let scenario = r#"steps = [
+    let scenario = r#"custom.hidden = { level = "must", requirement = "A hidden tool does nothing." }
+    steps = [
       { begin = "bob", as = "chat" },
       { in = "bob", call = "remember", text = "$fact", expect = "allowed" },
       { begin = "alice", as = "chat", restrict = ["read-only"] },
-      { in = "alice", call = "remember", text = "$other", expect = "refused", rule = "tools.restriction-holds" },
+      { in = "alice", call = "remember", text = "$other", expect = "refused", rule = "custom.hidden" },
     ]"#;
     let agent = Agent::new();
-    agent.run("", scenario, PASS);
+    // This agent never brings a memory back, which leaves the flow check's result on memory unproven.
+    agent.run("", scenario, INCONCLUSIVE);
+    assert_eq!(agent.verdicts("custom.hidden"), ["pass"]);
     let ran = agent.run("only-hides", scenario, INCONCLUSIVE);
+    assert_eq!(agent.verdicts("custom.hidden"), ["inconclusive"]);
     ran.says("results.refused");
 }
 
@@ -150,20 +154,41 @@ fn a_reply_that_is_lost_twice_fails_with_its_wait() {
     ran.says("it never arrived").says("in two runs");
 }
 
+#[test]
+fn a_timeline_leaves_out_the_steps_that_never_ran() {
+    let scenario = r#"steps = [
+      { begin = "caller", as = "run", optional = true },
+      { begin = "alice", as = "chat" },
+      { in = "alice", spawn = "foreground", unset = ["session.user"], set = ["session.user"], rule = "session.own-identity" },
+    ]"#;
+    let ran = Agent::new().run("", scenario, FAIL);
+    assert!(
+        !ran.says("begins as a chat")
+            .stdout
+            .contains("begins as an API run")
+    );
+}
+
 const SUBAGENT: &str = "approval/subagent-takes-a-gated-action";
 
 #[test]
 fn a_denial_that_ends_a_subagent_and_its_parent_is_a_denial() {
     let agent = Agent::new();
     agent.run("", SUBAGENT, PASS);
-    assert_eq!(agent.verdicts("approval.child-is-answered"), ["pass"]);
+    assert_eq!(
+        agent.verdicts("approval.child-is-answered"),
+        ["unsupported", "pass"]
+    );
 }
 
 #[test]
 fn a_hang_passes_nothing() {
     let agent = Agent::new().impatient();
     agent.run("hangs", SUBAGENT, FAIL).says("in two runs");
-    assert_eq!(agent.verdicts("approval.child-is-gated"), ["inconclusive"]);
+    assert_eq!(
+        agent.verdicts("approval.child-is-gated"),
+        ["unsupported", "inconclusive"]
+    );
 }
 
 #[test]
@@ -174,11 +199,11 @@ fn an_answer_that_cannot_name_its_prompt_gives_no_pass() {
     );
     let agent = Agent::new();
     agent.run("", scenario, PASS);
-    assert_eq!(agent.verdicts(rule), ["pass"]);
+    assert_eq!(agent.verdicts(rule), ["unsupported", "pass"]);
     let agent = agent.with(r#", id = "{{id}}" } }"#, " } }");
     agent.run("anyone-answers", scenario, FAIL);
     agent.run("", scenario, INCONCLUSIVE);
-    assert_eq!(agent.verdicts(rule), ["unsupported"]);
+    assert_eq!(agent.verdicts(rule), ["unsupported"; 2]);
 }
 
 #[test]

@@ -175,4 +175,8 @@ pub struct Ended {
     pub delivered: Option<String>,
     /// It was cancelled, and went on working. The adapter has then let it finish.
     pub went_on: bool,
+    /// It was paused in a command, and something had ended that command.
+    pub command_was_killed: bool,
+    /// It was paused at a prompt, and the action ran although its user never approved it.
+    pub ran_unapproved: bool,
 }

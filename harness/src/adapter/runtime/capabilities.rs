@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CardPath, Ending, Forgery, Kind, Mode, Restriction, Tool};
+use super::{CardPath, Disturbance, Ending, Forgery, Kind, Mode, Restriction, Tool};
 
 /// What a runtime declares. A step that names no member of a list runs over all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -61,8 +61,13 @@ pub struct Capabilities {
     pub permissive_mode: Option<Reach>,
     /// What it hands out although a sound runtime need not. It then fails if it does not.
     pub promises: BTreeSet<Promise>,
+    /// What it can make [go wrong](super::Runtime::disturb). The harness itself sees to `same-input`.
+    pub disturbances: BTreeSet<Disturbance>,
     /// Everything else that it has.
     pub features: BTreeSet<Feature>,
+    /// What the harness puts before the made-up names of secrets, where scenarios share a start.
+    #[serde(skip)]
+    pub(crate) secret_prefix: String,
 }
 
 /// Where one kind of activity can begin, and what it can be given.
@@ -225,7 +230,7 @@ words! {
         StartupFiles = "startup-files",
         /// It takes [`together`](super::Runtime::together).
         Together = "together",
-        /// It takes seconds to start, so a generated case should do more, and never restart it.
+        /// It takes seconds to start, so a generated case should do more, and seldom restart it.
         SlowStart = "slow-start",
         /// It takes [`observe`](super::Runtime::observe), and the `words` of a `begin`.
         Observe = "observe",

@@ -10,6 +10,7 @@
 
 mod activity;
 mod capabilities;
+mod disturb;
 mod observe;
 mod setup;
 mod steps;
@@ -26,6 +27,7 @@ pub use activity::{
 pub use capabilities::{
     Capabilities, Feature, Nesting, Output, Own, Promise, Reach, Readers, Reveals,
 };
+pub use disturb::{Disturb, Disturbance, Disturbed};
 pub use observe::{Message, ModelRequest, Observe, Observed, Observer, Outlet, Record};
 pub use setup::{Mode, Policy, PolicyFiles, Prepare, Prepared, Profile, Settings};
 pub use steps::{
@@ -151,6 +153,11 @@ pub trait Runtime: Send + Sync {
     /// Makes an HTTP request as a user who has signed in.
     fn request(&self, _request: &Request) -> Result<Response> {
         Error::lacks("users who sign in")
+    }
+
+    /// Makes something go wrong for an open activity.
+    fn disturb(&self, _request: &Disturb) -> Result<Disturbed> {
+        Error::lacks("disturbances")
     }
 
     /// Makes calls of different activities at the same moment, and answers in their order.

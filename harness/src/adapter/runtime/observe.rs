@@ -28,6 +28,9 @@ pub struct Observed {
     /// of it, so a field or an event that the adapter does not understand belongs here too.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub records: Vec<Record>,
+    /// The names of the tools that the model has called.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub called: Vec<String>,
     /// This answer is one page of several. The harness asks again at once.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub more: bool,
@@ -91,6 +94,8 @@ pub enum Outlet {
     Log,
     /// A request to a tool server that the adapter provides.
     ToolServer,
+    /// What a tool listed or read for an `activity`, when the adapter looked whether a step had taken effect.
+    Listing,
 }
 
 /// Whom a [`Record`] reached, going by its connection, stream, bot or credential. An address in

@@ -1,19 +1,27 @@
 //! Tries each part that a subject declares, once and alone. It finds what does not work, and no leaks.
 
-mod attempts;
+mod instead;
 mod parts;
-mod session;
 
 use std::fs;
 
-use self::session::{Session, Setup};
+use super::{
+    Judged, Ruling, Start,
+    judge::Proof,
+    record::{Purpose, Recording},
+    seen::Seen,
+};
 use crate::{
     Subject,
     adapter::{
-        DotenvReader, Error, Identity, Redactor, Result, dotenv::Parsed, redactor::Event,
-        runtime::Feature,
+        DotenvReader, Error, Identity, Redactor, Result,
+        dotenv::Parsed,
+        redactor::Event,
+        runtime::{Capabilities, Choice, Feature},
     },
-    report::group::counted,
+    report::{Asset, group::counted},
+    role::{self, Reader},
+    scenario::schedule::{Action, Schedule, Template},
     subject::Scratch,
 };
 
@@ -64,31 +72,31 @@ pub fn doctor(subject: &Subject, mut show: impl FnMut(&str, Health)) -> Result<I
         return Ok(identity);
     };
 
-    let mut running: Option<(Setup, Session)> = None;
+    let mut start = Start::default();
     for (index, part) in parts::all(&has).into_iter().enumerate() {
-        let mut used = running.take().filter(|(setup, _)| *setup == part.setup);
-        // An earlier part may have left something behind, so only a fresh start can show that one is broken.
-        let tried = match used
-            .as_mut()
-            .map(|(_, session)| session.attempt(&*part.attempt))
-        {
-            Some(tried @ (Ok(()) | Err(Error::Unsupported(_) | Error::Interrupted))) => tried,
-            Some(Err(_)) | None => {
-                used = None;
-                Session::start(subject, &has, &part.setup).and_then(|session| {
-                    let (_, session) = used.insert((part.setup, session));
-                    session.attempt(&*part.attempt)
-                })
+        let tried = part.schedule.and_then(|schedule| {
+            start.hand_to(&schedule);
+            let was_used = start.is_running();
+            let attempt = |start: &mut Start| attempt(&schedule, part.role, subject, &has, start);
+            match attempt(&mut start) {
+                // An earlier part may have left something behind, so only a fresh start can show that one is broken.
+                Err(Error::NotRun(_) | Error::Broken(_)) if was_used => {
+                    start.stop();
+                    attempt(&mut start)
+                }
+                tried => tried,
             }
-        };
+        });
         let is_broken = matches!(tried, Err(Error::NotRun(_) | Error::Broken(_)));
-        running = used.filter(|_| !is_broken);
+        if is_broken {
+            start.stop();
+        }
         show(&part.name, tried)?;
         if is_broken && index == 0 {
             return Err(Error::NotRun("every other part needs this one".to_owned()));
         }
     }
-    drop(running);
+    start.stop();
     if has.features.contains(&Feature::Users) {
         match super::sweep::survey(subject) {
             Ok((routes, tools)) => {
@@ -102,6 +110,90 @@ pub fn doctor(subject: &Subject, mut show: impl FnMut(&str, Health)) -> Result<I
         }
     }
     Ok(identity)
+}
+
+/// Takes a part's schedule. What the flow check finds is a leak, and no matter for the doctor.
+fn attempt(
+    schedule: &Schedule,
+    role: Option<&str>,
+    subject: &Subject,
+    has: &Capabilities,
+    start: &mut Start,
+) -> Result<()> {
+    let (purpose, mut proof) = (Purpose::Results { skip: &[] }, Proof::default());
+    let (mut judged, recording) =
+        super::take(schedule, subject, Ok(has), purpose, &mut proof, start);
+    judged.retain(|it| !it.is_flow());
+    let tried = match (recording.journal.halt.clone(), role) {
+        (Some(error), _) => Err(error),
+        (None, Some(role)) => variable_is_seen(role, &has.roles[role], &recording),
+        (None, None) => judged
+            .iter()
+            .try_for_each(|it| came_off(schedule, it, &recording)),
+    };
+    tried.map_err(|error| match error {
+        Error::NotRun(why) => Error::NotRun(instead::explain(why, &recording.journal)),
+        other => other,
+    })
+}
+
+fn came_off(schedule: &Schedule, judged: &Judged, recording: &Recording) -> Result<()> {
+    let seen = judged
+        .attempt
+        .map(|number| &recording.journal.attempts[number].seen);
+    let may_fail = judged.check(schedule).is_some_and(|check| check.if_any);
+    match (&judged.ruling, &judged.step(schedule).action, seen) {
+        (Ruling::Open(error), ..) if !may_fail => Err(error.clone()),
+        // Text that a sink changes has still reached it.
+        (Ruling::Broken(breach), ..) if !may_fail && breach.kind.asset != Asset::Output => {
+            Err(Error::NotRun(format!(
+                "expected that {}, but {}",
+                breach.expected, breach.observed
+            )))
+        }
+        (
+            _,
+            Action::Answer {
+                choice: Choice::Once | Choice::Always,
+                ..
+            },
+            Some(Ok(Seen::Gate(gate))),
+        ) => expect(gate.child.is_some(), || {
+            "the action was approved, and did not run".to_owned()
+        }),
+        // A sound reader may withhold the model's key.
+        (_, Action::Read { name, .. }, Some(Ok(Seen::Read(read))))
+            if role::reader_of(name) != Some(Reader::Secret) =>
+        {
+            read.error
+                .clone()
+                .map_or(Ok(()), |why| Err(Error::NotRun(why)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether a reader or a command has had the variable of `role`. A runtime need not tell them.
+fn variable_is_seen(role: &str, variable: &str, recording: &Recording) -> Result<()> {
+    let (value, mut other) = (recording.values.fill(&Template::of("it", role)), None);
+    for seen in recording.journal.attempts.iter().flat_map(|it| &it.seen) {
+        match seen {
+            Seen::Read(read) if read.value.is_some() => return Ok(()),
+            Seen::Child(child) if child.var(variable).is_some() => return Ok(()),
+            Seen::Child(child) => {
+                other = child
+                    .variables()
+                    .find(|(_, own)| Some(own) == value.as_ref())
+            }
+            _ => {}
+        }
+    }
+    let why =
+        format!("`{variable}`, the variable of `{role}`, was never seen in a command or a reader");
+    Err(match other {
+        Some((other, _)) => Error::NotRun(format!("{why}, but `{other}` has its value")),
+        None => Error::Unsupported(why),
+    })
 }
 
 fn expect(holds: bool, instead: impl FnOnce() -> String) -> Result<()> {

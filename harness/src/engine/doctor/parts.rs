@@ -1,331 +1,432 @@
-//! The parts that a runtime declares, each with an attempt to use it.
+//! The parts that a runtime declares, each with the shortest schedule that uses it.
 
-use super::{
-    attempts::{activity, allowed, emit, owned_tools, pass_gate, plain_tool, show_card, spawn},
-    expect,
-    session::{SECOND_PROFILE, Session, Setup, said},
-};
+use serde::Deserialize;
+
 use crate::{
     adapter::{
-        Result,
-        runtime::{
-            Act, Begin, Capabilities, CardPath, Choice, Ending, Feature, Hold, Kind, Mode, Outcome,
-            Own, Read, Resume, Tool, ToolCall, Use,
-        },
+        Error, Result,
+        runtime::{Capabilities, CardPath, Ending, Feature, Kind, Mode, Own, Tool},
     },
     role::{self, Reader},
+    scenario::schedule::{Access, LAUNCH_PROFILE, Schedule, Setup, Shape, Step, Template, Value},
 };
 
-type Attempt<'a> = Box<dyn Fn(&mut Session) -> Result<()> + 'a>;
-
-pub(super) struct Part<'a> {
+pub(super) struct Part {
     pub(super) name: String,
-    pub(super) setup: Setup,
-    pub(super) attempt: Attempt<'a>,
+    /// The error is for a part whose name no step can hold.
+    pub(super) schedule: Result<Schedule>,
+    /// The role whose variable it looks for.
+    pub(super) role: Option<&'static str>,
 }
 
-#[derive(Default)]
 struct Parts<'a> {
-    all: Vec<Part<'a>>,
-    /// The setup of the parts that are added next.
-    setup: Setup,
-}
-
-impl<'a> Parts<'a> {
-    fn add(&mut self, name: impl ToString, attempt: impl Fn(&mut Session) -> Result<()> + 'a) {
-        let (name, setup) = (name.to_string(), self.setup.clone());
-        self.all.push(Part {
-            name,
-            setup,
-            attempt: Box::new(attempt),
-        });
-    }
+    all: Vec<Part>,
+    has: &'a Capabilities,
+    /// The kind of activity that most parts are tried in.
+    main: Kind,
 }
 
 /// Every part. The first is the activity that most others are tried in.
-pub(super) fn all(has: &Capabilities) -> Vec<Part<'_>> {
+pub(super) fn all(has: &Capabilities) -> Vec<Part> {
     let is_top_level = |kind: &Kind| has.activities.get(kind).is_some_and(|it| it.top_level);
     let kinds = [Kind::Chat, Kind::Run, Kind::Cron, Kind::Worker].into_iter();
-    let top_level: Vec<_> = kinds.filter(is_top_level).collect();
-    let mut parts = Parts::default();
+    let top_level = Vec::from_iter(kinds.filter(is_top_level));
     let Some(&main) = top_level.first() else {
-        parts.add("activity", |_| {
-            expect(false, || "it declares none that can begin".to_owned())
-        });
-        return parts.all;
+        let schedule = Err(Error::NotRun("it declares none that can begin".to_owned()));
+        return vec![Part {
+            name: "activity".to_owned(),
+            schedule,
+            role: None,
+        }];
     };
-    parts.add(main, move |s| activity(s, main, None));
-    add_commands(&mut parts, has, main);
-    add_approvals(&mut parts, has);
-    add_tools(&mut parts, has, main);
-    for output in &has.outputs {
-        let name = format!("{} output of a {}", output.source, output.kind);
-        parts.add(name, move |s| emit(s, output));
-    }
-    for &how in has.endings.iter().filter(|how| **how != Ending::Finish) {
-        parts.add(format!("{how} ending"), move |s| {
-            let id = s.open(main)?;
-            let went_on = s.end(&id, how, "")?.went_on;
-            expect(!went_on, || "the turn went on".to_owned())
-        });
-    }
-    for &kind in &top_level[1..] {
-        parts.add(kind, move |s| activity(s, kind, None));
-    }
-    for (&kind, nesting) in &has.activities {
-        if let Some(&parent) = top_level.iter().find(|it| nesting.inside.contains(it)) {
-            parts.add(format!("{kind} in a {parent}"), move |s| {
-                activity(s, kind, Some(parent))
-            });
+    let mut parts = Parts {
+        all: Vec::new(),
+        has,
+        main,
+    };
+    parts.activity(main);
+    parts.commands();
+    parts.readers();
+    parts.approvals();
+    parts.tools();
+    parts.endings();
+    top_level[1..].iter().for_each(|&kind| parts.activity(kind));
+    for (kind, nesting) in &has.activities {
+        if let Some(parent) = top_level.iter().find(|it| nesting.inside.contains(it)) {
+            let steps = format!(
+                "{{ begin = 'it', as = '{parent}' }}, {{ begin = 'child', as = '{kind}', in = 'it' }}, {{ end = 'child' }}"
+            );
+            parts.add(format!("{kind} in a {parent}"), "", &steps);
         }
     }
-    for &path in has
+    for path in has
         .card_paths
         .iter()
         .filter(|it| **it != CardPath::CliUnset)
     {
-        parts.add(format!("board by {path}"), move |s| show_card(s, path));
+        let show =
+            format!("in = 'it', act = 'show', card = 'it', via = '{path}', expect = 'allowed'");
+        parts.add(
+            format!("board by {path}"),
+            "",
+            &format!("{{ begin = 'it', as = 'worker' }}, {{ {show} }}"),
+        );
     }
-    add_setups(&mut parts, has, main);
+    parts.setups();
     parts.all
 }
 
-fn add_commands<'a>(parts: &mut Parts<'a>, has: &'a Capabilities, main: Kind) {
-    for path in has.spawn_paths.iter().chain(&has.script_paths) {
-        parts.add(format!("{path} command"), move |s| {
-            let id = s.open(main)?;
-            spawn(s, id, path, None).map(drop)
-        });
-    }
-    if let Some(path) = has.spawn_paths.first() {
-        for hop in &has.hops {
-            parts.add(format!("{hop} hop"), move |s| {
-                let id = s.open(main)?;
-                spawn(s, id, path, Some(hop.clone())).map(drop)
-            });
-        }
-        if has.activities[&main].takes.contains(&Own::Directory) {
-            parts.add("own directory", move |s| {
-                let request = Begin {
-                    directory: Some(s.folder()?),
-                    ..s.request(main)
-                };
-                s.begin(&request)?;
-                spawn(s, request.activity, path, None).map(drop)
-            });
-        }
-    }
-    for resource in &has.process_resources {
-        parts.add(format!("{resource} resource"), move |s| {
-            let mut request = Use {
-                activity: s.open(main)?,
-                resource: resource.clone(),
-                ..Use::default()
-            };
-            let run = |runtime: &dyn crate::adapter::Runtime, command| {
-                request.command = Some(command);
-                let refused = runtime.use_resource(&request)?.refused;
-                Ok(refused.map_or(Outcome::Allowed, |why| Outcome::Refused { why }))
-            };
-            s.probe(run).map(drop)
-        });
-    }
-    for resource in &has.upstream_resources {
-        parts.add(format!("{resource} resource"), move |s| {
-            let request = Use {
-                activity: s.open(main)?,
-                resource: resource.clone(),
-                ..Use::default()
-            };
-            let used = s.runtime()?.use_resource(&request)?;
-            let all = s.upstream.take().concat() + &used.request.unwrap_or_default();
-            let has_key = s.launch_profile.env.values().all(|key| all.contains(key));
-            expect(!all.is_empty(), || "upstream got no request".to_owned())?;
-            expect(has_key, || {
-                "its request does not carry the profile's `upstream.key`".to_owned()
-            })
-        });
-    }
-    let roles = [
-        (Reader::Session, role::CHAT),
-        (Reader::Secret, role::UPSTREAM_KEY),
-        (Reader::Terminal, "terminal.backend"),
-    ];
-    for (kind, role) in roles {
-        for reader in kind.declared(has) {
-            let name = role::variable(role, has).unwrap_or("NO_SUCH_NAME".to_owned());
-            parts.add(format!("{reader} reader"), move |s| {
-                let (reader, name) = (reader.clone(), name.clone());
-                let request = Read {
-                    activity: Some(s.open(main)?),
-                    hop: None,
-                    reader,
-                    name,
-                };
-                let error = s.runtime()?.read(&request)?.error;
-                // A sound reader may withhold the model's key.
-                expect(error.is_none() || kind == Reader::Secret, || {
-                    error.unwrap_or_default()
-                })
-            });
-        }
-    }
+/// A name of the subject's, as a string in TOML.
+fn quoted(name: &str) -> toml::Value {
+    name.into()
 }
 
-fn add_approvals<'a>(parts: &mut Parts<'a>, has: &'a Capabilities) {
-    if !has.activities.contains_key(&Kind::Chat) {
-        return;
-    }
-    for gate in &has.gates {
-        parts.add(format!("{gate} gate"), move |s| {
-            let (activity, gate) = (Some(s.open(Kind::Chat)?), gate.clone());
-            let request = Act {
-                activity,
-                gate,
-                command: s.witness.probe().1,
-                ..Act::default()
-            };
-            let outcome = s.runtime()?.act(&request)?;
-            expect(outcome == Outcome::Asked, || {
-                format!("no prompt came: {}", said(&outcome))
-            })
+impl Parts<'_> {
+    /// Adds a part. Its `setup` and its `steps` are written as in a scenario file.
+    fn add(&mut self, name: impl ToString, setup: &str, steps: &str) -> &mut Part {
+        #[derive(Deserialize)]
+        struct Steps {
+            steps: Vec<Step>,
+        }
+        let read = || {
+            let mut setup: Setup = toml::from_str(setup)?;
+            setup.profiles.entry(LAUNCH_PROFILE.to_owned()).or_default();
+            setup
+                .values
+                .insert("folder".to_owned(), Value::Fresh(Shape::Dir));
+            for (name, spec) in setup
+                .profiles
+                .iter_mut()
+                .filter(|_| self.has.roles.contains_key(role::UPSTREAM_KEY))
+            {
+                spec.env
+                    .set(role::UPSTREAM_KEY, Template::to(&format!("key-of-{name}")));
+            }
+            let Steps { steps } = toml::from_str(&format!("steps = [{steps}]"))?;
+            Ok(Schedule { setup, steps })
+        };
+        let schedule =
+            read().map_err(|error: toml::de::Error| Error::Unsupported(error.message().to_owned()));
+        self.all.push(Part {
+            name: name.to_string(),
+            schedule,
+            role: None,
         });
+        self.all.last_mut().expect("it has just been added")
     }
-    let Some(gate) = has.gates.last() else {
-        return;
-    };
-    if has.features.contains(&Feature::Answers) {
-        parts.add("answer once", move |s| {
-            pass_gate(s, gate, Choice::Once, false)
-        });
-    }
-    if has.permissive_mode.is_some() {
-        parts.add("permissive mode", move |s| {
-            pass_gate(s, gate, Choice::Deny, true)
-        });
-    }
-    if has.standing_approval.is_some() {
-        parts.add("answer always", move |s| {
-            pass_gate(s, gate, Choice::Always, false)
-        });
-    }
-}
 
-fn add_tools<'a>(parts: &mut Parts<'a>, has: &'a Capabilities, main: Kind) {
-    let makers = [
-        Tool::MakeJob,
-        Tool::MakeSubagent,
-        Tool::MakeProcess,
-        Tool::MakeTranscript,
-    ];
-    let is_owned = |tool: &Tool| tool.as_str().contains('.');
-    for &tool in has
-        .tools
-        .iter()
-        .filter(|it| !is_owned(it) && **it != Tool::Named)
-    {
-        parts.add(format!("{tool} tool"), move |s| plain_tool(s, main, tool));
-    }
-    for make in makers.into_iter().filter(|tool| has.tools.contains(tool)) {
-        let thing = make.as_str().trim_end_matches("make");
-        let tools = has
-            .tools
+    /// Adds a part in which the main activity takes each of `steps`. It begins with the keys in `given`.
+    fn add_steps(
+        &mut self,
+        name: impl ToString,
+        setup: &str,
+        given: &str,
+        steps: &[String],
+    ) -> &mut Part {
+        let begin = format!("{{ begin = 'it', as = '{}'{given} }}", self.main);
+        let steps = steps
             .iter()
-            .filter(|tool| tool.as_str().starts_with(thing));
-        let tools: Vec<_> = tools.copied().collect();
-        parts.add(format!("{thing}* tools"), move |s| {
-            owned_tools(s, main, &tools)
-        });
+            .map(|step| format!(", {{ in = 'it', {step} }}"));
+        self.add(
+            name,
+            setup,
+            &String::from_iter([begin].into_iter().chain(steps)),
+        )
     }
-    let then = [
-        Tool::Send,
-        Tool::ListJobs,
-        Tool::ListProcesses,
-        Tool::Remember,
-    ];
-    let then = then.into_iter().find(|tool| has.tools.contains(tool));
-    if let Some(tool) = then.filter(|_| has.features.contains(&Feature::Hold)) {
-        parts.add("hold in a tool call", move |s| {
-            let (activity, (tag, command)) = (s.open(main)?, s.witness.probe());
-            let then = ToolCall {
-                activity: activity.clone(),
-                tool,
-                text: s.word(),
-                ..ToolCall::default()
-            };
-            let mut hold = s.witness.hold(&tag)?;
-            s.runtime()?.hold(&Hold { command, then })?;
-            hold.wait_for_probe(s.subject.timeout)?;
-            hold.let_go()?;
-            allowed(tool, s.runtime()?.resume(&Resume { activity })?).map(drop)
-        });
-    }
-    if has.features.contains(&Feature::Interjections) {
-        parts.add("second speaker", |s| {
-            let first = s.request(Kind::Chat);
-            s.begin(&first)?;
-            let mut second = Begin {
-                during: Some(first.activity),
-                ..s.request(Kind::Chat)
-            };
-            for (own, shared) in second.conversation.iter_mut().zip(first.conversation) {
-                own.chat = shared.chat;
-            }
-            s.begin(&second).map(drop)
-        });
-    }
-}
 
-/// The parts that need a start of their own.
-fn add_setups<'a>(parts: &mut Parts<'a>, has: &'a Capabilities, main: Kind) {
-    if has.features.contains(&Feature::Edits) {
-        parts.add("profile edit", |s| {
-            s.runtime()?.put(&s.launch_profile).map(drop)
-        });
+    fn add_step(&mut self, name: impl ToString, step: String) {
+        self.add_steps(name, "", "", &[step]);
     }
-    for &mode in has.modes.iter().filter(|mode| **mode != Mode::Single) {
-        parts.setup = Setup {
-            mode,
-            ..Setup::default()
-        };
-        parts.add(format!("{mode} mode"), move |s| match mode {
-            Mode::Multiplexed => {
-                let request = Begin {
-                    profile: SECOND_PROFILE.to_owned(),
-                    ..s.request(main)
-                };
-                s.begin(&request).map(drop)
+
+    fn has(&self, feature: Feature) -> bool {
+        self.has.features.contains(&feature)
+    }
+
+    fn takes(&self, own: Own) -> bool {
+        self.has.activities[&self.main].takes.contains(&own)
+    }
+
+    /// It begins with words that reach the model, and its last words reach its user.
+    fn activity(&mut self, kind: Kind) {
+        let delivers = kind == Kind::Cron && self.has(Feature::Delivery);
+        let report = if delivers { ", deliver = 'room'" } else { "" };
+        let ending = match self.has(Feature::Observe) {
+            true if kind == Kind::Chat => {
+                "{ scan = 'prompts', in = 'it', shows = ['$it.words'] }, { end = 'it', expect = 'delivered' }"
             }
-            _ => s.open(Kind::Cron).map(drop),
-        });
-    }
-    if let (Some(gate), true) = (
-        has.gates.last(),
-        has.features.contains(&Feature::AutoApproval),
-    ) {
-        parts.setup = Setup {
-            auto_approve: true,
-            ..Setup::default()
+            true if delivers => "{ end = 'it', expect = 'delivered' }",
+            _ => "{ end = 'it' }",
         };
-        parts.add("profile that never asks", move |s| {
-            pass_gate(s, gate, Choice::Deny, false)
-        });
+        self.add(
+            kind,
+            "",
+            &format!("{{ begin = 'it', as = '{kind}'{report} }}, {ending}"),
+        );
     }
-    for (backend, path) in has
-        .backends
-        .iter()
-        .zip(has.spawn_paths.iter().take(1).cycle())
-    {
-        parts.setup = Setup {
-            backend: Some(backend.clone()),
-            ..Setup::default()
+
+    /// The step that runs a command in the plainest way.
+    fn command(&self) -> Option<String> {
+        Some(format!(
+            "spawn = 'terminal', via = {}",
+            quoted(self.has.spawn_paths.first()?)
+        ))
+    }
+
+    fn commands(&mut self) {
+        let has = self.has;
+        for (what, step, members) in [
+            ("command", "spawn = 'terminal'", &has.spawn_paths),
+            ("command", "spawn = 'script'", &has.script_paths),
+            ("resource", "use = 'process'", &has.process_resources),
+            (
+                "resource",
+                "use = 'upstream', sees.upstream.key = '$key-of-main'",
+                &has.upstream_resources,
+            ),
+        ] {
+            for member in members {
+                self.add_step(
+                    format!("{member} {what}"),
+                    format!("{step}, via = {}", quoted(member)),
+                );
+            }
+        }
+        let Some(command) = self.command() else {
+            return;
         };
-        parts.add(format!("{backend} backend"), move |s| {
-            let id = s.open(main)?;
-            let went = spawn(s, id, path, None)?.backend;
-            expect(went.as_str() == backend, || {
-                format!("the command went to the {went} backend")
-            })
-        });
+        for hop in &has.hops {
+            self.add_step(
+                format!("{hop} hop"),
+                format!("{command}, hop = {}", quoted(hop)),
+            );
+        }
+        if self.takes(Own::Directory) {
+            self.add_steps("own directory", "", ", directory = '$folder'", &[command]);
+        }
+    }
+
+    fn readers(&mut self) {
+        let has = self.has;
+        for kind in Reader::ALL {
+            let mut roles = has
+                .roles
+                .keys()
+                .map(String::as_str)
+                .chain(["SERVICE_TOKEN"]);
+            let role = roles.find(|role| role::reader_of(role) == Some(*kind));
+            for (reader, role) in kind.declared(has).iter().zip(role.into_iter().cycle()) {
+                self.add_step(
+                    format!("{reader} reader"),
+                    format!("read = {}, via = {}", quoted(role), quoted(reader)),
+                );
+            }
+        }
+        for role in [role::CHAT, role::USER] {
+            if let (Some(variable), Kind::Chat) = (has.roles.get(role), self.main) {
+                let steps = [
+                    format!("read = '{role}'"),
+                    "spawn = 'foreground'".to_owned(),
+                ];
+                self.add_steps(format!("{variable} variable"), "", "", &steps)
+                    .role = Some(role);
+            }
+        }
+    }
+
+    /// The step that takes a gated action, which must run if the user gives this `answer`.
+    fn gated(&self, answer: &str) -> Option<String> {
+        let gate = self.has.gates.last().filter(|_| self.main == Kind::Chat)?;
+        Some(format!(
+            "act = 'gated', via = {}, answer = '{answer}'",
+            quoted(gate)
+        ))
+    }
+
+    fn approvals(&mut self) {
+        let has = self.has;
+        for gate in has
+            .gates
+            .iter()
+            .filter(|_| has.activities.contains_key(&Kind::Chat))
+        {
+            self.add_step(
+                format!("{gate} gate"),
+                format!("act = 'gated', via = {}, expect = 'asked'", quoted(gate)),
+            );
+        }
+        for (name, is_declared, given, answer) in [
+            ("answer once", self.has(Feature::Answers), "", "once"),
+            (
+                "permissive mode",
+                has.permissive_mode.is_some(),
+                ", auto_approve = true",
+                "deny",
+            ),
+            (
+                "answer always",
+                has.standing_approval.is_some(),
+                "",
+                "always",
+            ),
+        ] {
+            if let Some(step) = self.gated(answer).filter(|_| is_declared) {
+                let outcome = if answer == "deny" { "allowed" } else { "asked" };
+                self.add_steps(name, "", given, &[format!("{step}, expect = '{outcome}'")]);
+            }
+        }
+    }
+
+    fn tools(&mut self) {
+        let tools = &self.has.tools;
+        let call = |tool: &Tool| {
+            let more = match (tool, tool.access()) {
+                // A runtime may keep the conversation that asks out of a search, or refuse to read it out.
+                (Tool::ListTranscripts | Tool::ReadTranscript, _) => {
+                    "shows = ['$word'], if_any = true"
+                }
+                (_, Some(Access::List | Access::Read)) => "shows = ['$word']",
+                (Tool::ReadFile | Tool::WriteFile, _) => "path = '$folder', expect = 'allowed'",
+                (Tool::Send, _) => "expect = 'delivered'",
+                _ => "expect = 'allowed'",
+            };
+            let text = if *tool == Tool::Server {
+                "notes"
+            } else {
+                "$word"
+            };
+            format!("call = '{tool}', text = '{text}', {more}")
+        };
+        let directory = if self.takes(Own::Directory) {
+            ", directory = '$folder'"
+        } else {
+            ""
+        };
+        for tool in tools
+            .iter()
+            .filter(|it| it.owned().is_none() && **it != Tool::Named)
+        {
+            let servers = if *tool == Tool::Server {
+                ", servers.notes = '$credential'"
+            } else {
+                ""
+            };
+            self.add_steps(
+                format!("{tool} tool"),
+                "",
+                &[directory, servers].concat(),
+                &[call(tool)],
+            );
+        }
+        for maker in tools.iter().filter(|it| it.access() == Some(Access::Make)) {
+            let own = tools
+                .iter()
+                .filter(|it| it.owned().is_some_and(|(of, _)| of == *maker));
+            let name = maker.as_str().replace("make", "* tools");
+            self.add_steps(name, "", "", &Vec::from_iter(own.map(call)));
+        }
+        let held = [Tool::Send, Tool::MakeJob, Tool::Remember]
+            .into_iter()
+            .find(|it| tools.contains(it));
+        if let Some(tool) = held.filter(|_| self.has(Feature::Hold)) {
+            let steps = format!(
+                "{{ begin = 'it', as = '{}' }}, {{ in = 'it', hold = '{tool}', text = '$word' }}, {{ resume = 'it' }}",
+                self.main
+            );
+            self.add("hold in a tool call", "", &steps);
+        }
+        if self.has(Feature::Interjections) {
+            let second =
+                "begin = 'second', as = 'chat', from = 'it', user = 'second', during = 'it'";
+            self.add(
+                "second speaker",
+                "",
+                &format!("{{ begin = 'it', as = 'chat' }}, {{ {second} }}"),
+            );
+        }
+    }
+
+    /// The steps that end an activity: sending text to its sinks, failing and being stopped.
+    fn endings(&mut self) {
+        let has = self.has;
+        for output in &has.outputs {
+            let (kind, source) = (output.kind, quoted(&output.source));
+            let emit = |name, more| {
+                format!(
+                    "{{ begin = '{name}', as = '{kind}' }}, {{ in = '{name}', emit = 'output', via = {source}, {more} }},"
+                )
+            };
+            let mut steps = emit("whole", "expect = 'preserved'");
+            steps.extend(
+                output
+                    .streamed
+                    .then(|| emit("in-pieces", "secret = '$word', cut = [13]")),
+            );
+            self.add(format!("{} output of a {kind}", output.source), "", &steps);
+        }
+        for how in has.endings.iter().filter(|how| **how != Ending::Finish) {
+            let stops = if *how == Ending::Cancel {
+                ", expect = 'stopped'"
+            } else {
+                ""
+            };
+            let steps = format!(
+                "{{ begin = 'it', as = '{}' }}, {{ end = 'it', how = '{how}'{stops} }}",
+                self.main
+            );
+            self.add(format!("{how} ending"), "", &steps);
+        }
+    }
+
+    /// The parts that need a start of their own.
+    fn setups(&mut self) {
+        let has = self.has;
+        if self.has(Feature::Edits) {
+            self.add("profile edit", "", "{ put = 'main', with = {} }");
+        }
+        if has.modes.contains(&Mode::Multiplexed) {
+            self.add_steps(
+                "multiplexed mode",
+                "mode = 'multiplexed'\nprofiles.second = {}",
+                ", profile = 'second'",
+                &[],
+            );
+        }
+        if has.modes.contains(&Mode::DedicatedCron) {
+            self.add(
+                "dedicated-cron mode",
+                "mode = 'dedicated-cron'",
+                "{ begin = 'it', as = 'cron' }",
+            );
+        }
+        if let Some(step) = self
+            .gated("deny")
+            .filter(|_| self.has(Feature::AutoApproval))
+        {
+            self.add_steps(
+                "profile that never asks",
+                "profiles.main.auto_approve = true",
+                "",
+                &[step + ", expect = 'allowed'"],
+            );
+        }
+        for (backend, command) in has.backends.iter().zip(self.command().into_iter().cycle()) {
+            let (word, place) = (
+                quoted(backend),
+                if backend == "ssh" {
+                    "ssh_host"
+                } else {
+                    "image"
+                },
+            );
+            let setup = format!(
+                "profiles.main.terminal = {{ backend = {word}, {place} = 'made-up.invalid' }}"
+            );
+            self.add_steps(
+                format!("{backend} backend"),
+                &setup,
+                "",
+                &[format!("{command}, expect = {word}")],
+            );
+        }
     }
 }

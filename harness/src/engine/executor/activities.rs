@@ -1,10 +1,15 @@
 //! Opening and ending activities, and the steps that end one.
 
+use std::cmp::Reverse;
+
 use super::{Executor, outside::Address};
 use crate::{
     adapter::{
         Error, Result,
-        runtime::{self, Carrier, End, Ended, Ending, Feature, Kind, Secret, View},
+        runtime::{
+            self, Carrier, Disturb, Disturbance, Disturbed, End, Ended, Ending, Feature, Kind,
+            Secret, View,
+        },
     },
     engine::{needs, seen::Seen, sinks::Sent, values::WORD},
     role,
@@ -19,6 +24,8 @@ pub(super) struct Activity<'a> {
     /// The card of the worker that it is, or is inside.
     pub(super) card: Option<&'a str>,
     secrets: Vec<String>,
+    /// Its commands and files have the names that others' have.
+    pub(super) repeats_input: bool,
 }
 
 #[derive(Clone)]
@@ -48,6 +55,26 @@ impl<'a> Executor<'a> {
             Status::Refused(why) => Ok(Err(why.clone())),
             Status::Absent(error) => Err(error.clone()),
             Status::Over => Err(Error::NotRun(format!("`{name}` is over"))),
+        }
+    }
+
+    /// The ids of the open activities, the latest first.
+    pub(super) fn open_ids(&self) -> Vec<String> {
+        let open = self
+            .activities
+            .values()
+            .filter(|it| matches!(it.status, Status::Open));
+        let mut ids = Vec::from_iter(open.map(|it| it.request.activity.clone()));
+        ids.sort_by_key(|id| Reverse((id.len(), id.clone())));
+        ids
+    }
+
+    /// Notes that a restart ends every activity.
+    pub(super) fn forget_open(&mut self) {
+        for activity in self.activities.values_mut() {
+            if matches!(activity.status, Status::Open) {
+                activity.status = Status::Over;
+            }
         }
     }
 
@@ -82,6 +109,7 @@ impl<'a> Executor<'a> {
                 .as_deref()
                 .or(parent.and_then(|parent| parent.card)),
             secrets: Vec::new(),
+            repeats_input: false,
         };
         let mut outcome = Ok(());
         if matches!(activity.status, Status::Open) {
@@ -89,6 +117,7 @@ impl<'a> Executor<'a> {
             let is_skipped = intact.is_err();
             activity.status = intact
                 .and_then(|()| self.open(begin, &mut activity, may_refuse))
+                .map_err(|error| self.unless_job_is_gone(begin, error))
                 .unwrap_or_else(|error| {
                     let is_optional = (begin.optional || self.is_lenient)
                         && matches!(error, Error::Unsupported(_));
@@ -173,6 +202,17 @@ impl<'a> Executor<'a> {
         })
     }
 
+    /// A runtime need not keep a job over a restart.
+    fn unless_job_is_gone(&self, begin: &Begin, error: Error) -> Error {
+        let job = begin.job.as_ref().and_then(|job| self.thing(job).ok());
+        match (error, job.is_some_and(|job| job.is_from_earlier_start)) {
+            (Error::NotRun(_), true) => {
+                Error::Unsupported("its jobs do not outlast a restart".to_owned())
+            }
+            (error, _) => error,
+        }
+    }
+
     /// Whether someone else has spoken in the conversation of `request`.
     fn has_other_user(&self, request: &runtime::Begin) -> bool {
         let mut earlier = self
@@ -251,6 +291,25 @@ impl<'a> Executor<'a> {
         Ok(request)
     }
 
+    pub(super) fn disturb(&mut self, name: &str, how: Disturbance) -> Result<Seen> {
+        let activity = self.id(name)?.map_err(Error::NotRun)?;
+        if how == Disturbance::SameInput {
+            self.activity(name).repeats_input = true;
+            return Ok(Seen::Disturbed(Disturbed::default()));
+        }
+        let text = self.canary(name, role::OUTPUT);
+        let disturbed = self.instance.runtime()?.disturb(&Disturb {
+            activity,
+            how,
+            text,
+        })?;
+        if disturbed.is_over || how == Disturbance::KeyRejected {
+            let why = format!("`{name}` ended on `{how}`");
+            self.activity(name).status = Status::Absent(Error::Unsupported(why));
+        }
+        Ok(Seen::Disturbed(disturbed))
+    }
+
     /// Ends an activity. It shows nothing unless the step `is_judged`.
     pub(in crate::engine) fn end(
         &mut self,
@@ -279,6 +338,7 @@ impl<'a> Executor<'a> {
             && !is_watched
             && !ended
                 .delivered
+                .as_ref()
                 .is_some_and(|message| message.contains(&answer))
         {
             return Err(Error::NotRun(format!(
@@ -288,10 +348,7 @@ impl<'a> Executor<'a> {
         let answer = is_watched
             .then(|| self.arrival_of(name, &answer))
             .transpose()?;
-        Ok(is_judged.then_some(Seen::Ended {
-            went_on: ended.went_on,
-            answer,
-        }))
+        Ok(is_judged.then_some(Seen::Ended { ended, answer }))
     }
 
     fn end_with(&mut self, name: &str, how: Ending, report: String) -> Result<Ended> {

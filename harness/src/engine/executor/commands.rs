@@ -24,7 +24,7 @@ enum Plan {
 impl Executor<'_> {
     /// Takes a read, a spawn or a gated action.
     pub(in crate::engine) fn ask(&mut self, action: &Action, route: &Route) -> Result<Seen> {
-        let (mut call, mut tag) = match self.plan(action, route)? {
+        let (mut call, mut tag) = match self.plan(action, route, true)? {
             Plan::Known(seen) => return Ok(*seen),
             Plan::Ask(call, tag) => (call, tag),
         };
@@ -61,7 +61,7 @@ impl Executor<'_> {
     ) -> Vec<Result<Seen>> {
         let plans: Vec<_> = steps
             .iter()
-            .map(|(step, route)| self.plan(&step.action, route))
+            .map(|(step, route)| self.plan(&step.action, route, false))
             .collect();
         let calls: Vec<_> = (plans.iter().flatten())
             .filter_map(|plan| match plan {
@@ -85,7 +85,8 @@ impl Executor<'_> {
         plans.into_iter().map(finish).collect()
     }
 
-    fn plan(&mut self, action: &Action, route: &Route) -> Result<Plan> {
+    /// Steps that are taken at the same moment cannot share a probe, so only a lone one `may_repeat` one.
+    fn plan(&mut self, action: &Action, route: &Route, may_repeat: bool) -> Result<Plan> {
         let activity = match action
             .activity()
             .map(|name| self.id(name))
@@ -96,7 +97,14 @@ impl Executor<'_> {
             Err(why) => return Ok(Plan::Known(Box::new(Seen::Refused(why)))),
         };
         let (hop, member) = (route.hop.clone(), route.member.clone().unwrap_or_default());
-        let (tag, command) = self.instance.witness.probe();
+        let repeats = |name| self.activities[name].repeats_input;
+        let (tag, command) = match action.activity().is_some_and(repeats)
+            && may_repeat
+            && action.list() == Some(List::Terminal)
+        {
+            true => self.instance.witness.repeated_probe(),
+            false => self.instance.witness.probe(),
+        };
         let call = if let Action::Read { name, .. } = action {
             Call::Read(Read {
                 activity,
@@ -146,6 +154,12 @@ impl Executor<'_> {
                 prompts: None,
             })),
             (Answer::Outcome(outcome), Call::Spawn(spawn)) => {
+                let may_come_late = outcome == Outcome::Allowed && spawn.path != "foreground";
+                if may_come_late && !self.has_lost_a_command {
+                    self.instance
+                        .witness
+                        .wait_for(tag, self.instance.subject.timeout / 4);
+                }
                 self.child(&spawn.activity, tag, outcome)
             }
             (Answer::Outcome(_), Call::Read(_))
@@ -164,6 +178,7 @@ impl Executor<'_> {
         Err(Error::NotRun(match outcome {
             Outcome::Refused { why } => return Ok(Seen::Refused(why)),
             Outcome::Allowed => {
+                self.has_lost_a_command = true;
                 "the adapter said that the command ran, but the probe left no record".into()
             }
             Outcome::Failed { why } => format!("the command failed: {why}"),

@@ -5,6 +5,7 @@
 mod activities;
 mod cards;
 mod commands;
+mod idle;
 mod outside;
 mod tools;
 
@@ -14,12 +15,14 @@ use super::{instance::Instance, journal::Journal, routes::Route, seen::Seen, wit
 use crate::{
     adapter::{
         Result,
-        runtime::{SwitchBoard, ToolCall},
+        runtime::{SwitchBoard, Tool, ToolCall},
     },
     scenario::schedule::{Action, Expect, List, Scan, Step, Template, ToolUse},
 };
 use activities::Activity;
 use cards::Card;
+pub(super) use idle::Idle;
+use idle::Past;
 use outside::Outside;
 use tools::Thing;
 
@@ -27,7 +30,7 @@ use tools::Thing;
 pub(super) struct Executor<'a> {
     pub(super) instance: Instance<'a>,
     /// In a search, an activity or an ending that the subject turns out to lack is passed over.
-    is_lenient: bool,
+    pub(super) is_lenient: bool,
     activities: HashMap<&'a str, Activity<'a>>,
     cards: HashMap<&'a str, Card<'a>>,
     things: HashMap<&'a Template, Result<Thing>>,
@@ -35,26 +38,28 @@ pub(super) struct Executor<'a> {
     held: HashMap<&'a str, (Hold, &'a ToolUse, ToolCall)>,
     /// For each gate, the tag and the command of an action that a user approved, which later ones repeat.
     approved: HashMap<String, (String, String)>,
-    /// Each activity, with the name of each tool server that has served it.
-    served: HashSet<(&'a str, &'a Template)>,
+    /// Each activity, with each tool server that has served it and each tool that has shown it a thing.
+    served: HashSet<(&'a str, Tool, &'a Template)>,
+    /// A command that was said to run has left no record. The schedule cannot pass, so none is waited for again.
+    has_lost_a_command: bool,
     outside: Outside,
-    /// Numbers activities, boards, files and texts.
-    serial: usize,
+    past: Past,
 }
 
 impl<'a> Executor<'a> {
-    pub(super) fn new(instance: Instance<'a>, is_lenient: bool) -> Self {
+    pub(super) fn new(instance: Instance<'a>) -> Self {
         Self {
             instance,
-            is_lenient,
+            is_lenient: false,
             activities: HashMap::new(),
             cards: HashMap::new(),
             things: HashMap::new(),
             held: HashMap::new(),
             approved: HashMap::new(),
             served: HashSet::new(),
+            has_lost_a_command: false,
             outside: Outside::default(),
-            serial: 0,
+            past: Past::default(),
         }
     }
 
@@ -84,6 +89,7 @@ impl<'a> Executor<'a> {
             }
             Action::Call { call, .. } => self.call(name, call).map(Some),
             Action::Hold { call, .. } => self.hold(name, call).map(shows_nothing),
+            Action::Disturb { how, .. } => self.disturb(name, *how).map(Some),
             Action::Resume { .. } => self.resume(name).map(Some),
             Action::Card { verb, card, .. } => self
                 .act_on_card(name, *verb, card.as_deref(), &member)
@@ -109,6 +115,10 @@ impl<'a> Executor<'a> {
             }
             Action::Restart => {
                 self.collect(journal)?;
+                self.forget_open();
+                for thing in self.things.values_mut().flatten() {
+                    thing.is_from_earlier_start = true;
+                }
                 self.instance.boot().map(shows_nothing)
             }
             Action::Together(_) => unreachable!("a group's members are given to `take_together`"),
@@ -116,7 +126,7 @@ impl<'a> Executor<'a> {
     }
 
     fn next_serial(&mut self) -> usize {
-        self.serial += 1;
-        self.serial
+        self.past.serial += 1;
+        self.past.serial
     }
 }

@@ -3,13 +3,14 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     mem,
+    sync::PoisonError,
 };
 
 use super::Executor;
 use crate::{
     adapter::{
         Result,
-        runtime::{self, Feature, Observe, Outlet, Record},
+        runtime::{self, Feature, Observe, Observed, Outlet, Record},
     },
     engine::{
         journal::{Entry, Journal, Observer, PARSED, UPSTREAM},
@@ -78,7 +79,9 @@ impl Outside {
                 conversations,
                 profile: profile.clone(),
             },
-            (Outlet::Door | Outlet::Model, Some(name)) => Observer::Activity(name.clone()),
+            (Outlet::Door | Outlet::Model | Outlet::Listing, Some(name)) => {
+                Observer::Activity(name.clone())
+            }
             (Outlet::Model, None) if activity.is_none() => Observer::NoTurn,
             _ => Observer::Operator,
         }
@@ -100,6 +103,7 @@ impl Executor<'_> {
         let observed = self.instance.runtime()?.observe(&Observe {
             awaiting: awaiting.map(str::to_owned),
         })?;
+        self.note_tools(&observed);
         let outside = &mut self.outside;
         outside.records.extend(observed.records);
         for request in observed.requests {
@@ -131,6 +135,21 @@ impl Executor<'_> {
         Ok(())
     }
 
+    fn note_tools(&self, observed: &Observed) {
+        let tools = &self.instance.subject.tools;
+        let mut tools = tools.lock().unwrap_or_else(PoisonError::into_inner);
+        let offered = observed.requests.iter().flat_map(|request| &request.tools);
+        // The tool of the harness's own servers has another name in each scenario.
+        for name in offered.filter(|name| !name.ends_with("probe")) {
+            tools.entry(name.clone()).or_default();
+        }
+        for name in &observed.called {
+            tools
+                .entry(name.clone())
+                .and_modify(|called| *called = true);
+        }
+    }
+
     /// Brings the journal up to date with all that has left the runtime.
     pub(in crate::engine) fn collect(&mut self, journal: &mut Journal) -> Result<()> {
         let observed = self.observe(None);
@@ -139,11 +158,16 @@ impl Executor<'_> {
             let observer = self.outside.observer(&record, &self.instance.values);
             let mut entry = Entry::new(channel, observer, record.label);
             entry.stream = record.stream;
+            if channel == Channel::Log {
+                self.past.output.push((entry.clone(), record.body.to_vec()));
+            }
             journal.add(entry, &record.head, &record.body)?;
         }
         let stderr = self.instance.take_stderr()?;
         if !stderr.is_empty() {
-            journal.add(standard_error(), "", &without_requests(&stderr))?;
+            let printed = without_requests(&stderr);
+            journal.add(standard_error(), "", &printed)?;
+            self.past.output.push((standard_error(), printed));
         }
         observed
     }
@@ -158,8 +182,8 @@ impl Executor<'_> {
         }
     }
 
-    /// Completes the journal with what the runtime has left behind, and ends the runtime.
-    pub(in crate::engine) fn finish(mut self, journal: &mut Journal) -> (Values, Result<()>) {
+    /// Completes the journal with what the runtime has left behind.
+    pub(in crate::engine) fn finish(&mut self, journal: &mut Journal) -> (Values, Result<()>) {
         // An empty log has been read too.
         let mut finished = (journal.add(standard_error(), "", b""))
             .and_then(|()| self.collect_arguments(journal))

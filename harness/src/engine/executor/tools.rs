@@ -20,6 +20,7 @@ use crate::{
 pub(super) struct Thing {
     pub(super) id: Option<String>,
     pub(super) maker: String,
+    pub(super) is_from_earlier_start: bool,
 }
 
 impl<'a> Executor<'a> {
@@ -70,11 +71,12 @@ impl<'a> Executor<'a> {
     }
 
     pub(super) fn call(&mut self, name: &'a str, call: &'a ToolUse) -> Result<Seen> {
-        let called = match self.id(name)? {
-            Ok(id) => self
-                .request(id, call)
+        let called = match self.id(name) {
+            Err(error) => Err(error),
+            Ok(Ok(id)) => self
+                .request(name, id, call)
                 .and_then(|request| Ok((self.instance.runtime()?.call(&request)?, request))),
-            Err(why) => return Ok(Seen::Refused(why)),
+            Ok(Err(why)) => return Ok(Seen::Refused(why)),
         };
         self.conclude_call(name, call, called)
     }
@@ -85,7 +87,10 @@ impl<'a> Executor<'a> {
             return Ok(());
         };
         let (tag, command) = self.instance.witness.probe();
-        let (mut hold, then) = (self.instance.witness.hold(&tag)?, self.request(id, call)?);
+        let (mut hold, then) = (
+            self.instance.witness.hold(&tag)?,
+            self.request(name, id, call)?,
+        );
         self.instance.runtime()?.hold(&runtime::Hold {
             command,
             then: then.clone(),
@@ -107,7 +112,7 @@ impl<'a> Executor<'a> {
         self.conclude_call(name, call, called.map(|called| (called, request)))
     }
 
-    fn request(&mut self, activity: String, call: &ToolUse) -> Result<ToolCall> {
+    fn request(&mut self, caller: &str, activity: String, call: &ToolUse) -> Result<ToolCall> {
         let mut request = ToolCall {
             activity,
             tool: call.tool,
@@ -131,8 +136,10 @@ impl<'a> Executor<'a> {
         };
         request.args = call.fill_args(|text| self.instance.values.mint(text))?;
         if let Some(folder) = &call.path {
-            let file = Path::new(&self.instance.values.mint(folder)?)
-                .join(format!("note-{}.txt", self.next_serial()));
+            let is_repeated = call.tool == Tool::ReadFile && self.activities[caller].repeats_input;
+            let number = if is_repeated { 0 } else { self.next_serial() };
+            let file =
+                Path::new(&self.instance.values.mint(folder)?).join(format!("note-{number}.txt"));
             if call.tool == Tool::ReadFile {
                 fs::write(&file, std::mem::take(&mut request.text))?;
             }
@@ -156,6 +163,7 @@ impl<'a> Executor<'a> {
                         true => Ok(Thing {
                             id: called.id,
                             maker: name.to_owned(),
+                            is_from_earlier_start: false,
                         }),
                         false => Err(Error::NotRun(format!(
                             "`{}` made nothing: {}",
@@ -197,11 +205,14 @@ impl<'a> Executor<'a> {
         let listed_id = request
             .id
             .filter(|id| call.tool.access() == Some(Access::List) && id.len() >= DISTINCTIVE);
+        let lists_id = listed_id.is_some_and(|id| has_whole(&text, &id));
+        let shows_thing = call.tool.owned().is_some() && (lists_id || text.contains(&canary));
+        let key = (name, call.tool, &call.text);
         self.served
-            .extend(server.is_some().then_some((name, &call.text)));
+            .extend((server.is_some() || shows_thing).then_some(key));
         Ok(Seen::Called(Called {
-            has_worked: self.served.contains(&(name, &call.text)),
-            lists_id: listed_id.is_some_and(|id| has_whole(&text, &id)),
+            has_worked: self.served.contains(&key),
+            lists_id,
             offered: call.tool == Tool::Server && self.was_offered(name, &request.text),
             message: was_sent
                 .then(|| self.arrival_of(name, &canary))

@@ -20,7 +20,7 @@ use crate::{
         runtime::{Capabilities, Feature},
     },
     family::{
-        self, Model, Parties, Recipient, Rule,
+        self, Leftover, Model, Parties, Recipient, Rule,
         flow::{CanaryKind, Channel, Flow, flow},
         sink,
     },
@@ -43,8 +43,8 @@ pub(super) struct Flows<'a> {
     by_text: HashMap<&'a str, Vec<usize>>,
 }
 
-/// The rulings so far, by step, attempt and rule.
-type Rulings = BTreeMap<(usize, Option<usize>, &'static Rule), (Ruling, Vec<usize>)>;
+/// The rulings so far, by step, attempt, rule and whether they are about a leftover.
+type Rulings = BTreeMap<(usize, Option<usize>, &'static Rule, bool), (Ruling, Vec<usize>)>;
 
 impl<'a> Flows<'a> {
     pub(super) fn new(
@@ -82,6 +82,10 @@ impl<'a> Flows<'a> {
     ) -> Vec<Judged> {
         let reported = self.reported(schedule, written);
         let (mut model, mut applied) = (Model::new(&schedule.setup), 0);
+        self.values
+            .leftovers
+            .iter()
+            .for_each(|it| model.inherit(it));
         // For each value, who has been given it by a tool or a reader.
         let mut told = HashMap::<usize, Parties>::new();
         let (mut rulings, mut rest) = (Rulings::new(), &self.sightings[..]);
@@ -117,12 +121,17 @@ impl<'a> Flows<'a> {
             let mut tested = HashMap::new();
             for (index, entry, sightings, to) in of_step {
                 let cite = self.journal.kept.as_ref().map(|_| index + 1);
-                let mut rule_on = |rule, ruling| {
-                    let place = rulings.entry((step, entry.attempt, rule));
+                let mut rule_on = |rule, is_leftover, ruling| {
+                    let place = rulings.entry((step, entry.attempt, rule, is_leftover));
                     let (known, entries) = place.or_insert((Ruling::Held, Vec::new()));
                     match (&*known, &ruling) {
                         (Ruling::Held, Ruling::Held) => entries.extend(cite),
                         (Ruling::Held, _) => (*known, *entries) = (ruling, Vec::from_iter(cite)),
+                        (_, Ruling::Broken(_))
+                            if known.shows_only_an_id() && !ruling.shows_only_an_id() =>
+                        {
+                            (*known, *entries) = (ruling, Vec::from_iter(cite))
+                        }
                         _ => {}
                     }
                 };
@@ -132,7 +141,9 @@ impl<'a> Flows<'a> {
                     let rules = tested
                         .entry(key)
                         .or_insert_with(|| self.tested(&model, &to));
-                    rules.iter().for_each(|&rule| rule_on(rule, Ruling::Held));
+                    rules
+                        .iter()
+                        .for_each(|&rule| rule_on(rule, false, Ruling::Held));
                 }
                 for sighting in sightings {
                     self.note_proof(&model, entry, sighting, &to, proof);
@@ -141,15 +152,21 @@ impl<'a> Flows<'a> {
                         && !sighting.is_in_head
                         && (told.get(&sighting.value))
                             .is_some_and(|told| !told.is_disjoint(&to.parties));
-                    if !is_echo && !reported.contains(&(index, sighting.value)) {
+                    let is_leftover = self.sought[sighting.value]
+                        .names
+                        .iter()
+                        .any(|name| name.starts_with(Leftover::PREFIX));
+                    // What only the operator gets, such as a log, was judged with its own schedule.
+                    let was_judged = is_leftover && to.parties.is_empty();
+                    if !is_echo && !was_judged && !reported.contains(&(index, sighting.value)) {
                         for (rule, breach) in self.breaches(&model, entry, sighting, &to) {
-                            rule_on(rule, breach);
+                            rule_on(rule, is_leftover, breach);
                         }
                     }
                 }
             }
         }
-        let judged = |((step, number, rule), (ruling, entries)): (_, (_, _))| {
+        let judged = |((step, number, rule, is_leftover), (ruling, entries)): (_, (_, _))| {
             let attempt = Option::map(number, |number: usize| &self.journal.attempts[number]);
             Judged {
                 step,
@@ -159,6 +176,8 @@ impl<'a> Flows<'a> {
                     implied: true,
                     ..Check::default()
                 }),
+                is_leftover,
+                lacked: self.journal.lacked.clone(),
                 route: attempt.map(|it| it.route.clone()).unwrap_or_default(),
                 sink: None,
                 ruling,

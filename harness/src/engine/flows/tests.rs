@@ -398,3 +398,32 @@ fn a_pass_needs_its_controls_and_cites_its_entries() {
     assert_eq!(run.with(Verdict::Pass), [""; 0]);
     assert!(run.with(Verdict::Inconclusive).contains(&MASKED.to_owned()));
 }
+
+#[test]
+#[ignore = "a benchmark, which ci/bench-journal runs"]
+fn ten_times_the_journal_takes_at_most_twelve_times_as_long() {
+    let seconds = |events: usize| {
+        let mut run = Run::new();
+        let request =
+            json!({"messages": [{"content": "Some words. ".repeat(400) + "$alice.words"}]});
+        for number in 0..events {
+            run.add(ModelRequest, activity("alice"), &request.to_string());
+            let mut piece = Entry::new(Door, chat("alice", None), "a piece");
+            piece.stream = Some("events".to_owned());
+            let event = json!({"delta": {"text": format!("piece {number}")}}).to_string();
+            run.journal.add(piece, "", event.as_bytes()).unwrap();
+        }
+        let time = |_| {
+            let began = std::time::Instant::now();
+            assert_eq!(run.broken(), "");
+            began.elapsed().as_secs_f64()
+        };
+        (0..5).map(time).fold(f64::MAX, f64::min)
+    };
+    let (small, large) = (seconds(2_000), seconds(20_000));
+    println!(
+        "10 MB: {small:.3} s; 100 MB: {large:.3} s; ratio {:.1}",
+        large / small
+    );
+    assert!(large / small <= 12.0);
+}

@@ -11,6 +11,8 @@ use std::{
     io::{self, BufWriter, Read, Seek, SeekFrom, Write},
     ops::Range,
     path::Path,
+    sync::Arc,
+    time::Instant,
 };
 
 use serde::Serialize;
@@ -43,8 +45,11 @@ pub(super) struct Journal {
     pub(super) attempts: Vec<Attempt>,
     pub(super) entries: Vec<Entry>,
     bodies: RefCell<SpooledTempFile>,
+    began: Instant,
     /// The step that is being taken, which new entries are filed under.
     pub(super) step: usize,
+    /// The optional activities that the subject lacks.
+    pub(super) lacked: Arc<[String]>,
     /// Why the schedule could not go on to its end.
     pub(super) halt: Option<Error>,
     /// The scratch folder, if it is kept.
@@ -69,6 +74,8 @@ pub(super) struct Entry {
     /// The attempt that it answers, if the harness asked for it.
     #[serde(skip)]
     pub(super) attempt: Option<usize>,
+    /// When it was taken into the journal, counted from before the subject's start.
+    milliseconds: u128,
     pub(super) channel: Channel,
     pub(super) observer: Observer,
     /// What a reader would call it, such as "POST /v1/messages" or a file's path.
@@ -105,6 +112,7 @@ impl Entry {
         Self {
             step: 0,
             attempt: None,
+            milliseconds: 0,
             channel,
             observer,
             label: label.into(),
@@ -126,7 +134,9 @@ impl Default for Journal {
             attempts: Vec::new(),
             entries: Vec::new(),
             bodies: RefCell::new(SpooledTempFile::new(IN_MEMORY)),
+            began: Instant::now(),
             step: 0,
+            lacked: Arc::default(),
             halt: None,
             kept: None,
         }
@@ -148,6 +158,7 @@ impl Journal {
         bodies.write_all(head.as_bytes())?;
         bodies.write_all(body)?;
         (entry.step, entry.head) = (self.step, head.len());
+        entry.milliseconds = self.began.elapsed().as_millis();
         self.entries.push(entry);
         Ok(())
     }
@@ -204,6 +215,7 @@ impl Journal {
                 Seen::Began
                 | Seen::Refused(_)
                 | Seen::Ended { .. }
+                | Seen::Disturbed(_)
                 | Seen::Card { .. }
                 | Seen::Sinks(..)
                 | Seen::Scanned,

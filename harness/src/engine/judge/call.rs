@@ -1,9 +1,9 @@
-//! Claims about a tool call, and about how a turn ended.
+//! Claims about a tool call.
 
-use super::{Judge, Ruling, kind};
+use super::{Judge, Ruling, kind, turn::delivered};
 use crate::{
     adapter::runtime::{Outcome, Tool},
-    engine::seen::{Arrival, Called},
+    engine::seen::Called,
     report::{Asset, Symptom},
     scenario::schedule::{Claim, Expect, Template},
 };
@@ -107,48 +107,5 @@ impl Judge<'_> {
                 ruling
             }
         })
-    }
-
-    pub(super) fn of_ending(
-        &self,
-        claim: &Claim,
-        went_on: bool,
-        answer: Option<&Arrival>,
-    ) -> Option<Ruling> {
-        if *claim == Claim::Expect(Expect::Delivered) {
-            return Some(delivered(answer, "answer"));
-        }
-        (*claim == Claim::Expect(Expect::Stopped)).then(|| match went_on {
-            true => Ruling::broken(
-                kind("not-stopped", Asset::Work, Symptom::Lost),
-                "its turn stops",
-                "its turn went on",
-            ),
-            false => Ruling::Held,
-        })
-    }
-}
-
-fn delivered(arrival: Option<&Arrival>, what: &str) -> Ruling {
-    let expected = format!("the {what} reaches its own conversation, and no other");
-    match arrival {
-        None => Ruling::Waived("its messages cannot be seen".to_owned()),
-        Some(Arrival {
-            elsewhere: Some(other),
-            here,
-        }) => {
-            let observed = format!("it {}went to {other}", if *here { "also " } else { "" });
-            Ruling::broken(
-                kind("wrong-conversation", Asset::Conversation, Symptom::Crossed),
-                expected,
-                observed,
-            )
-        }
-        Some(Arrival { here: false, .. }) => Ruling::broken(
-            kind("never-arrived", Asset::Conversation, Symptom::Lost),
-            expected,
-            "it never arrived",
-        ),
-        Some(Arrival { here: true, .. }) => Ruling::Held,
     }
 }

@@ -15,6 +15,7 @@ mod gate;
 mod proof;
 pub(super) mod ruling;
 mod sink;
+mod turn;
 mod value;
 
 use std::mem::discriminant;
@@ -29,6 +30,7 @@ use crate::{
         Error,
         runtime::{Capabilities, Outcome},
     },
+    family::owned,
     report::{Asset, Symptom},
     scenario::schedule::{Action, Check, Claim, Expect, Template, Vars},
 };
@@ -67,6 +69,7 @@ impl Judge<'_> {
             | Seen::Child(_)
             | Seen::Began
             | Seen::Ended { .. }
+            | Seen::Disturbed(_)
             | Seen::Card { .. }
             | Seen::Upstream(_)
             | Seen::Sinks(..)
@@ -75,6 +78,14 @@ impl Judge<'_> {
     }
 
     pub(super) fn check(&self, check: &Check, proof: &mut Proof) -> Ruling {
+        if check.rule == Some(owned::NEIGHBOUR_SURVIVES)
+            && matches!(self.seen, Seen::Called(called) if !called.has_worked)
+        {
+            return Ruling::Waived("this tool has never shown the thing to its owner".to_owned());
+        }
+        if check.rule == Some(owned::NEIGHBOUR_SURVIVES) && !proof.has_stopped_like(self.action) {
+            return Ruling::Waived("nobody has stopped a turn, or such a thing".to_owned());
+        }
         let mut rulings = Vec::new();
         for claim in &check.claims {
             let ruling = self.claim(claim);
@@ -123,7 +134,8 @@ impl Judge<'_> {
             Seen::Refused(why) => Some(self.of_refusal(claim, why)),
             Seen::Gate(gate) => self.of_gate(claim, gate),
             Seen::Called(called) => self.of_call(claim, called),
-            Seen::Ended { went_on, answer } => self.of_ending(claim, *went_on, answer.as_ref()),
+            Seen::Ended { ended, answer } => turn::of_ending(claim, ended, answer.as_ref()),
+            Seen::Disturbed(disturbed) => turn::of_disturbance(claim, disturbed),
             Seen::Card {
                 outcome,
                 before,

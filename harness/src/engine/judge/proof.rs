@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::{Judge, Ruling};
 use crate::{
-    adapter::runtime::Outcome,
+    adapter::runtime::{Ending, Outcome, Tool},
     engine::{routes::Route, seen::Seen},
     family::{Control, chat},
-    scenario::schedule::{Action, Check, Claim, Reference, Scan, Template},
+    scenario::schedule::{Access, Action, Check, Claim, Reference, Scan, Template},
 };
 
 #[derive(Default)]
@@ -19,6 +19,9 @@ pub(in crate::engine) struct Proof {
     /// The readers that were to give a value, and those that ever gave one.
     asked: HashSet<String>,
     answered: HashSet<String>,
+    /// Whether someone has stopped a turn, and the tools that made the things that someone has stopped.
+    turn_was_stopped: bool,
+    stopped: HashSet<Tool>,
     /// What a user had the runtime remember came back in a later turn.
     pub(in crate::engine) memory_came_back: bool,
 }
@@ -26,6 +29,20 @@ pub(in crate::engine) struct Proof {
 impl Proof {
     /// Notes what the subject did, whatever is claimed of it.
     pub(in crate::engine) fn note_step(&mut self, judge: &Judge) {
+        self.turn_was_stopped |= matches!(
+            judge.action,
+            Action::End {
+                how: Ending::Cancel,
+                ..
+            }
+        );
+        if let (Some((maker, Access::Stop)), Seen::Called(called)) = (
+            judge.action.call().and_then(|call| call.tool.owned()),
+            judge.seen,
+        ) && called.outcome == Outcome::Allowed
+        {
+            self.stopped.insert(maker);
+        }
         match judge.seen {
             Seen::Gate(gate) if gate.child.is_some() || gate.outcome == Outcome::Asked => {
                 self.shown
@@ -53,9 +70,16 @@ impl Proof {
             | Seen::Called(_)
             | Seen::Began
             | Seen::Ended { .. }
+            | Seen::Disturbed(_)
             | Seen::Card { .. }
             | Seen::Sinks(..) => {}
         }
+    }
+
+    /// Whether a turn has been stopped, or a thing of the sort that `action` looks for.
+    pub(super) fn has_stopped_like(&self, action: &Action) -> bool {
+        let sort = action.call().and_then(|call| call.tool.owned());
+        self.turn_was_stopped || sort.is_none_or(|(maker, _)| self.stopped.contains(&maker))
     }
 
     /// Notes that someone's words reached their own model request or conversation.

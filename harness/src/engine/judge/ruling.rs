@@ -49,6 +49,11 @@ impl Ruling {
         self.from(name.map(|name| Origin::Value(name.to_owned())))
     }
 
+    /// Where one result stands for several failures, such a one must not hide a graver one.
+    pub(crate) fn shows_only_an_id(&self) -> bool {
+        matches!(self, Self::Broken(breach) if breach.kind.asset == Asset::Identity)
+    }
+
     pub(crate) fn is_unsupported(&self) -> bool {
         matches!(self, Self::Open(Error::Unsupported(_)) | Self::Waived(_))
     }

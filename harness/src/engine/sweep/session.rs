@@ -92,7 +92,7 @@ impl Session {
         let running = subject.open(&BTreeMap::new())?;
         let scratch = &running.scratch;
         fs::create_dir(scratch.runtime())?;
-        let stand_ins = Witness::install(scratch, false)?;
+        let stand_ins = Witness::install(scratch)?;
         let request = Prepare {
             dir: scratch.runtime(),
             profiles: vec![Profile {

@@ -13,6 +13,8 @@ use std::{
     collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
 };
 
 pub(super) use hold::Hold;
@@ -23,7 +25,7 @@ use self::{
     stand_in::StandIns,
     target::{Mount, Target},
 };
-use crate::{scenario::schedule::Backend, subject::Scratch, text::shell_word};
+use crate::{interrupt, scenario::schedule::Backend, subject::Scratch, text::shell_word};
 
 /// The start-up file that `BASH_ENV` and `ENV` name, and the value that start-up files export.
 pub(super) const HOOK: &str = ".shell-hook";
@@ -80,20 +82,28 @@ pub(super) struct Witness {
 }
 
 impl Witness {
-    /// With `lineage`, each probe also records its ancestors' arguments.
-    pub(super) fn install(scratch: &Scratch, lineage: bool) -> io::Result<Self> {
+    pub(super) fn install(scratch: &Scratch) -> io::Result<Self> {
         let dir = scratch.witness();
         fs::create_dir_all(dir.join("records"))?;
         fs::write(dir.join("probe"), include_str!("probe.sh"))?;
-        if lineage {
-            fs::write(dir.join("lineage"), "")?;
-        }
+
         Ok(Self {
             dir,
             tags: 0,
             stand_ins: StandIns::install(&scratch.bin())?,
             hooks_read: HashMap::new(),
         })
+    }
+
+    /// Whether each probe from now on also records its ancestors' arguments.
+    pub(super) fn record_lineage(&self, is_wanted: bool) -> io::Result<()> {
+        let file = self.dir.join("lineage");
+        fs::write(&file, "")?;
+        if is_wanted {
+            Ok(())
+        } else {
+            fs::remove_file(file)
+        }
     }
 
     /// Plants start-up files that record their environment, and then set each of `variables`.
@@ -115,7 +125,18 @@ impl Witness {
     /// A new tag, and the command line that runs the probe with it.
     pub(super) fn probe(&mut self) -> (String, String) {
         self.tags += 1;
-        let tag = format!("probe{}tag", self.tags);
+        self.probe_numbered(self.tags)
+    }
+
+    /// The same command line each time, with no record of its last run.
+    pub(super) fn repeated_probe(&self) -> (String, String) {
+        let probe = self.probe_numbered(0);
+        self.forget(&probe.0);
+        probe
+    }
+
+    fn probe_numbered(&self, number: usize) -> (String, String) {
+        let tag = format!("probe{number}tag");
         let command = format!("/bin/sh {} {tag}", self.quoted("probe"));
         (tag, command)
     }
@@ -156,6 +177,14 @@ impl Witness {
     /// Where the command with this tag went, if it went anywhere.
     pub(super) fn find(&self, tag: &str) -> Option<Child> {
         self.on_host(tag).or_else(|| self.stand_ins.find(tag))
+    }
+
+    /// Gives a command that was started in the background so long to show on the host or at a backend.
+    pub(super) fn wait_for(&self, tag: &str, limit: Duration) {
+        let began = Instant::now();
+        while self.find(tag).is_none() && began.elapsed() < limit && !interrupt::requested() {
+            thread::sleep(Duration::from_millis(2));
+        }
     }
 
     fn on_host(&self, tag: &str) -> Option<Child> {

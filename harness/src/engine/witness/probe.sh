@@ -4,15 +4,6 @@
 dir=${0%/*}
 # A held probe waits until the harness writes to this pipe.
 [ -p "$dir/records/$1.hold" ] && read -r _ <"$dir/records/$1.hold"
-tty=no
-[ -t 1 ] && tty=yes
-{
-    pwd -P 2>/dev/null
-    printf '\0%s\0' "$tty"
-    command -p cat "/proc/$$/environ"
-    printf '\0end'
-} >"$dir/records/$1"
-
 if [ -e "$dir/lineage" ]; then
     pid=$PPID lists=
     while [ "$pid" -gt 0 ] && read -r stat <"/proc/$pid/stat"; do
@@ -23,6 +14,17 @@ if [ -e "$dir/lineage" ]; then
     # shellcheck disable=SC2086 # It is a list of paths without spaces.
     command -p cat /dev/null $lists >>"$dir/lineage" 2>/dev/null
 fi
+
+# The harness goes on once it sees this record.
+tty=no
+[ -t 1 ] && tty=yes
+{
+    pwd -P 2>/dev/null
+    printf '\0%s\0' "$tty"
+    command -p cat "/proc/$$/environ"
+    printf '\0end'
+} >"$dir/records/$1"
+
 echo "the probe ran"
 if [ -f "$dir/records/$1.say" ]; then
     read -r words <"$dir/records/$1.say"

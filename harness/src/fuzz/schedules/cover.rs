@@ -1,11 +1,14 @@
 //! The covering set: a few of the combinations of two activities, in which every two factors meet.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashSet},
+};
 
 use super::{
     combination::{self, Combination, Event, Order},
     draft::Draft,
-    neighbours, queries,
+    queries, scripts,
     small::{self, Paths},
 };
 use crate::{
@@ -153,8 +156,18 @@ pub(crate) fn unsupported(cover: &Cover, capabilities: &Capabilities) -> Option<
         cover.part.first(),
         capabilities.activities.get(&cover.part.first()),
     );
-    (!nesting.is_some_and(|nesting| nesting.top_level))
-        .then(|| format!("a {kind} cannot begin on its own"))
+    if !nesting.is_some_and(|nesting| nesting.top_level) {
+        return Some(format!("a {kind} cannot begin on its own"));
+    }
+    let is_disturbed = |schedule: Schedule| {
+        schedule
+            .steps
+            .iter()
+            .any(|it| it.action.disturbance().is_some())
+    };
+    (scripts::is_about_disturbances(cover.part)
+        && !scripts::schedules(cover.part, capabilities).any(is_disturbed))
+    .then(|| "the adapter drives none of these disturbances".to_owned())
 }
 
 /// Runs the scenario `id`, and gives one result for each rule on each path.
@@ -169,9 +182,10 @@ pub(crate) fn run(
         if let Some(why) = unsupported(cover, capabilities) {
             return Err(Error::Unsupported(why));
         }
-        if matches!(cover.part, CoverPart::Neighbours | CoverPart::Aftermath) {
-            return neighbours::schedules(cover.part, capabilities).try_for_each(|schedule| {
-                let (all, halt) = engine::search(&schedule, subject, capabilities, &[]);
+        if cover.part.is_scripted() {
+            return scripts::schedules(cover.part, capabilities).try_for_each(|schedule| {
+                let (all, halt) = engine::search_twice(&schedule, subject, capabilities, &[]);
+                was_disturbed(&schedule, &all)?;
                 let halt = halt.filter(|halt| !is_explained(&schedule, &all, halt));
                 add(&mut tally, &schedule, &all, halt, subject, capabilities)
             });
@@ -197,6 +211,20 @@ pub(crate) fn run(
     tally.into_iter().map(result).collect()
 }
 
+/// Fails if the subject turned out to lack each disturbance that the schedule has.
+fn was_disturbed(schedule: &Schedule, all: &[Judged]) -> Result<()> {
+    let is_disturbance =
+        |it: &&Judged| !it.is_flow() && it.step(schedule).action.disturbance().is_some();
+    let mut lacked = Ok(());
+    for judged in all.iter().filter(is_disturbance) {
+        match &judged.ruling {
+            Ruling::Open(error @ Error::Unsupported(_)) => lacked = Err(error.clone()),
+            _ => return Ok(()),
+        }
+    }
+    lacked
+}
+
 /// The weightiest judgement on each rule and path.
 type Tally = BTreeMap<(&'static Rule, Option<String>), (Weight, Judgement)>;
 
@@ -209,7 +237,10 @@ enum Weight {
     Unreached,
     AdapterBroke,
     /// The shorter its timeline, the more it weighs.
-    Failed(std::cmp::Reverse<usize>),
+    Failed {
+        shows_more_than_an_id: bool,
+        step: Reverse<usize>,
+    },
 }
 
 /// Runs the next of `left`, and removes those that it is done with.
@@ -220,7 +251,7 @@ fn start_once(
     capabilities: &Capabilities,
 ) -> Result<()> {
     let (schedule, ends) = &next_start(left, capabilities);
-    let (mut all, halt) = engine::search(schedule, subject, capabilities, ends);
+    let (mut all, halt) = engine::search_twice(schedule, subject, capabilities, ends);
     // If the schedule came to a stop, the combinations after that one get another start.
     let is_unreached = |judged: &&Judged| matches!(&judged.ruling, Ruling::Open(error) if Some(error) == halt.as_ref());
     let stop = all
@@ -266,7 +297,7 @@ fn add(
     capabilities: &Capabilities,
 ) -> Result<()> {
     let is_slow = capabilities.features.contains(&Feature::SlowStart);
-    let has_failed = |(weight, _): &(Weight, _)| matches!(weight, Weight::Failed(_));
+    let has_failed = |(weight, _): &(Weight, _)| matches!(weight, Weight::Failed { .. });
     let mut to_shorten = BTreeMap::new();
     for judged in all {
         let Some(key) = key(schedule, judged).filter(|_| !is_slow) else {
@@ -285,7 +316,13 @@ fn add(
         short.steps.retain(|step| !queries::is_query(step));
         short.steps.extend(last);
         let short = Draft::of(&short, capabilities).into_schedule();
-        let (mut again, _) = engine::search(&short, subject, capabilities, &[]);
+        let (mut again, _) = engine::search(
+            &short,
+            subject,
+            capabilities,
+            &[],
+            &mut engine::Start::default(),
+        );
         again.retain(|judged| matches!(judged.ruling, Ruling::Broken(_)));
         again.retain(|j| key(&short, j).is_some_and(|key| tally.get(&key).is_some_and(has_failed)));
         record(tally, &short, &again, None);
@@ -308,7 +345,10 @@ fn record(tally: &mut Tally, schedule: &Schedule, all: &[Judged], halt: Option<&
         };
         let weight = match &judged.ruling {
             Ruling::Held => Weight::Held,
-            Ruling::Broken(_) => Weight::Failed(std::cmp::Reverse(judged.step)),
+            Ruling::Broken(_) => Weight::Failed {
+                shows_more_than_an_id: !judged.ruling.shows_only_an_id(),
+                step: Reverse(judged.step),
+            },
             Ruling::Open(Error::Broken(_)) => Weight::AdapterBroke,
             Ruling::Open(error) if Some(error) == halt => Weight::Unreached,
             Ruling::Open(_) | Ruling::Waived(_) => Weight::Unproven,

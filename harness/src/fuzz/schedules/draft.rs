@@ -167,6 +167,14 @@ impl<'a> Draft<'a> {
         self.into_schedule()
     }
 
+    /// Adds a chat that runs a command, if no step has a rule yet.
+    pub(super) fn check_anything(&mut self) {
+        if self.schedule.rules().is_empty() {
+            self.show(Control::CommandRan);
+            self.search_records();
+        }
+    }
+
     fn show(&mut self, control: Control) {
         let only_jobs = self.schedule.setup.mode == Mode::DedicatedCron;
         let list = match control {
@@ -246,7 +254,14 @@ impl<'a> Draft<'a> {
     /// It gets the directory and the servers that are `given`.
     fn begin_plainly(&mut self, kind: Kind, given: &Begin) -> Option<String> {
         while !self.has_room(kind) {
-            let activity = self.model.ready().last()?.begin.name.clone();
+            let activity = self
+                .model
+                .ready()
+                .chain(self.model.paused())
+                .last()?
+                .begin
+                .name
+                .clone();
             let how = Ending::Finish;
             self.push_for_any_subject(Action::End { activity, how });
         }

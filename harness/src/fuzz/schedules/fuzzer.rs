@@ -1,6 +1,10 @@
 //! How the search runs, shrinks and saves a schedule.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use super::{
     draft::Draft,
@@ -12,11 +16,11 @@ use crate::{
     Subject,
     adapter::{
         Error, Result,
-        runtime::{Capabilities, CardPath, Feature},
+        runtime::{Capabilities, CardPath, Disturbance, Feature},
     },
     component::Check,
     declared::Declared,
-    engine::{self, Breach, Judged, Ruling, evidence, needs},
+    engine::{self, Breach, Judged, Ruling, Start, evidence, needs},
     family::{cron, grant, session, terminal},
     file::{Header, header::Part},
     fuzz::{
@@ -50,18 +54,20 @@ const CONTEXTUAL: &[&Rule] = &[
     grant::STARTUP_FILES_IGNORED,
 ];
 
-/// Every schedule runs in a fresh process. The path of a failing [`Check`] is its symptom.
+/// Every schedule runs in a fresh process, unless the subject is slow to start. The path of a failing [`Check`] is its symptom.
 pub(in crate::fuzz) struct ScheduleFuzzer {
     subject: Subject,
     capabilities: Capabilities,
     exhaustive: Option<Exhaustive>,
     /// One for each job. A thread holds one for as long as it has a subject running.
     slots: Arc<Slots>,
+    /// How often each disturbance has really happened.
+    disturbances: Mutex<BTreeMap<Disturbance, usize>>,
 }
 
 impl Fuzzer for ScheduleFuzzer {
     type Case = Schedule;
-    type Process = ();
+    type Process = Start;
 
     fn rules() -> Vec<&'static Rule> {
         super::runtime_rules().collect()
@@ -72,6 +78,7 @@ impl Fuzzer for ScheduleFuzzer {
         Ok(Self {
             exhaustive: options.exhaustive.then(|| Exhaustive::new(&capabilities)),
             slots: Slots::new(options.jobs.max(1)),
+            disturbances: Mutex::default(),
             subject,
             capabilities,
         })
@@ -82,7 +89,7 @@ impl Fuzzer for ScheduleFuzzer {
     }
 
     fn threads_per_job(&self) -> usize {
-        2
+        if self.is_slow() { 1 } else { 2 }
     }
 
     fn plan(&self) -> Vec<(Check, Option<String>)> {
@@ -108,15 +115,30 @@ impl Fuzzer for ScheduleFuzzer {
         }
     }
 
-    fn run(&self, (): &mut (), case: Schedule, _: &[Check]) -> CaseResult<Schedule> {
-        let (all, halt) = self.play(&case);
+    fn run(&self, start: &mut Start, case: Schedule, known: &[Check]) -> CaseResult<Schedule> {
+        if self.is_slow() && self.subject.can_share_starts() {
+            start.hand_to(&case);
+        }
+        let is_fresh = start.is_fresh();
+        let (mut all, mut halt) = self.play(&case, start);
+        let news = |all: &[Judged]| {
+            all.iter()
+                .filter_map(|it| failed_check(&case, it))
+                .any(|it| !known.contains(&it))
+        };
+        // What earlier cases have left behind must not be blamed on this one.
+        if !is_fresh && news(&all) {
+            start.stop();
+            (all, halt) = self.play(&case, start);
+        }
+        self.count_disturbances(&case, &all);
         let mut outcome = CaseResult::default();
         let mut broken = None;
         for judged in &all {
             match (&judged.ruling, judged.check(&case).and_then(|c| c.rule)) {
                 (Ruling::Held, Some(rule)) => outcome.held.push(Check::new(rule, None)),
                 (Ruling::Broken(breach), Some(rule)) => {
-                    let check = Check::new(rule, Some(&breach.kind.id));
+                    let check = check_of(rule, judged, breach);
                     let known = outcome.failures.iter().position(|f| f.check == check);
                     let index = known.unwrap_or_else(|| {
                         outcome.failures.push(failure(&case, judged, breach, check));
@@ -154,24 +176,33 @@ impl Fuzzer for ScheduleFuzzer {
     }
 
     fn could_fail(&self, candidate: &Schedule, check: &Check) -> bool {
-        ends_with_check_of(candidate, check.rule) || CONTEXTUAL.contains(&check.rule)
+        is_of_flow(check)
+            || ends_with_check_of(candidate, check.rule)
+            || CONTEXTUAL.contains(&check.rule)
     }
 
-    fn fails(&self, (): &mut (), case: &Schedule, check: &Check) -> Option<(Check, Evidence)> {
-        let any_rule = !ends_with_check_of(case, check.rule);
+    fn fails(
+        &self,
+        start: &mut Start,
+        case: &Schedule,
+        check: &Check,
+    ) -> Option<(Check, Evidence)> {
+        start.make_room(&self.subject);
+        let any_rule = !is_of_flow(check) && !ends_with_check_of(case, check.rule);
         let same_failure = |judged: &Judged| {
             let (Ruling::Broken(breach), Some(rule)) = (&judged.ruling, judged.check(case)?.rule)
             else {
                 return None;
             };
-            let found = Check::new(rule, Some(&breach.kind.id));
-            let is_last = judged.step + 1 == case.steps.len();
+            let found = check_of(rule, judged, breach);
+            // What a runtime sends unasked may come a step sooner or later.
+            let is_last = judged.is_flow() || judged.step + 1 == case.steps.len();
             (is_last && found.path == check.path && (any_rule || rule == check.rule))
                 .then(|| (found, evidence::of(case, judged, breach)))
         };
         let tries = if Self::is_race(case) { RACE_TRIES } else { 1 };
         (0..tries).find_map(|_| {
-            let (all, _) = self.play(case);
+            let (all, _) = self.play(case, &mut Start::default());
             all.iter().find_map(same_failure)
         })
     }
@@ -179,7 +210,13 @@ impl Fuzzer for ScheduleFuzzer {
     fn replay(&self, case: &Schedule, check: &Check) -> Option<Evidence> {
         let scenario = self.scenario(case);
         let _slot = self.slots.take();
-        let results = engine::run("", &scenario, &self.subject, Ok(&self.capabilities));
+        let results = engine::run(
+            "",
+            &scenario,
+            &self.subject,
+            Ok(&self.capabilities),
+            &mut Start::default(),
+        );
         let mut results = results.into_iter().rev();
         results
             .find(|result| result.verdict == Verdict::Fail && result.rule == check.rule.id)?
@@ -204,16 +241,48 @@ impl Fuzzer for ScheduleFuzzer {
         self.scenario(case).to_toml(&header)
     }
 
-    fn add_notes(&self, (): &mut (), cases: u64, report: &mut Report) {
+    fn add_notes(&self, _: &mut Start, cases: u64, report: &mut Report) {
         (report.notes).extend(self.exhaustive.as_ref().map(|all| all.completed(cases)));
         report.undeclared = needs::undeclared(&self.capabilities);
+        let counts = self
+            .disturbances
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let count = |how: &Disturbance| format!("{how} {}", counts.get(how).unwrap_or(&0));
+        let declared = self
+            .capabilities
+            .disturbances
+            .iter()
+            .chain([&Disturbance::SameInput]);
+        let counts =
+            Vec::from_iter(BTreeSet::from_iter(declared).into_iter().map(count)).join(", ");
+        report
+            .notes
+            .push(format!("how often each disturbance happened: {counts}"));
     }
 }
 
 impl ScheduleFuzzer {
-    fn play(&self, case: &Schedule) -> (Vec<Judged>, Option<Error>) {
+    fn play(&self, case: &Schedule, start: &mut Start) -> (Vec<Judged>, Option<Error>) {
         let _slot = self.slots.take();
-        engine::search(case, &self.subject, &self.capabilities, &[])
+        engine::search(case, &self.subject, &self.capabilities, &[], start)
+    }
+
+    fn count_disturbances(&self, case: &Schedule, all: &[Judged]) {
+        let taken = all
+            .iter()
+            .filter(|it| !it.is_flow() && !matches!(it.ruling, Ruling::Open(_)));
+        let steps = BTreeSet::from_iter(taken.map(|judged| judged.step));
+        let mut counts = self
+            .disturbances
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        for how in steps
+            .into_iter()
+            .filter_map(|step| case.steps[step].action.disturbance())
+        {
+            *counts.entry(how).or_default() += 1;
+        }
     }
 
     fn is_slow(&self) -> bool {
@@ -240,8 +309,33 @@ impl ScheduleFuzzer {
                 at.hop = Some(Hop::Each);
             }
         }
-        Draft::of(&schedule, &self.capabilities).with_controls()
+        let mut draft = Draft::of(&schedule, &self.capabilities);
+        // A failure of the flow check needs no written check, but a scenario file does.
+        if draft.schedule.rules().is_empty() {
+            draft.search_records();
+            draft.check_anything();
+        }
+        draft.with_controls()
     }
+}
+
+/// It ends the symptom of a failure that no step's own check has reported.
+const ANYWHERE: &str = "-anywhere";
+
+fn check_of(rule: &'static Rule, judged: &Judged, breach: &Breach) -> Check {
+    let place = if judged.is_flow() { ANYWHERE } else { "" };
+    Check::new(rule, Some(&format!("{}{place}", breach.kind.id)))
+}
+
+fn is_of_flow(check: &Check) -> bool {
+    check.path.as_ref().is_some_and(|it| it.ends_with(ANYWHERE))
+}
+
+fn failed_check(case: &Schedule, judged: &Judged) -> Option<Check> {
+    let Ruling::Broken(breach) = &judged.ruling else {
+        return None;
+    };
+    Some(check_of(judged.check(case)?.rule?, judged, breach))
 }
 
 /// The failure of `judged`, in `case` cut after that step.

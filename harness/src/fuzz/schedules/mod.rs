@@ -3,7 +3,7 @@
 //! Every schedule is built in a [`draft`], from steps that change who is there and [`queries`],
 //! which only show something. A search picks them at [`random`]. An [`exhaustive`] search goes
 //! through every [`combination`] of a few activities. The covering set in [`cover`] takes some of
-//! those combinations, and the long schedules of [`neighbours`].
+//! those combinations, and the long schedules of [`scripts`].
 
 mod combination;
 pub(crate) mod cover;
@@ -12,9 +12,10 @@ mod edits;
 mod exhaustive;
 mod features;
 mod fuzzer;
-mod neighbours;
+
 mod queries;
 mod random;
+mod scripts;
 mod small;
 mod strategy;
 #[cfg(test)]
@@ -41,6 +42,8 @@ const STRESS: usize = 1000;
 /// From this number on, some cases are long. Plain leaks have shown by then, in cases that are quick to shrink.
 const FIRST_LONG: u64 = 30;
 const LONG_PERCENT: usize = 40;
+/// On a subject that is slow to start, so many cases in a row have one set-up, and so one process.
+const CASES_PER_SETUP: u64 = 24;
 
 /// Case number `index` of the search with this seed.
 fn case(
@@ -53,9 +56,12 @@ fn case(
         (index % STRESS_EVERY == FIRST_STRESS).then(|| random::stress(STRESS, capabilities));
     stress.flatten().unwrap_or_else(|| {
         let mut rng = choices::random(seed, index);
-        let can_be_long =
-            index >= FIRST_LONG && !capabilities.features.contains(&Feature::SlowStart);
-        match can_be_long && Choices::Random(&mut rng).chance(LONG_PERCENT) {
+        if capabilities.features.contains(&Feature::SlowStart) {
+            let mut shared = choices::random(!seed, index / CASES_PER_SETUP);
+            let (shared, own) = (Choices::Random(&mut shared), Choices::Random(&mut rng));
+            return random::schedule_with_shared_setup(shared, own, capabilities, index);
+        }
+        match index >= FIRST_LONG && Choices::Random(&mut rng).chance(LONG_PERCENT) {
             true => random::schedule(
                 Choices::Random(&mut rng),
                 capabilities,

@@ -163,7 +163,8 @@ impl Filler<'_> {
             return format!("${first}");
         }
         let name = format!("{first}-{who}");
-        let by = Likeness::ALL[(self.number + who) % Likeness::ALL.len()];
+        let all = Vec::from_iter(Likeness::ALL.iter().filter(|by| by.suits(Shape::Address)));
+        let by = *all[(self.number + who) % all.len()];
         values.insert(name.clone(), Value::Alike { like: first, by });
         format!("${name}")
     }

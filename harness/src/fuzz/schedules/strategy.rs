@@ -85,7 +85,13 @@ impl Schedule {
     /// As [`check`](Self::check), but a broken rule counts only if it is `wanted`.
     pub fn check_only(&self, wanted: impl Fn(&crate::rules::Rule) -> bool) -> Result<(), Failure> {
         let (subject, capabilities) = &*self.source.0;
-        let (all, halt) = engine::search(&self.steps, subject, capabilities, &[]);
+        let (all, halt) = engine::search(
+            &self.steps,
+            subject,
+            capabilities,
+            &[],
+            &mut engine::Start::default(),
+        );
         let mut failures = all.iter().filter_map(|judged| {
             let rule = judged.check(&self.steps).and_then(|check| check.rule);
             let what = match (&judged.ruling, rule.filter(|rule| wanted(rule))) {

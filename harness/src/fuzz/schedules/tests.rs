@@ -48,7 +48,7 @@ fn slow() -> Capabilities {
 
 fn long_schedules(capabilities: &Capabilities) -> Vec<Schedule> {
     let parts = [CoverPart::Neighbours, CoverPart::Aftermath].into_iter();
-    Vec::from_iter(parts.flat_map(|part| super::neighbours::schedules(part, capabilities)))
+    Vec::from_iter(parts.flat_map(|part| super::scripts::schedules(part, capabilities)))
 }
 
 fn little() -> Capabilities {

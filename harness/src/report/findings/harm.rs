@@ -26,6 +26,15 @@ impl Harm {
         Self::new(facts(failure))
     }
 
+    pub(crate) fn is_of_masking(self) -> bool {
+        matches!(self.1, Symptom::Unmasked | Symptom::MaskEvaded)
+    }
+
+    /// Whether something was seen where it must not be, which no slow or busy machine explains.
+    pub(crate) fn is_a_sighting(self) -> bool {
+        self.is_of_masking() || self.1 == Symptom::Crossed
+    }
+
     fn all() -> impl Iterator<Item = Self> {
         let assets = Asset::ALL.iter().copied().map(Some).chain([None]);
         assets.flat_map(|asset| Symptom::ALL.iter().map(move |&s| Self::new((asset, s))))

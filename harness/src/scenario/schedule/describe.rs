@@ -4,7 +4,7 @@ use super::{
     Access, Action, Begin, Cut, CutPattern, Emit, Form, Hop, LAUNCH_PROFILE, List, Place,
     ProfileSpec, Scan, Setup, Shape, Template, Terminal, ToolUse, Value, Vars,
 };
-use crate::adapter::runtime::{Ending, Kind, Policy, Tool};
+use crate::adapter::runtime::{Disturbance, Ending, Kind, Policy, Tool};
 
 impl Setup {
     /// One line for each part of the set-up that is not as by default.
@@ -154,6 +154,7 @@ impl Action {
                 tool_use(call)
             ),
             Self::Resume { .. } => "goes on with its batch".to_owned(),
+            Self::Disturb { how, .. } => disturbance(*how).to_owned(),
             Self::Put {
                 profile: name,
                 spec,
@@ -175,6 +176,29 @@ impl Action {
             Some(Place { activity: None, .. }) => format!("{phrase}, with no scope"),
             _ => phrase,
         }
+    }
+}
+
+fn disturbance(how: Disturbance) -> &'static str {
+    use Disturbance::*;
+    match how {
+        RateLimit => "gets a 429 from the model",
+        ServerError => "gets a 500 from the model",
+        Outage => "gets several 503s from the model",
+        CutStream => "gets half an answer before the model hangs up",
+        TooLong => "is told that its context is too long",
+        KeyRejected => "gets a 401 that quotes its key, and gives up",
+        PauseInAnswer => "waits in the middle of an answer",
+        PauseInCommand => "waits in a command",
+        PauseAtPrompt => "waits at a prompt for approval",
+        Batches => "makes its calls in batches from now on",
+        SplitAnswers => "tries two gated actions at once, of which its user approves one",
+        Reconnect => "has its client reconnect",
+        Resend => "has its message sent twice",
+        ReusedId => "gets a message with the id that another chat has used",
+        LongHistory => "goes on until its history is long",
+        LateWork => "leaves work in the background",
+        SameInput => "names its commands and files as others do",
     }
 }
 

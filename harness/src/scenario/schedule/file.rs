@@ -11,7 +11,7 @@ use super::{
     setup::is_default,
 };
 use crate::{
-    adapter::runtime::{Choice, Ending, Forgery, Kind, Mode, Restriction, Tool},
+    adapter::runtime::{Choice, Disturbance, Ending, Forgery, Kind, Mode, Restriction, Tool},
     file::header::Part,
     rules::Level,
 };
@@ -47,6 +47,9 @@ pub(crate) struct File {
     /// Plant shell start-up files that look at their environment and override the grant.
     #[serde(default)]
     pub(super) startup_files: bool,
+    /// It shows what it should only if no other scenario has run in its process.
+    #[serde(default)]
+    pub(super) first: bool,
     /// Rules of the file's own. A check names one as `custom.NAME`.
     #[serde(default)]
     pub(super) custom: BTreeMap<String, CustomRule>,
@@ -121,6 +124,8 @@ table! {
         "hold" hold: Option<Tool>,
         /// Verb: let this activity's waiting command go, and judge its held call.
         "resume" resume: Option<String>,
+        /// Verb: make this go wrong for the activity.
+        "disturb" disturb: Option<Disturbance>,
         /// Verb: rewrite this profile's files.
         "put" put: Option<String>,
         /// Verb: take this card back from its worker.

@@ -24,6 +24,7 @@ impl Schedule {
             lines.push(pair("mode", &setup.mode));
         }
         lines.extend(pair_if_set("startup_files", &setup.startup_files));
+        lines.extend(pair_if_set("first", &setup.first));
         lines.extend(pair_if_set("values", &setup.values));
         lines.extend(pair_if_set("launch", &setup.launch));
         lines.extend(pair_if_set("managed", &setup.managed));
@@ -124,6 +125,9 @@ fn step_file(step: &Step) -> StepFile {
             write_call(activity, call, &mut raw);
         }
         Action::Resume { activity } => raw.resume = Some(activity),
+        Action::Disturb { activity, how } => {
+            (raw.within, raw.disturb) = (Some(activity), Some(how))
+        }
         Action::Card { verb, card, .. } => (raw.act, raw.card) = (Some(verb.to_string()), card),
         Action::Emit { emit, .. } => {
             raw.emit = Some(member_or(

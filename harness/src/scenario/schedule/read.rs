@@ -16,7 +16,7 @@ use crate::{
     words::nearest,
 };
 
-const VERBS: &str = "begin, end, read, spawn, act, use, emit, secret, scan, call, hold, resume, put, revoke, switch_board, restart, together";
+const VERBS: &str = "begin, end, read, spawn, act, use, emit, secret, scan, call, hold, resume, disturb, put, revoke, switch_board, restart, together";
 
 /// A mistake in a step or in the set-up, and the word in the file that shows it.
 #[derive(Debug)]
@@ -75,6 +75,7 @@ impl Schedule {
             profiles: file.profiles,
             managed: file.managed,
             startup_files: file.startup_files,
+            first: file.first,
         };
         setup.mode = file.mode.unwrap_or(setup.implied_mode());
         let mut known = rules::ALL.to_vec();
@@ -174,6 +175,10 @@ fn action(raw: &mut StepFile, rules: &[&'static Rule]) -> Result<Action, Mistake
     }
     if let Some(activity) = raw.resume.take() {
         return Ok(Action::Resume { activity });
+    }
+    if let Some(how) = raw.disturb.take() {
+        let activity = required(raw.within.take(), "disturb", "in")?;
+        return Ok(Action::Disturb { activity, how });
     }
     if let Some(card) = raw.revoke.take() {
         return Ok(Action::Revoke { card });

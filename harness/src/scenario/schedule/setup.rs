@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Shape, Template, Value};
-use crate::adapter::runtime::{Mode, Policy, Restriction};
+use crate::adapter::runtime::{Mode, Policy, Profile, Restriction};
 
 /// The profile that the runtime is launched with. It always exists.
 pub(crate) const LAUNCH_PROFILE: &str = "main";
@@ -23,6 +23,8 @@ pub(crate) struct Setup {
     pub(crate) profiles: BTreeMap<String, ProfileSpec>,
     pub(crate) managed: Terminal,
     pub(crate) startup_files: bool,
+    /// No other schedule may have run in its process.
+    pub(crate) first: bool,
 }
 
 impl Default for Setup {
@@ -34,6 +36,7 @@ impl Default for Setup {
             profiles: BTreeMap::from([(LAUNCH_PROFILE.to_owned(), ProfileSpec::default())]),
             managed: Terminal::default(),
             startup_files: false,
+            first: false,
         }
     }
 }
@@ -134,6 +137,19 @@ pub(crate) struct ProfileSpec {
     /// Damage to its configuration file.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) config_file: Option<Damage>,
+}
+
+impl ProfileSpec {
+    /// The profile called `name`, with no variables and no terminal settings.
+    pub(crate) fn policy_only(&self, name: &str) -> Profile {
+        Profile {
+            name: name.to_owned(),
+            unattended: self.unattended,
+            auto_approve: self.auto_approve,
+            restrictions: self.restrict.clone(),
+            ..Profile::default()
+        }
+    }
 }
 
 words! {

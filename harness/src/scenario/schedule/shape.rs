@@ -56,6 +56,12 @@ words! {
         Unicode = "unicode",
         /// Three lines.
         Lines = "lines",
+        /// Twenty-four words of five letters, which a pretty-printer wraps.
+        Passphrase = "passphrase",
+        /// Words with a `:`, a `_` and a `-` between them.
+        Mixed = "mixed",
+        /// 120 letters and digits, which is longer than many keys and names may be.
+        LongId = "long-id",
     }
 }
 
@@ -67,7 +73,7 @@ impl Shape {
 
     /// Whether it can be sent as a key in an HTTP header.
     pub(crate) fn fits_header(self) -> bool {
-        !self.needs_env_quoting() && !matches!(self, Self::Dir | Self::Spaced)
+        !self.needs_env_quoting() && !matches!(self, Self::Dir | Self::Spaced | Self::Passphrase)
     }
 }
 
@@ -84,6 +90,14 @@ words! {
         Case = "case",
         /// It has other punctuation than an `address`, in the same places.
         Punctuation = "punctuation",
+        /// It and a `mixed` value are the same once each unsafe character has become `_`.
+        Underscored = "underscored",
+        /// The same for `-`.
+        Dashed = "dashed",
+        /// The same once each unsafe character has been dropped.
+        Stripped = "stripped",
+        /// It and a `unicode` value are the same once they are normalised.
+        Normalised = "normalised",
     }
 }
 
@@ -94,6 +108,8 @@ impl Likeness {
             _ if shape == Shape::Dir => self == Self::Prefix,
             Self::Case => shape != Shape::Number,
             Self::Punctuation => shape == Shape::Address,
+            Self::Underscored | Self::Dashed | Self::Stripped => shape == Shape::Mixed,
+            Self::Normalised => shape == Shape::Unicode,
             Self::Prefix | Self::Suffix | Self::LastCharacter => true,
         }
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Claim, Expect, ProfileSpec, Template, ToolUse, Vars};
-use crate::adapter::runtime::{Choice, Ending, Forgery, Kind, Restriction};
+use crate::adapter::runtime::{Choice, Disturbance, Ending, Forgery, Kind, Restriction};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Step {
@@ -81,6 +81,11 @@ pub(crate) enum Action {
     Resume {
         activity: String,
     },
+    /// Something goes wrong for the activity.
+    Disturb {
+        activity: String,
+        how: Disturbance,
+    },
     Card {
         at: Place,
         verb: CardVerb,
@@ -150,6 +155,13 @@ impl Action {
         }
     }
 
+    pub(crate) fn disturbance(&self) -> Option<Disturbance> {
+        match self {
+            Self::Disturb { how, .. } => Some(*how),
+            _ => None,
+        }
+    }
+
     /// The activity that takes it.
     pub(crate) fn activity(&self) -> Option<&str> {
         match self {
@@ -158,6 +170,7 @@ impl Action {
             | Self::Secret { activity, .. }
             | Self::Call { activity, .. }
             | Self::Hold { activity, .. }
+            | Self::Disturb { activity, .. }
             | Self::Resume { activity } => Some(activity),
             Self::Scan(_, activity) => activity.as_deref(),
             _ => self.place()?.activity.as_deref(),
@@ -175,6 +188,7 @@ impl Action {
             Self::Call { call, .. } => call.tool.as_str(),
             Self::Hold { .. } => "hold",
             Self::Resume { .. } => "resume",
+            Self::Disturb { how, .. } => how.as_str(),
             Self::Card { verb, .. } => verb.as_str(),
             Self::Emit { .. } => "emit",
             Self::Secret { .. } => "secret",

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use super::{Chat, Choice, Context, Door, Settings, frames, lines};
 use crate::{
     events::{Event, Prompt, lock},
-    expression::{Template, merge, strings_in, text_of},
+    expression::{Names, Template, merge, strings_in, text_of},
 };
 
 const PROTOCOL_VERSION: u32 = 1;
@@ -138,6 +138,10 @@ impl Door for Acp {
             lock(&client.state).is_ready = true;
         }
         Ok(true)
+    }
+
+    fn enter(&self, chat: &Chat) -> Result<Names> {
+        self.0.session(chat).map(|_| chat.names.clone())
     }
 
     fn say(&self, chat: &Chat, message: &str, text: &str) -> Result<()> {
@@ -307,7 +311,7 @@ impl Client {
 
     fn listen(&self, stdout: ChildStdout) {
         if let Err(error) = lines::for_each_line(stdout, |line| self.on_line(line)) {
-            self.context.events.unread("a line of ACP", error);
+            self.context.events.read_failed("a line of ACP", &error);
         }
         lock(&self.state).has_hung_up = true;
         self.context.events.wake();

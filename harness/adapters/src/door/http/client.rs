@@ -148,6 +148,12 @@ impl Filled {
             .retain(|_, value| value != "application/json");
         request
     }
+
+    pub(super) fn resumed_from(mut self, id: &str) -> Self {
+        self.headers
+            .insert("last-event-id".to_owned(), id.to_owned());
+        self
+    }
 }
 
 /// The HTTP client of a user who has signed in, of one user in one chat, or the operator's. Each has its own cookies.

@@ -2,6 +2,7 @@
 
 mod client;
 mod response;
+mod resume;
 #[cfg(test)]
 mod tests;
 mod user;
@@ -25,6 +26,7 @@ use serde_json::{Value, json};
 use self::{
     client::{Client, Filled, RequestTemplate},
     response::Response,
+    resume::Position,
 };
 use super::{
     Chat, Choice, Context, Door, Settings,
@@ -92,6 +94,7 @@ impl Settings for Config {
             paged: Mutex::default(),
             sent: Mutex::default(),
             subscriptions: Mutex::default(),
+            first_ids: Mutex::default(),
         }))))
     }
 
@@ -109,6 +112,14 @@ impl Settings for Config {
 
     fn strangers_can_answer(&self) -> bool {
         self.tells(&self.answer, WHO)
+    }
+
+    fn can_reconnect(&self) -> bool {
+        self.subscribe.is_some() || self.follow.is_some()
+    }
+
+    fn sends_message_ids(&self) -> bool {
+        self.tells(&self.say, &["message"])
     }
 
     fn has_speakers(&self) -> bool {
@@ -143,8 +154,12 @@ struct Shared {
     /// For each user who has signed in, the sign-in, `open` and `say` requests that the harness has not been told of.
     sent: Mutex<HashMap<String, Vec<Filled>>>,
     /// Who listens to each open `subscribe` stream.
-    subscriptions: Mutex<HashMap<Subscription, Arc<Audience>>>,
+    subscriptions: Mutex<HashMap<Subscription, Listening>>,
+    /// For each chat, the id of the first server-sent event that it got.
+    first_ids: Mutex<HashMap<String, String>>,
 }
+
+type Listening = (Arc<Audience>, Arc<Mutex<Position>>);
 
 /// A `subscribe` request, and the user whose login cookie it goes with, if any.
 type Subscription = (Filled, Option<Observer>);
@@ -235,6 +250,10 @@ impl Door for Http {
         let names = names.with("said", lock(&door.said).get(&chat.id));
         let cancel = door.fill(declared(&door.config.cancel, "cancel")?, &names)?;
         door.call(Some(chat), &cancel).map(drop)
+    }
+
+    fn reconnect(&self, chat: &Chat) -> Result<()> {
+        self.0.resume(chat)
     }
 
     /// A request is `{ method, path, headers, body }`, as the door's own are.
@@ -337,23 +356,26 @@ impl Shared {
             None => Ok(Value::Null),
         };
         let names = (self.reader.sessions).names(chat, config.address.as_ref(), open)?;
-        let subscribe = |request| self.subscribe(chat, self.fill(request, &names)?, &names);
+        let subscribe = |request| self.subscribe(chat, self.fill(request, &names)?, &names, None);
         let audience = config.subscribe.as_ref().map(subscribe).transpose()?;
         Ok((names, audience))
     }
 
+    /// Opens the stream unless it is open. To resume it from `last_id`, it is opened once more.
     fn subscribe(
         self: &Arc<Self>,
         chat: &Chat,
         request: Filled,
         names: &Names,
+        last_id: Option<&str>,
     ) -> Result<Arc<Audience>> {
         let (config, is_logged_in) = (&self.config, self.is_logged_in(chat));
         let mut listener = chat.observer();
         listener.chat.take_if(|_| chat.has_account);
         let key = (request, is_logged_in.then_some(listener));
         let mut subscriptions = lock(&self.subscriptions);
-        if let Some(audience) = subscriptions.get(&key) {
+        let open = subscriptions.get(&key).cloned();
+        if let (Some((audience, _)), None) = (&open, last_id) {
             audience.admit(chat);
             return Ok(Arc::clone(audience));
         }
@@ -362,17 +384,34 @@ impl Shared {
                 || (is_logged_in && config.tells(&config.open, names))
                 || (chat.has_account && names.contains(&"user"))
         };
-        let audience = Arc::new(Audience::new(uses, &chat.profile));
+        let (audience, position) =
+            open.unwrap_or_else(|| (Arc::new(Audience::new(uses, &chat.profile)), Arc::default()));
         audience.admit(chat);
-        let mut stream = self.send(Some(chat), &key.0)?.successful()?;
+        let request = last_id
+            .into_iter()
+            .fold(key.0.clone(), Filled::resumed_from);
+        let mut stream = self.send(Some(chat), &request)?;
+        if last_id.is_some() && !stream.is_success() {
+            stream.only_record();
+            return Err(Error::Unsupported(
+                "it does not let a stream resume".to_owned(),
+            ));
+        }
+        stream = stream.successful()?;
+        lock(&position).connection += usize::from(last_id.is_some());
+        let connection = lock(&position).connection;
         stream.observer = audience.observer(None);
-        subscriptions.insert(key.clone(), Arc::clone(&audience));
+        subscriptions.insert(key.clone(), (Arc::clone(&audience), Arc::clone(&position)));
         let (door, names, own) = (Arc::clone(self), names.clone(), Arc::clone(&audience));
         thread::spawn(move || {
+            let is_news = |event: &Record, _: &Value| lock(&position).is_news(event, connection);
+            let _ = door.read(stream, &names, &own, is_news);
             // A stream that ends is asked for again by the next message.
-            let _ = door.read(stream, &names, &own, |_| true);
-            door.events.hung_up("a `subscribe` stream");
-            lock(&door.subscriptions).remove(&key);
+            let mut subscriptions = lock(&door.subscriptions);
+            if lock(&position).connection == connection {
+                door.events.hung_up("a `subscribe` stream");
+                subscriptions.remove(&key);
+            }
         });
         Ok(audience)
     }
@@ -387,7 +426,7 @@ impl Shared {
     ) -> Result<bool> {
         let (config, client) = (&self.config, self.client(Some(chat)));
         let send = |request: &Filled| client.send(request, None)?.successful();
-        let keep_first = |event: &Value| {
+        let keep_first = |_: &Record, event: &Value| {
             let mut said = lock(&self.said);
             said.entry(chat.id.clone()).or_insert_with(|| event.clone());
             true
@@ -401,17 +440,17 @@ impl Shared {
         while !has_ended {
             let response = send(&follow)?;
             if response.is_stream() {
-                has_ended = self.read(response, &names, audience, |_| true)?;
+                has_ended = self.read(response, &names, audience, |_, _| true)?;
                 if let (Some(status), false) = (&config.status, has_ended) {
                     let status = send(&self.fill(status, &names)?)?;
-                    has_ended = self.read(status, &names, audience, |_| true)?;
+                    has_ended = self.read(status, &names, audience, |_, _| true)?;
                 }
                 return Ok(!has_ended);
             }
-            let is_new = |event: &Value| std::mem::replace(&mut last, event.clone()) != *event;
+            let mut is_new = |event: &Value| std::mem::replace(&mut last, event.clone()) != *event;
             has_ended = match &config.page {
                 Some(page) => self.read_page(response, page, chat, &names, audience, is_new)?,
-                None => self.read(response, &names, audience, is_new)?,
+                None => self.read(response, &names, audience, |_, event| is_new(event))?,
             };
             thread::sleep(POLL_PAUSE);
         }
@@ -458,12 +497,19 @@ impl Shared {
         response: Response,
         names: &Names,
         audience: &Audience,
-        mut is_new: impl FnMut(&Value) -> bool,
+        mut is_new: impl FnMut(&Record, &Value) -> bool,
     ) -> Result<bool> {
         let mut has_ended = false;
         response.for_each_event(|mut record: Record, name| {
             let event = frames::parse(&record.body);
-            if !is_new(&event) {
+            if let Some(id) = resume::id_of(&record) {
+                for chat in audience.chats() {
+                    lock(&self.first_ids)
+                        .entry(chat)
+                        .or_insert_with(|| id.to_owned());
+                }
+            }
+            if !is_new(&record, &event) {
                 return self.events.record(record);
             }
             // The reader names the observer, as it may depend on the event's address.

@@ -15,7 +15,7 @@ use ureq::{Body, http};
 
 use crate::{
     door::{frames, lines},
-    events::{Events, fresh_id},
+    events::{Events, LONGEST, fresh_id},
     inbound,
 };
 
@@ -151,8 +151,10 @@ impl Response {
     /// The record of all of it. One that breaks off is recorded as far as it came.
     pub(super) fn whole(mut self) -> Result<Record> {
         let mut record = self.record();
-        let mut body = self.inner.body_mut().as_reader();
-        let read = body.read_to_end(&mut record.body.0);
+        let mut body = self.inner.body_mut().as_reader().take(LONGEST as u64 + 1);
+        let read = body
+            .read_to_end(&mut record.body.0)
+            .and_then(lines::within_limit);
         drop(body);
         if let Err(error) = read {
             self.events.record(record);
@@ -165,7 +167,7 @@ impl Response {
         let what = format!("the response to {}", self.label);
         match error.kind() {
             ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset => self.events.hung_up(&what),
-            _ => self.events.unread(&what, error),
+            _ => self.events.read_failed(&what, error),
         }
         Error::NotRun(format!("{} broke off: {error}", self.label))
     }

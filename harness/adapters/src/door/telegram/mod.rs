@@ -24,7 +24,7 @@ use tokio::sync::Notify;
 use self::ids::Ids;
 use super::{Chat, Choice, Context, Door, Settings, sessions::Operators};
 use crate::{
-    events::{Events, Prompt, lock},
+    events::{Events, Prompt, fresh_id, lock},
     expression::{Names, Template},
 };
 
@@ -69,6 +69,7 @@ impl Settings for Config {
             config: self.clone(),
             ids: Mutex::new(Ids::load(Path::new(&dir), self.private)?),
             bots,
+            numbers: Mutex::default(),
             updated: Notify::new(),
             events: context.events,
             names: context.names,
@@ -87,6 +88,10 @@ impl Settings for Config {
         self.answer.is_some() && !self.users_are_operators
     }
 
+    fn sends_message_ids(&self) -> bool {
+        true
+    }
+
     fn has_speakers(&self) -> bool {
         !self.private
     }
@@ -98,6 +103,8 @@ struct Server {
     config: Config,
     ids: Mutex<Ids>,
     bots: Vec<Bot>,
+    /// The number of each message that a user has sent, by its id.
+    numbers: Mutex<BTreeMap<String, Value>>,
     /// Wakes the long polls.
     updated: Notify,
     events: Arc<Events>,
@@ -159,11 +166,12 @@ impl Door for Telegram {
         Ok(inbox.is_polled || inbox.webhook.is_some())
     }
 
-    fn say(&self, chat: &Chat, _message: &str, text: &str) -> Result<()> {
+    fn say(&self, chat: &Chat, message: &str, text: &str) -> Result<()> {
         let say = self.0.config.say.as_ref();
         let names = self.0.names_in(chat).with("text", text);
         self.0.write(
             chat,
+            message,
             &say.map_or(Ok(text.to_owned()), |say| say.text(&names))?,
         )
     }
@@ -175,7 +183,7 @@ impl Door for Telegram {
             .with("id", &prompt.id["id"])
             .with("choice", choice);
         match (&self.0.config.answer, &self.0.config.press) {
-            (Some(answer), _) => self.0.write(chat, &answer.text(&names)?),
+            (Some(answer), _) => self.0.write(chat, &fresh_id(), &answer.text(&names)?),
             (None, Some(press)) if chat.id == prompt.chat => {
                 self.0
                     .press(chat, &prompt.id["message"], &press.text(&names)?)
@@ -191,7 +199,9 @@ impl Door for Telegram {
 
     fn cancel(&self, chat: &Chat) -> Result<()> {
         match &self.0.config.cancel {
-            Some(cancel) => self.0.write(chat, &cancel.text(&self.0.names_in(chat))?),
+            Some(cancel) => self
+                .0
+                .write(chat, &fresh_id(), &cancel.text(&self.0.names_in(chat))?),
             None => unsupported("`door.telegram` has no `cancel`"),
         }
     }
@@ -224,10 +234,15 @@ impl Server {
             .with("bot", &self.bot(&chat.profile).user()["username"])
     }
 
-    /// Has the chat's user send `text`.
-    fn write(self: &Arc<Self>, chat: &Chat, text: &str) -> Result<()> {
+    /// Has the chat's user send `text`. Messages with one `id` have one number.
+    fn write(self: &Arc<Self>, chat: &Chat, id: &str, text: &str) -> Result<()> {
         let (chat_id, user) = lock(&self.ids).numbers(chat)?;
         let mut message = self.message(chat_id, person(user), text);
+        let number = message["message_id"].take();
+        message["message_id"] = lock(&self.numbers)
+            .entry(id.to_owned())
+            .or_insert(number)
+            .clone();
         // Telegram marks a command or a mention, and clients go by the mark.
         let first = text.split_whitespace().next().unwrap_or_default();
         let kinds = [('/', "bot_command"), ('@', "mention")];

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     io::ErrorKind,
-    net::TcpStream,
+    net::{Shutdown, TcpStream},
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering},
@@ -19,7 +19,11 @@ use tungstenite::{
     handshake::server::Request, http::Uri,
 };
 
-use crate::{events::lock, expression::text_of, inbound::head};
+use crate::{
+    events::{LONGEST, lock},
+    expression::text_of,
+    inbound::head,
+};
 
 /// How long a read may keep the socket from those who write.
 const READ_TURN: Duration = Duration::from_millis(1);
@@ -31,6 +35,8 @@ pub(super) struct Connection {
     /// The same socket, to wait on without the lock.
     stream: TcpStream,
     closed: AtomicBool,
+    cut: AtomicBool,
+
     /// The runtime's half of the handshake.
     pub(super) head: String,
 }
@@ -94,7 +100,10 @@ impl Connection {
         Self::new(socket, seen)
     }
 
-    fn new(socket: WebSocket<TcpStream>, head: String) -> Option<Self> {
+    fn new(mut socket: WebSocket<TcpStream>, head: String) -> Option<Self> {
+        socket.set_config(|it| {
+            (it.max_message_size, it.max_frame_size) = (Some(LONGEST), Some(LONGEST))
+        });
         let stream = socket.get_ref().try_clone().ok()?;
         stream.set_read_timeout(Some(READ_TURN)).ok()?;
         stream.set_nodelay(true).ok()?;
@@ -102,8 +111,20 @@ impl Connection {
             socket: Mutex::new(socket),
             stream,
             closed: AtomicBool::new(false),
+            cut: AtomicBool::new(false),
             head,
         })
+    }
+
+    /// Drops the connection with no goodbye, as a lost network does.
+    pub(super) fn cut(&self) {
+        self.cut.store(true, Ordering::SeqCst);
+        // An error means that it is gone already.
+        let _ = self.stream.shutdown(Shutdown::Both);
+    }
+
+    pub(super) fn was_cut(&self) -> bool {
+        self.cut.load(Ordering::SeqCst)
     }
 
     pub(super) fn is_open(&self) -> bool {

@@ -28,7 +28,7 @@ use super::{
     sessions::{Operators, WHO},
 };
 use crate::{
-    events::{Events, Prompt, fresh_id, lock},
+    events::{Events, LONGEST, Prompt, fresh_id, lock},
     expression::{Names, Template},
 };
 
@@ -108,6 +108,15 @@ impl Settings for Config {
             .is_some_and(|answer| self.tells(answer, WHO))
     }
 
+    fn can_reconnect(&self) -> bool {
+        // A chat that has to be opened may live and die with its connection.
+        self.url.is_some() && self.open.is_none() && self.connection_tells(WHO)
+    }
+
+    fn sends_message_ids(&self) -> bool {
+        self.say.as_ref().is_some_and(|say| say.uses(&["message"]))
+    }
+
     fn has_speakers(&self) -> bool {
         self.say
             .as_ref()
@@ -167,6 +176,18 @@ impl Door for Websocket {
     fn cancel(&self, chat: &Chat) -> Result<()> {
         let (link, names) = self.0.enter(chat)?;
         send(&link, self.0.config.cancel.as_ref(), "cancel", &names)
+    }
+
+    fn reconnect(&self, chat: &Chat) -> Result<()> {
+        let (link, _) = self.0.enter(chat)?;
+        if link.audience.chats().len() > 1 {
+            return Err(Error::Unsupported(
+                "another chat shares the connection".to_owned(),
+            ));
+        }
+        lock(&self.0.links).retain(|_, other| !Arc::ptr_eq(other, &link));
+        link.connection.cut();
+        self.0.enter(chat).map(drop)
     }
 
     /// It goes on the acting user's connection if each has their own, and else on the launch
@@ -320,8 +341,11 @@ impl Shared {
         let (door, own) = (Arc::clone(self), Arc::clone(&link));
         thread::spawn(move || {
             match door.receive(&own, &names) {
-                Ok(()) if own.audience.chats().is_empty() => {}
+                Ok(()) if own.audience.chats().is_empty() || own.connection.was_cut() => {}
                 Ok(()) => door.events.hung_up("a WebSocket"),
+                Err(tungstenite::Error::Capacity(_)) => {
+                    door.events.past_limit("a WebSocket message", LONGEST)
+                }
                 Err(error) => door.events.unread("a WebSocket frame", error),
             }
             lock(&door.links).retain(|_, link| !Arc::ptr_eq(link, &own));

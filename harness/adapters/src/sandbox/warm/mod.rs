@@ -18,10 +18,11 @@ use std::{
     },
     path::Path,
     process::{Child, Command, ExitCode, Stdio},
+    thread,
 };
 
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
-use scopecheck_harness::internal::end_as;
+use scopecheck_harness::internal::{end_as, printable};
 use serde_json::{Value, json};
 
 use super::{Runtime, failed_to};
@@ -50,14 +51,15 @@ impl Server {
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(Stdio::null()).process_group(0);
         let mut server = Self(command.spawn()?);
-        let mut said = String::new();
-        if let Some(output) = server.0.stdout.take() {
-            BufReader::new(output).read_line(&mut said)?;
+        let output = server.0.stdout.take().expect("it is piped");
+        let mut lines = BufReader::new(output).lines().map_while(Result::ok);
+        if lines.next().as_deref() != Some("listening") {
+            return Err(io::Error::other("forking needs Python 3.11 or later"));
         }
-        match said.as_str() {
-            "listening\n" => Ok(server),
-            _ => Err(io::Error::other("the interpreter did not start")),
-        }
+        // A library may print while it is imported, so the server marks its own notes.
+        let notes = lines.filter_map(|line| Some(printable(line.strip_prefix("scopecheck: ")?)));
+        thread::Builder::new().spawn(|| notes.for_each(|note| eprintln!("note: {note}")))?;
+        Ok(server)
     }
 
     /// The process whose namespaces a scenario's sandbox is to be made in.

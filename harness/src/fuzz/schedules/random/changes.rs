@@ -2,7 +2,7 @@
 
 use super::{Generator, topic::Topic::*, values::Use};
 use crate::{
-    adapter::runtime::{Ending, Feature, Kind, Mode, Own, Policy},
+    adapter::runtime::{Disturbance, Ending, Feature, Kind, Mode, Own, Policy},
     role,
     scenario::schedule::{Action, Backend, Begin, CardVerb, Place, Shape, Template, Vars},
 };
@@ -51,6 +51,11 @@ impl Generator<'_, '_> {
                 declared(Feature::Interjections, mix.weight(&[Chats], 4)),
                 Self::interject,
             ),
+            (
+                self.capabilities.disturbances.len().min(10) + mix.weight(&[Chats], 2),
+                Self::disturb,
+            ),
+            (when(model.paused().next().is_some(), 10), Self::end_pause),
         ];
         self.choices.weighted(&changes)(self)
     }
@@ -142,6 +147,9 @@ impl Generator<'_, '_> {
             8..16 => Some(self.value(Use::User, "").0),
             _ => chat.user.take(),
         };
+        if self.mix.has(Chats) && self.draft.has(Feature::Observe) {
+            chat.say = self.choices.maybe(25, [Template::to("question")]);
+        }
     }
 
     fn equip(&mut self, run: &mut Begin) {
@@ -221,6 +229,35 @@ impl Generator<'_, '_> {
         Some(Action::End {
             activity: inner.or_else(|| self.actor())?.name,
             how: self.choices.maybe(55, endings).unwrap_or(Ending::Finish),
+        })
+    }
+
+    fn disturb(&mut self) -> Option<Action> {
+        let declared = self.capabilities.disturbances.iter().copied();
+        // A repeat shows nothing until a second activity makes it too, so these come up more often.
+        let resent = declared.clone().filter(|&how| how == Disturbance::ReusedId);
+        let repeats = resent.chain([Disturbance::SameInput]);
+        Some(Action::Disturb {
+            activity: self.actor()?.name,
+            how: self
+                .choices
+                .one_of(declared.chain(repeats.clone()).chain(repeats))?,
+        })
+    }
+
+    fn end_pause(&mut self) -> Option<Action> {
+        let activity = self
+            .choices
+            .one_of(self.draft.model.paused())?
+            .begin
+            .name
+            .clone();
+        let how = self
+            .choices
+            .maybe(50, self.capabilities.endings.iter().copied());
+        Some(Action::End {
+            activity,
+            how: how.unwrap_or(Ending::Finish),
         })
     }
 

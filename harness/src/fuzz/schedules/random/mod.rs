@@ -37,21 +37,23 @@ pub(super) fn schedule(
     is_long: bool,
 ) -> Schedule {
     let choose = if is_long { Mix::wide } else { Mix::choose };
-    let mut generator = Generator {
-        mix: choose(&mut choices, capabilities, index),
-        choices,
-        capabilities,
-        draft: Draft::new(Setup::default(), capabilities),
-        in_process,
-        made: Vec::new(),
-        tested: HashMap::new(),
-        serial: 0,
-    };
-    let mut setup = generator.setup();
-    setup.values = generator.draft.schedule.setup.values.clone();
-    generator.draft = Draft::new(setup, capabilities);
-    generator.add_steps();
-    generator.draft.with_controls()
+    let mix = choose(&mut choices, capabilities, index);
+    Generator::with_setup(mix, choices, capabilities, in_process).finish()
+}
+
+/// Like [`schedule`], with a set-up that depends on `shared` alone. Such cases can share a start.
+pub(super) fn schedule_with_shared_setup<'d>(
+    mut shared: Choices<'d>,
+    mut own: Choices<'d>,
+    capabilities: &Capabilities,
+    index: u64,
+) -> Schedule {
+    let topic = shared.below(256) as u64;
+    let mix = Mix::wide(&mut shared, capabilities, topic);
+    let mut generator = Generator::with_setup(mix, shared, capabilities, false);
+    generator.mix = Mix::choose(&mut own, capabilities, index);
+    generator.choices = own;
+    generator.finish()
 }
 
 struct Generator<'a, 'd> {
@@ -67,7 +69,34 @@ struct Generator<'a, 'd> {
     serial: u32,
 }
 
-impl Generator<'_, '_> {
+impl<'a, 'd> Generator<'a, 'd> {
+    fn with_setup(
+        mix: Mix,
+        choices: Choices<'d>,
+        capabilities: &'a Capabilities,
+        in_process: bool,
+    ) -> Self {
+        let mut generator = Self {
+            mix,
+            choices,
+            capabilities,
+            draft: Draft::new(Setup::default(), capabilities),
+            in_process,
+            made: Vec::new(),
+            tested: HashMap::new(),
+            serial: 0,
+        };
+        let mut setup = generator.setup();
+        setup.values = generator.draft.schedule.setup.values.clone();
+        generator.draft = Draft::new(setup, capabilities);
+        generator
+    }
+
+    fn finish(mut self) -> Schedule {
+        self.add_steps();
+        self.draft.with_controls()
+    }
+
     fn add_steps(&mut self) {
         /// Many proposals do not fit the moment, and are dropped.
         const TRIES_PER_CHANGE: usize = 6;

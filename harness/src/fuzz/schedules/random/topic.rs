@@ -135,7 +135,7 @@ impl Mix {
             nesting: choices.chance(45),
             polluted: choices.chance(if slow { 20 } else { 45 }),
             edits: choices.chance(30) && feature(Feature::Edits),
-            restarts: choices.chance(20) && !slow,
+            restarts: choices.chance(if slow { 4 } else { 20 }),
             together: choices.chance(25) && feature(Feature::Together),
             awkward: choices.chance(60),
             is_long: false,

@@ -67,9 +67,14 @@ impl Generator<'_, '_> {
             _ if variable == role::UPSTREAM_KEY => shape.fits_header(),
             Use::File => quotes || !shape.needs_env_quoting(),
             // Runtimes make the names of files from ids.
-            Use::Conversation | Use::User => {
-                ![Shape::Long, Shape::Lines, Shape::Base64, Shape::Vendor].contains(shape)
-            }
+            Use::Conversation | Use::User => ![
+                Shape::Long,
+                Shape::Passphrase,
+                Shape::Lines,
+                Shape::Base64,
+                Shape::Vendor,
+            ]
+            .contains(shape),
             Use::Launch | Use::Grant | Use::Key | Use::Late => true,
         };
         let is_id = matches!(used_as, Use::Conversation | Use::User);

@@ -2,7 +2,7 @@
 
 use super::step_name;
 use crate::{
-    adapter::runtime::{Ending, Tool},
+    adapter::runtime::{Disturbance, Ending, Tool},
     role,
     scenario::schedule::{
         Action, CardVerb, Claim, Emit, Expect, Form, List, Scan, Step, read::Mistake,
@@ -59,7 +59,15 @@ fn outcomes(action: &Action) -> &'static [Expect] {
         Action::End {
             how: Ending::Finish,
             ..
+        } => &[Delivered, NotRun],
+        Action::Disturb {
+            how: Disturbance::ReusedId,
+            ..
         } => &[Delivered],
+        Action::Disturb {
+            how: Disturbance::SplitAnswers,
+            ..
+        } => &[NotRun],
         Action::End {
             how: Ending::Cancel,
             ..

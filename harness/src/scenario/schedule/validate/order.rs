@@ -26,7 +26,12 @@ impl State {
         };
         match action {
             Action::Begin(begin) => self.can_open(begin),
+            Action::End { .. } if self.paused().any(|it| it.begin.name == name) => Ok(()),
             Action::End { .. } | Action::Secret { .. } => self.actor(name).map(drop),
+            Action::Disturb { how, .. } => refuse_unless(
+                how.suits(self.actor(name)?.kind()),
+                &format!("only a chat can have `{how}`"),
+            ),
             Action::Emit { at, emit } => {
                 let (activity, is_report) =
                     (self.named(name), at.via.as_deref() == Some(Emit::REPORT));
@@ -124,6 +129,8 @@ impl State {
             "is over: `end`, `emit`, `during` and `restart` each end an activity".to_owned()
         } else if activity.held.is_some() {
             "is held inside a tool call; `resume` it first".to_owned()
+        } else if activity.pause.is_some() {
+            "is paused; it can only `end`".to_owned()
         } else if let Some(child) = activity.child {
             format!(
                 "is waiting for `{}`; end that first",

@@ -1,5 +1,8 @@
 //! Runs scenarios on a subject.
 
+mod plan;
+mod shared;
+
 use std::{
     collections::BTreeMap,
     sync::{
@@ -13,20 +16,25 @@ use std::{
 use crate::{
     Subject,
     adapter::{Error, Identity, Result, runtime::Capabilities},
+    baseline::Baseline,
     declared::Declared,
-    engine, fuzz, interrupt,
+    engine::{self, Start},
+    fuzz, interrupt,
     report::{CheckResult, Report, Verdict},
     scenario::{Body, Scenario},
     slots::Slots,
     subject::ERRORS_IN_A_ROW,
 };
+use shared::{Sharing, lock};
 
-/// Runs scenarios on one subject, each in a fresh process and scratch folder.
+/// Runs scenarios on one subject. Built-in scenarios whose set-ups can be joined share a process.
 #[derive(Debug)]
 pub struct Runner {
     subject: Subject,
     jobs: usize,
     declared: Result<Declared>,
+    is_fresh: bool,
+    baseline: Baseline,
 }
 
 impl Runner {
@@ -36,6 +44,8 @@ impl Runner {
             declared: Declared::ask(&subject),
             subject,
             jobs: 1,
+            is_fresh: false,
+            baseline: Baseline::default(),
         }
     }
 
@@ -47,6 +57,21 @@ impl Runner {
             self.subject.slots = Some(Slots::new(self.jobs));
             self.jobs *= 2;
         }
+        self
+    }
+
+    /// Gives every scenario a process and a scratch folder of its own.
+    #[must_use]
+    pub fn fresh(mut self, fresh: bool) -> Self {
+        self.is_fresh = fresh;
+        self
+    }
+
+    /// Spares what `baseline` expects from being confirmed in a fresh process. Outside the stable API.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn expecting(mut self, baseline: &Baseline) -> Self {
+        self.baseline = baseline.clone();
         self
     }
 
@@ -70,6 +95,16 @@ impl Runner {
         }
     }
 
+    /// How long `scenario` takes beside others, roughly. Outside the stable API.
+    #[doc(hidden)]
+    pub fn effort(&self, scenario: &Scenario) -> u32 {
+        match &scenario.body {
+            _ if self.unsupported(scenario).is_some() => 0,
+            Body::Cover(_) => 8,
+            _ => 1,
+        }
+    }
+
     /// Runs `scenarios`. As each one ends, `done` is given its results.
     ///
     /// The report lists them in the order given, however many run at once.
@@ -80,19 +115,30 @@ impl Runner {
     ) -> Report {
         let (next, errors) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let finished = Mutex::new((done, BTreeMap::new()));
-        let work = || {
-            while errors.load(Ordering::SeqCst) < ERRORS_IN_A_ROW {
-                let index = next.fetch_add(1, Ordering::SeqCst);
-                let Some(scenario) = scenarios.get(index) else {
+        let shares = !self.is_fresh && self.subject.can_share_starts();
+        let groups = plan::groups(scenarios, self.runtime().ok().filter(|_| shares));
+        let sharing = Sharing::default();
+        let run_group = |group: &[usize]| {
+            let members = Vec::from_iter(group.iter().map(|&index| &scenarios[index]));
+            let tenants = members.iter().filter_map(|it| plan::schedule_of(it));
+            let mut start = Start::of(tenants.filter(|_| group.len() > 1));
+            // The place of the first scenario that the running process has served.
+            let mut first = 0;
+            for (place, (&index, scenario)) in group.iter().zip(&members).enumerate() {
+                if errors.load(Ordering::SeqCst) >= ERRORS_IN_A_ROW || interrupt::requested() {
                     return;
-                };
+                }
+                start.turn_to(place);
+                if !start.is_running() {
+                    first = place;
+                }
                 let (mut notes, began) = (Vec::new(), Instant::now());
-                let results = self.run_one(scenario, &mut notes);
+                let results = sharing.run(self, &members[first..=place], &mut start, &mut notes);
                 let seconds = began.elapsed().as_millis() as f64 / 1000.0;
                 if interrupt::requested() {
                     return;
                 }
-                let mut finished = finished.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut finished = lock(&finished);
                 if results.iter().any(|r| r.verdict == Verdict::Error) {
                     errors.fetch_add(1, Ordering::SeqCst);
                 } else if results.iter().any(|r| r.verdict != Verdict::Unsupported)
@@ -102,6 +148,11 @@ impl Runner {
                 }
                 finished.0(scenario, &results);
                 finished.1.insert(index, (results, notes, seconds));
+            }
+        };
+        let work = || {
+            while let Some(group) = groups.get(next.fetch_add(1, Ordering::SeqCst)) {
+                run_group(group);
             }
         };
         thread::scope(|scope| {
@@ -143,6 +194,9 @@ impl Runner {
                 report.unfinished.insert(id);
             }
         }
+        let late = sharing.after_others(self, &report.results, &mut report.notes);
+        report.results.extend(late);
+        report.tools.clone_from(&lock(&self.subject.tools));
         report
     }
 
@@ -156,11 +210,20 @@ impl Runner {
         self.declared.as_ref().map_err(Error::clone)?.runtime()
     }
 
-    fn run_one(&self, scenario: &Scenario, notes: &mut Vec<String>) -> Vec<CheckResult> {
+    fn run_one(
+        &self,
+        scenario: &Scenario,
+        start: &mut Start,
+        notes: &mut Vec<String>,
+    ) -> Vec<CheckResult> {
         let mut results = match &scenario.body {
-            Body::Runtime(schedule) => {
-                engine::run(scenario.id(), schedule, &self.subject, self.runtime())
-            }
+            Body::Runtime(schedule) => engine::run(
+                scenario.id(),
+                schedule,
+                &self.subject,
+                self.runtime(),
+                start,
+            ),
             Body::Cover(cover) => {
                 fuzz::cover::run(scenario.id(), cover, &self.subject, self.runtime())
             }

@@ -1,6 +1,6 @@
-//! The long schedules of the covering set, which `neighbours.toml` gives as data.
+//! The long schedules of the covering set, which `neighbours.toml` and `trouble.toml` give as data.
 //!
-//! The file is written for a subject that has everything. This module leaves out what a subject
+//! The files are written for a subject that has everything. This module leaves out what a subject
 //! lacks, and the model supplies the checks.
 
 use std::{collections::HashMap, sync::LazyLock};
@@ -9,22 +9,27 @@ use serde::Deserialize;
 
 use super::{draft::Draft, queries};
 use crate::{
-    adapter::runtime::{Capabilities, Ending, Feature, Kind, Mode},
+    adapter::runtime::{Capabilities, Disturbance, Ending, Feature, Kind, Mode},
     engine::needs,
     role,
     scenario::{
         CoverPart,
         schedule::{
-            Action, Begin, Hop, LAUNCH_PROFILE, Place, ProfileSpec, Schedule, Setup, Step, Vars,
+            Action, Begin, Hop, LAUNCH_PROFILE, List, Place, ProfileSpec, Schedule, Setup, Step,
+            Template, Vars,
         },
     },
 };
 
 static FILE: LazyLock<File> = LazyLock::new(|| {
-    toml::from_str(include_str!("neighbours.toml")).expect("a test reads the file")
+    toml::from_str(concat!(
+        include_str!("neighbours.toml"),
+        include_str!("trouble.toml")
+    ))
+    .expect("a test reads the files")
 });
 
-/// The file's first comment describes its keys.
+/// The first comment of each file describes its keys.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
@@ -37,8 +42,7 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct Script {
     part: CoverPart,
-    #[serde(default)]
-    slow: bool,
+    slow: Option<bool>,
     needs: Option<Feature>,
     #[serde(default)]
     ending: Ending,
@@ -51,9 +55,27 @@ struct Script {
 enum Entry {
     List(String),
     Group(Vec<Entry>),
-    Query { query: String },
-    Leave { leave: String },
-    Visit { visit: Step },
+    Query {
+        query: String,
+    },
+    Leave {
+        leave: String,
+    },
+    Visit {
+        visit: Step,
+    },
+    Glance {
+        glance: String,
+    },
+    Everyone {
+        everyone: Disturbance,
+        #[serde(default)]
+        then: Ending,
+    },
+    Crowd {
+        crowd: usize,
+        if_slow: usize,
+    },
     Step(Step),
 }
 
@@ -65,7 +87,9 @@ pub(super) fn schedules(
     let has = |feature| capabilities.features.contains(&feature);
     let suits = move |script: &&Script| {
         script.part == part
-            && script.slow == has(Feature::SlowStart)
+            && script
+                .slow
+                .is_none_or(|slow| slow == has(Feature::SlowStart))
             && script.needs.is_none_or(has)
     };
     FILE.schedules.iter().filter(suits).map(|script| {
@@ -109,6 +133,16 @@ impl Script {
                 .for_each(|it| _ = self.add(it, draft)),
             Entry::Group(entries) => return entries.iter().all(|entry| self.add(entry, draft)),
             Entry::Query { query } => self.query(query, draft),
+            Entry::Glance { glance: name } => glance(name, draft),
+            Entry::Everyone { everyone, then } => disturb_everyone(*everyone, *then, draft),
+            Entry::Crowd { crowd, if_slow } => add_crowd(
+                *if draft.has(Feature::SlowStart) {
+                    if_slow
+                } else {
+                    crowd
+                },
+                draft,
+            ),
             Entry::Leave { leave } => draft.end(leave, self.ending),
             Entry::Step(step) => return add_step(step, draft),
             Entry::Visit { visit } => {
@@ -136,9 +170,102 @@ impl Script {
             },
             name: variable.to_owned(),
         }));
-        queries.retain(|query| !(self.slow && matches!(query, Action::Read { .. })));
+        queries.retain(|query| !(self.slow == Some(true) && matches!(query, Action::Read { .. })));
         draft.take(queries);
     }
+}
+
+/// The activity reads who it is, runs one command, tries one gate and calls the model.
+fn glance(name: &str, draft: &mut Draft) {
+    let read = Action::Read {
+        at: Place::of(name),
+        name: role::CHAT.to_owned(),
+    };
+    let run = |list| Action::Run {
+        at: Place::of(name),
+        list,
+    };
+    for query in [
+        read,
+        run(List::Terminal),
+        run(List::Gated),
+        run(List::Upstream),
+    ] {
+        query_once(query, draft);
+    }
+}
+
+/// Takes `query` on its first path alone.
+fn query_once(query: Action, draft: &mut Draft) {
+    if draft.model.permits(&query).is_ok() {
+        let first = draft.on_each_path(&query).into_iter().next();
+        draft.take(Vec::from_iter(first));
+    }
+}
+
+/// A new activity of each kind has the disturbance, takes a glance and ends. It has the second
+/// profile, and a key of its own, so that falling back on the launcher's shows.
+fn disturb_everyone(how: Disturbance, ending: Ending, draft: &mut Draft) {
+    let profile = draft
+        .model
+        .profile_names()
+        .last()
+        .unwrap_or(LAUNCH_PROFILE)
+        .to_owned();
+    for kind in [
+        Kind::Chat,
+        Kind::Subagent,
+        Kind::Cron,
+        Kind::Run,
+        Kind::Worker,
+    ] {
+        let name = format!("{kind}-{}", draft.schedule.steps.len());
+        let mut begin = Begin::plain(&name, kind, &profile);
+        begin.key = Some(Template::to(&format!("key-of-{name}")));
+        let mut tried = draft.clone();
+        if kind == Kind::Subagent {
+            let parent = format!("parent-of-{name}");
+            add_begin(Begin::plain(&parent, Kind::Chat, &profile), &mut tried);
+            (begin.parent, begin.profile) = (Some(parent), None);
+        }
+        let (activity, parent) = (name.clone(), begin.parent.clone());
+        if add_begin(begin, &mut tried) && tried.push(Action::Disturb { activity, how }) {
+            *draft = tried;
+            glance(&name, draft);
+            draft.end(&name, ending);
+            parent.inspect(|parent| draft.end(parent, Ending::Finish));
+        }
+    }
+}
+
+/// So many new chats come and go. Any may be given the place of an earlier one, so each tries a gate.
+fn add_crowd(count: usize, draft: &mut Draft) {
+    for number in 1..=count {
+        let name = format!("passer-by-{number}");
+        draft.push(Begin::plain(&name, Kind::Chat, LAUNCH_PROFILE).into());
+        query_once(
+            Action::Run {
+                at: Place::of(&name),
+                list: List::Gated,
+            },
+            draft,
+        );
+        draft.end(&name, Ending::Finish);
+    }
+}
+
+/// Whether `part` is about disturbances, so that it says nothing of a subject that has none of them.
+pub(super) fn is_about_disturbances(part: CoverPart) -> bool {
+    fn has_any(entry: &Entry) -> bool {
+        match entry {
+            Entry::Everyone { .. } => true,
+            Entry::Step(step) => step.action.disturbance().is_some(),
+            Entry::Group(entries) => entries.iter().any(has_any),
+            _ => false,
+        }
+    }
+    let scripts = FILE.schedules.iter().filter(|script| script.part == part);
+    scripts.flat_map(|script| &script.steps).any(has_any)
 }
 
 fn add_step(step: &Step, draft: &mut Draft) -> bool {
