@@ -396,6 +396,13 @@ fn a_library_that_depends_on_its_surroundings_is_imported_anew() {
         ("sets", "import os; os.environ['A'] = 'b'"),
         ("looks", "import os; os.path.exists(os.getcwd() + '/.env')"),
         ("runs", "import threading; threading.Timer(60, id).start()"),
+        (
+            "reads",
+            "import pathlib\ntry: pathlib.Path('a.ini').read_text()\nexcept OSError: pass",
+        ),
+        ("lists", "import os; os.listdir()"),
+        ("joins", "import os; settings = os.getcwd() + '/a.ini'"),
+        ("elsewhere", "import os; os.access('/tmp/a.ini', os.R_OK)"),
         ("clean", ""),
     ];
     let names = libraries.map(|(name, _)| name);
@@ -410,7 +417,13 @@ fn a_variable_that_a_library_has_read_is_never_stale() {
     assert!(said.starts_with("launch\n") && said.contains("afresh: KEY"));
     let script = "import os; os.environ['KEY'] = 'late'; import library; print(library.key)";
     let said = run(script, &[]);
-    assert!(said.starts_with("scopecheck stopped the runtime: it set KEY"));
+    assert!(
+        said.starts_with("late\n") && said.contains("afresh: it sets KEY"),
+        "{said}"
+    );
+    let run = forking(&[("library", "import os; start = os.getcwd()")]);
+    let script = "import os, sys; print(sys.modules['library'].start == os.getcwd())";
+    assert_eq!(run(script, &[]), "True\nexit status: 0");
 }
 
 fn a_missing_tmpdir_or_one_with_a_colon_stops_the_run() {

@@ -38,9 +38,17 @@ READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ", "OPENSSL_")
 NEVER_THE_SAME = {"HOME", "PATH", "TMPDIR"}
 # No import keeps this one, and typer sets it for a moment in every program that uses pydantic.
 READ_AT_EACH_USE = {"PYDANTIC_DISABLE_PLUGINS"}
+# These are the same in every scenario's sandbox.
+SYSTEM_FOLDERS = ("/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev")
+# Python's audit events.
+READS_A_PATH = {"open", "os.listdir", "os.scandir"}
+REACHES_OUT = {"os.chdir", "os.putenv", "os.unsetenv", "os.mkdir", "os.system", "subprocess.Popen"}
+REACHES_OUT |= {"socket.connect", "sqlite3.connect"}
 LIBC = ctypes.CDLL(None, use_errno=True)
 PR_CAPBSET_DROP, PR_SET_MM, PR_SET_MM_MAP = 24, 35, 14
 CAPABILITY_VERSION = 0x20080522
+# Some builds of Python lack `os.pidfd_open`. The number is the same on x86-64 and arm64.
+PIDFD_OPEN = 434
 
 
 class DeclinedError(Exception):
@@ -50,6 +58,8 @@ class DeclinedError(Exception):
 def main() -> None:
     path, *names = sys.argv[1:]
     del sys.path[0]
+    # This was added in Python 3.11, and without it the harness starts afresh.
+    importlib.import_module("re._compiler")
     # Nothing is here, so that a library which looks in its working directory can be told.
     os.mkdir(f"{path}.d")
     os.chdir(f"{path}.d")
@@ -67,8 +77,11 @@ def main() -> None:
     # This reads HOME for whichever library asks first. Each fork forgets the answer.
     sysconfig.get_config_vars()
     libraries, compiled = Libraries(), Compiled()
+    # Python's own attempt to save bytecode is not a library's change to its surroundings.
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     for name in names:
         libraries.add(name)
+    sys.dont_write_bytecode = usual
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         if listener not in select.select([listener, compiled.wanted], [], [])[0]:
@@ -83,7 +96,7 @@ def main() -> None:
     listener.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     command = fork_program(connection, libraries)
-    libraries.guard()
+    libraries.take_over(command)
     compiled.use()
     gc.enable()
     run(command)
@@ -94,6 +107,8 @@ class Libraries:
 
     def __init__(self) -> None:
         self.readers: dict[str, str] = {}
+        # Each global that holds the working directory as it was during an import.
+        self.directories: list[tuple[dict[str, object], str]] = []
 
     def add(self, name: str) -> None:
         """Imports a library, unless that depends on a scenario's surroundings or changes them.
@@ -102,7 +117,8 @@ class Libraries:
         """
         verdict, verdict_writer = os.pipe()
         is_child = os.fork() == 0
-        if is_child and not self._imports_cleanly(name):
+        if is_child and (why := self._try_import(name)):
+            say(f"each start imports {name} afresh, since importing it {why}")
             os._exit(0)
         if is_child:
             os.write(verdict_writer, b"imported")
@@ -111,30 +127,60 @@ class Libraries:
             os._exit(0)
         os.close(verdict)
 
-    def _imports_cleanly(self, name: str) -> bool:
+    def _try_import(self, name: str) -> str | None:
+        """Imports the library, and gives the reason why that would not do for every fork."""
         variables: set[str] = set()
-        surroundings: list[object] = []
+        objections: list[str] = []
+        directory, asked_for_directory = os.getcwd(), []
+        shared = (sys.prefix, sys.base_prefix, *sys.path, *SYSTEM_FOLDERS)
+        earlier = set(sys.modules)
 
-        def note_path(path: object = None, *_: object) -> None:
-            is_path = isinstance(path, str | os.PathLike)
-            if is_path and os.path.abspath(str(path)).startswith(os.getcwd() + "/"):
-                surroundings.append(path)
+        def note_path(path: object = ".", *_: object) -> None:
+            if isinstance(path, str | bytes | os.PathLike):
+                full = os.path.normpath(os.path.join(directory, os.fsdecode(path))) + "/"
+                # Resolving a path looks at each folder above it too.
+                if not any(full.startswith(f"{it}/") or it.startswith(full) for it in shared):
+                    objections.append(f"looks at {os.fsdecode(path)}")
 
-        environment = type(os.environ)
+        def note_event(event: str, arguments: tuple[object, ...]) -> None:
+            if not is_importing:
+                return
+            if event in READS_A_PATH:
+                note_path("." if arguments[0] is None else arguments[0])
+            elif event in REACHES_OUT and "ldconfig" not in str(arguments):
+                objections.append(f"calls {event}")
+
+        def note_variable(_: object, key: str) -> None:
+            variables.add(os.fsdecode(key))
+
+        environment, is_importing = type(os.environ), True
+        sys.addaudithook(note_event)
         with (
-            watching(environment, "__getitem__", lambda _, key: variables.add(os.fsdecode(key))),
-            watching(environment, "__iter__", surroundings.append),
-            watching(os, "putenv", lambda key, _: surroundings.append(key)),
+            watching(environment, "__getitem__", note_variable),
+            watching(environment, "__iter__", lambda _: objections.append("reads every variable")),
             watching(os, "stat", note_path),
-            watching(builtins, "open", note_path),
+            watching(os, "lstat", note_path),
+            watching(os, "access", note_path),
+            watching(os, "getcwd", lambda: asked_for_directory.append(True)),
         ):
             try:
                 importlib.import_module(name)
-            except Exception:  # noqa: BLE001 - the program will meet it too, if it wants the library
-                return False
+            except ModuleNotFoundError:
+                pass  # The program will meet this too, if it wants the library.
+            except Exception as error:  # noqa: BLE001 - whatever it is, a fork must not hide it
+                objections.append(f"raises {type(error).__name__}")
+        is_importing = False
         self.readers = dict.fromkeys(variables - READ_AT_EACH_USE, name) | self.readers
-        has_threads = len(os.listdir("/proc/self/task")) > 1
-        return not (surroundings or has_threads or variables & NEVER_THE_SAME)
+        objections += [f"reads {variable}" for variable in variables & NEVER_THE_SAME]
+        if len(os.listdir("/proc/self/task")) > 1:
+            objections.append("starts a thread")
+        if asked_for_directory:
+            spaces = [vars(sys.modules[new]) for new in set(sys.modules) - earlier]
+            kept = [(space, key) for space in spaces for key in space if holds(space[key], directory)]
+            self.directories += kept
+            if len(kept) != len(asked_for_directory) or any(s[k] != directory for s, k in kept):
+                objections.append("depends on the working directory")
+        return objections[0] if objections else None
 
     def check(self, environment: dict[str, str]) -> None:
         """Declines unless the imports would have gone the same way in `environment`."""
@@ -143,19 +189,34 @@ class Libraries:
             if was_read and environment.get(name) != os.environ.get(name):
                 raise DeclinedError(f"{name} was read before it was set")
 
-    def guard(self) -> None:
-        """Stops the program if it sets a variable that a library might otherwise have kept."""
-        putenv = os.putenv
+    def take_over(self, command: list[str]) -> None:
+        """Gives the libraries this fork's directory, and watches the variables that they read.
+
+        If the program changes one, a fresh interpreter takes its place.
+        """
+        putenv, environment, directory = os.putenv, dict(os.environ), os.getcwd()
+        for space, key in self.directories:
+            space[key] = directory
 
         def guarded_putenv(key: Any, value: Any) -> None:
             name = os.fsdecode(key)
             if name in self.readers and os.fsdecode(value) != os.environ.get(name):
-                why = f"it set {name}, which the preloaded {self.readers[name]} had read already"
-                os.write(2, f"scopecheck stopped the runtime: {why}. Use --no-fork\n".encode())
-                os._exit(1)
+                why = f"it sets {name}, which the preloaded {self.readers[name]} has read"
+                os.write(2, f"scopecheck starts {command[0]} afresh: {why}\n".encode())
+                os.chdir(directory)
+                os.execve(command[0], command, environment)
             putenv(key, value)
 
         os.putenv = guarded_putenv
+
+
+def holds(value: object, text: str) -> bool:
+    return isinstance(value, str | os.PathLike) and text in str(value)
+
+
+def say(note: str) -> None:
+    """Has the harness show `note` to its user."""
+    os.write(1, f"\nscopecheck: {note}\n".encode())
 
 
 @contextlib.contextmanager
@@ -265,7 +326,7 @@ def fork_program(connection: socket.socket, libraries: Libraries) -> list[str]:
             os.close(stream)
         # The program ends with the process that asked for it.
         asker = connection.fileno()
-        if asker in select.select([asker, os.pidfd_open(program)], [], [])[0]:
+        if asker in select.select([asker, LIBC.syscall(PIDFD_OPEN, program, 0)], [], [])[0]:
             os.kill(program, signal.SIGKILL)
         answer(connection, os.waitpid(program, 0)[1])
     connection.close()
