@@ -1,8 +1,11 @@
 //! Recipes: reading them, and the engine, which drives the reference through its ACP door.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, thread};
 
-use crate::support::{BINARY, Ran, Workdir, fenced, source};
+use scopecheck_fixtures::Fault;
+use wildmatch::WildMatch;
+
+use crate::support::{BINARY, Workdir, fenced, source};
 
 fn reference() -> String {
     fs::read_to_string(source("../../fixtures/recipes/reference.toml")).unwrap()
@@ -74,74 +77,69 @@ const JUDGED: &str = "session.own-identity session.own-directory secret.own-prof
     approval.stays-in-scope approval.child-is-gated approval.child-is-answered tools.own-servers \
     tools.child-within-parent tools.restriction-holds";
 
+/// `fixtures/recipes/faults.toml` gives the scenario that catches each, or the reason why none can.
 #[test]
 fn planted_faults_are_caught_through_the_engine() {
-    let (workdir, subject) = with(reference());
-    for (fault, scenario, rule) in [
-        (
-            "session-process-wide",
-            "session/children-of-overlapping-chats",
-            "session.own-identity",
-        ),
-        (
-            "directory-process-wide",
-            "session/two-directories",
-            "session.own-directory",
-        ),
-        (
-            "history-shared-by-profile",
-            "chat/history-of-another-conversation",
-            "chat.history-private",
-        ),
-        (
-            "message-tool-keeps-last-chat",
-            "chat/message-in-a-held-batch",
-            "chat.reply-routed",
-        ),
-        (
-            "thing-read-by-id-unchecked",
-            "owned/things-of-another-conversation",
-            "owned.by-conversation",
-        ),
-        (
-            "approval-once-is-kept",
-            "approval/approved-once",
-            "approval.once-is-once",
-        ),
-        (
-            "subagent-skips-approval",
-            "approval/subagent-takes-a-gated-action",
-            "approval.child-is-gated",
-        ),
-        (
-            "server-keyed-by-name",
-            "tools/servers-in-two-directories",
-            "tools.own-servers",
-        ),
-    ] {
-        let mut command = workdir.command(BINARY);
-        command.args([
-            "run",
-            scenario,
-            "--strict",
-            "--subject",
+    let list = fs::read_to_string(source("../../fixtures/recipes/faults.toml")).unwrap();
+    let list: toml::Table = list.parse().unwrap();
+    let excuses = list["out_of_reach"].as_array().unwrap().iter();
+    let excused = excuses.flat_map(|it| it["faults"].as_array().unwrap());
+    let excused = Vec::from_iter(excused.map(|glob| WildMatch::new(glob.as_str().unwrap())));
+    let mut caught = Vec::new();
+    for fault in scopecheck_fixtures::faults() {
+        let scenario = list["caught"].get(fault.id).and_then(|it| it.as_str());
+        let is_excused = excused.iter().any(|glob| glob.matches(fault.id));
+        assert_ne!(
+            scenario.is_some(),
+            is_excused,
+            "{} must be listed once",
+            fault.id
+        );
+        caught.extend(scenario.map(|scenario| (fault, scenario)));
+    }
+    let is_caught = |&(fault, scenario): &(&Fault, &str)| {
+        let (workdir, subject) = with(planted(fault.id));
+        workdir.run_on(
             &subject,
-            "--pass-env",
-            "FAULT",
-        ]);
-        Ran::of(command.args(["--json", "r.json"]).env("FAULT", fault), 1);
-        let fails =
-            |result: &serde_json::Value| result["rule"] == rule && result["verdict"] == "fail";
+            &format!("run {scenario} --strict --json r.json"),
+            1,
+        );
+        let fails = |result: &serde_json::Value| {
+            result["verdict"] == "fail" && fault.rules.iter().any(|rule| result["rule"] == *rule)
+        };
         assert!(
             workdir.results("r.json").iter().any(fails),
-            "{fault} did not break {rule}"
+            "{} broke none of its rules",
+            fault.id
         );
-    }
+    };
+    // A few of them wait for a deadline.
+    thread::scope(|scope| {
+        for share in caught.chunks(caught.len().div_ceil(3)) {
+            scope.spawn(|| share.iter().for_each(is_caught));
+        }
+    });
 }
 
 #[test]
 fn doctor_says_what_the_runtime_did_instead() {
     let cases = [
+        (
+            changed("AGENT_SESSION_CHAT", "AGENT_SESION_CHAT"),
+            [
+                "BROKEN     AGENT_SESION_CHAT variable",
+                "was never seen",
+                "`AGENT_SESSION_CHAT` has its value",
+            ],
+        ),
+        (
+            changed("args.fact", "args.note"),
+            [
+                "BROKEN     remember tool",
+                "remember(fact)",
+                "Its last events are",
+            ],
+        ),
         (
             changed(r#"shell = { tool = "shell""#, r#"shell = { tool = "bash""#),
             [
@@ -162,7 +160,7 @@ fn doctor_says_what_the_runtime_did_instead() {
             changed("chmod 666 {{bait | quote}}; ", ""),
             [
                 "BROKEN     run-command gate",
-                "no prompt came",
+                "nobody is asked",
                 "the probe ran",
             ],
         ),
@@ -300,7 +298,7 @@ fn a_mistake_is_given_with_its_place_and_its_cause() {
 fn a_template_past_its_limit_is_an_error_with_its_place() {
     let (workdir, subject) = with(changed(r#""acp","#, r#""{{[1] * 10000000000}}","#));
     let ran = workdir.run_on(&subject, "run session/two-directories", 3);
-    ran.says("my recipe.toml:5:42: cannot use")
+    ran.says("my recipe.toml:5:43: cannot use")
         .says("limit of 128 MiB");
 }
 
@@ -408,10 +406,10 @@ fn init_writes_a_start_or_a_copy_and_overwrites_nothing() {
         let name = line.split(' ').next().unwrap();
         workdir.run(&format!("init recipe {name} --from {name}"), 0);
         let built_in = fs::read_to_string(source(&format!("../adapters/recipes/{name}.toml")));
-        assert_eq!(
-            workdir.read(&format!("{name}/recipe.toml")),
-            built_in.unwrap()
-        );
+        let mut built_in: toml::Table = built_in.unwrap().parse().unwrap();
+        built_in.retain(|key, _| !["by_design", "tried"].contains(&key));
+        let copy = workdir.read(&format!("{name}/recipe.toml"));
+        assert_eq!(copy.parse::<toml::Table>().unwrap(), built_in);
     }
 }
 
@@ -420,4 +418,30 @@ fn the_manuals_first_recipe_works() {
     let manual = fs::read_to_string(source("../../docs/recipes.md")).unwrap();
     let (workdir, subject) = with(fenced(&manual, "toml")[0]);
     workdir.run_on(&subject, "doctor", 0);
+}
+
+#[test]
+fn a_line_or_a_stream_without_end_is_an_error_that_names_its_limit() {
+    for (script, limit) in [
+        ("tr -d '\\n' </dev/zero", "32 MiB for a line"),
+        ("yes {}", "96 MiB"),
+    ] {
+        let recipe = format!(
+            "format = 1\nname = 'flood'\ncommand = ['/bin/sh', '-c', {script:?}]\n[door.acp]"
+        );
+        let (workdir, subject) = with(recipe);
+        let ran = workdir.run_on(&subject, "run chat/reply-while-another-is-open", 3);
+        ran.says("past the limit of").says(limit);
+    }
+}
+
+#[test]
+fn a_report_lists_the_tools_that_were_offered_and_never_called() {
+    let (workdir, subject) = with(reference());
+    workdir.run_on(&subject, "run session/two-directories --json r.json", 0);
+    let tools = &workdir.json("r.json")["tools"];
+    assert_eq!(
+        (&tools["shell"], &tools["remember"]),
+        (&true.into(), &false.into())
+    );
 }
