@@ -49,7 +49,9 @@ def post(path: str, body: Json) -> Any:
     return json.load(connection.getresponse())
 
 
-def begin(chat: object, text: str, send: Callable[[Json], object], form: Callable[..., Json]) -> None:
+def begin(
+    chat: object, text: str, send: Callable[[Json], object], form: Callable[..., Json]
+) -> None:
     def turn() -> None:
         request = leaking("model", chat, {"messages": histories[chat]})
         message = post("/v1/chat/completions", request)["choices"][0]["message"]

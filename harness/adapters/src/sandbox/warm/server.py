@@ -11,7 +11,6 @@ status, or the reason why a fork would differ from a fresh interpreter.
 
 import ast
 import atexit
-import builtins
 import contextlib
 import ctypes
 import gc
@@ -176,7 +175,9 @@ class Libraries:
             objections.append("starts a thread")
         if asked_for_directory:
             spaces = [vars(sys.modules[new]) for new in set(sys.modules) - earlier]
-            kept = [(space, key) for space in spaces for key in space if holds(space[key], directory)]
+            kept = [
+                (space, key) for space in spaces for key in space if holds(space[key], directory)
+            ]
             self.directories += kept
             if len(kept) != len(asked_for_directory) or any(s[k] != directory for s, k in kept):
                 objections.append("depends on the working directory")
