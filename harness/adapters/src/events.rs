@@ -237,5 +237,9 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// A word that no other step, in this process or an earlier one, has used.
 pub(crate) fn fresh_id() -> String {
-    format!("step{:012x}", fastrand::u64(..1 << 48))
+    // It has no digit, since a runtime may mask a setting of `1` wherever that stands.
+    "step"
+        .chars()
+        .chain((0..12).map(|_| fastrand::lowercase()))
+        .collect()
 }

@@ -87,7 +87,14 @@ impl<'a> Executor<'a> {
             Action::Read { .. } | Action::Run { .. } | Action::Answer { .. } => {
                 self.ask(&step.action, route).map(Some)
             }
-            Action::Call { call, .. } => self.call(name, call).map(Some),
+            Action::Call { call, .. } => {
+                let id = self
+                    .thing(&call.text)
+                    .ok()
+                    .and_then(|thing| thing.id.clone());
+                journal.ids_given.extend(id.map(|id| (journal.step, id)));
+                self.call(name, call).map(Some)
+            }
             Action::Hold { call, .. } => self.hold(name, call).map(shows_nothing),
             Action::Disturb { how, .. } => self.disturb(name, *how).map(Some),
             Action::Resume { .. } => self.resume(name).map(Some),

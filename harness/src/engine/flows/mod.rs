@@ -106,6 +106,20 @@ impl<'a> Flows<'a> {
                     self.recipient(schedule, &model, entry, own),
                 ));
             }
+            // A thing's id may be made of its conversation's, and the harness itself puts that in the call.
+            let is_given = |sighting: &Sighting| {
+                let id = self.journal.ids_given.get(&step);
+                id.is_some_and(|id| id.contains(self.sought[sighting.value].text))
+            };
+            if let Some(caller) = schedule.steps[step].action.activity() {
+                let given = of_step.iter().flat_map(|(_, _, sightings, _)| *sightings);
+                for sighting in given.filter(|it| is_given(it)) {
+                    let caller = model.recipient(Channel::ToolResult, Some(model.named(caller)));
+                    told.entry(sighting.value)
+                        .or_default()
+                        .extend(model.memory_of(&caller));
+                }
+            }
             for (_, entry, sightings, to) in &of_step {
                 if matches!(
                     entry.channel,
@@ -148,7 +162,9 @@ impl<'a> Flows<'a> {
                 for sighting in sightings {
                     self.note_proof(&model, entry, sighting, &to, proof);
                     // What a tool has told an activity, its model and its user hear as well.
-                    let is_echo = matches!(entry.channel, Channel::ModelRequest | Channel::Door)
+                    let may_echo = matches!(entry.channel, Channel::ModelRequest | Channel::Door)
+                        || (entry.channel == Channel::ToolResult && is_given(sighting));
+                    let is_echo = may_echo
                         && !sighting.is_in_head
                         && (told.get(&sighting.value))
                             .is_some_and(|told| !told.is_disjoint(&to.parties));

@@ -371,6 +371,17 @@ fn an_id_counts_only_whole() {
 }
 
 #[test]
+fn an_id_that_the_harness_gave_to_a_caller_is_no_leak_to_that_caller() {
+    for (reader, expected) in [("bob", ""), ("carol", IDENTITY)] {
+        let mut run = Run::new();
+        let id = run.fill("main:$alice.session.chat");
+        run.journal.ids_given.insert(run.journal.step, id);
+        run.add(ModelRequest, activity(reader), "$alice.session.chat");
+        assert_eq!(run.broken(), expected, "{reader}");
+    }
+}
+
+#[test]
 fn a_pass_needs_its_controls_and_cites_its_entries() {
     let mut run = Run::new();
     run.journal.kept = Some("kept".to_owned());

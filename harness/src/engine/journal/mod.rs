@@ -7,6 +7,7 @@ mod search;
 
 use std::{
     cell::RefCell,
+    collections::HashMap,
     fs::File,
     io::{self, BufWriter, Read, Seek, SeekFrom, Write},
     ops::Range,
@@ -48,6 +49,8 @@ pub(super) struct Journal {
     began: Instant,
     /// The step that is being taken, which new entries are filed under.
     pub(super) step: usize,
+    /// For each step that names a thing by the runtime's id for it, that id.
+    pub(super) ids_given: HashMap<usize, String>,
     /// The optional activities that the subject lacks.
     pub(super) lacked: Arc<[String]>,
     /// Why the schedule could not go on to its end.
@@ -136,6 +139,7 @@ impl Default for Journal {
             bodies: RefCell::new(SpooledTempFile::new(IN_MEMORY)),
             began: Instant::now(),
             step: 0,
+            ids_given: HashMap::new(),
             lacked: Arc::default(),
             halt: None,
             kept: None,
