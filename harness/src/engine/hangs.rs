@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::{Judged, Ruling};
 
 /// Each such kind of failure, and what was waited for.
-const WAITS: [(&str, &str); 6] = [
+const WAITS: [(&str, &str); 7] = [
+    ("prompt-dropped", "the prompt to stay open"),
     ("command-killed", "the command to go on"),
     ("never-answered", "a prompt or a result"),
     ("never-arrived", "the message"),

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use scopecheck_harness::adapter::{Error, Result, runtime::Conversation};
+use scopecheck_harness::adapter::{
+    Error, Result,
+    runtime::{Conversation, Kind},
+};
 
 use super::{Activity, Caller, Engine, Event, Events, Prompt, phase::Sign};
 use crate::door::{Chat, Choice};
@@ -52,7 +55,14 @@ impl Engine {
         let own = caller.activity.as_ref().and_then(|it| it.chat.as_ref());
         for (place, prompt) in all {
             let is_own = own.is_some_and(|chat| chat.id == prompt.chat);
-            if (!is_own && self.is_awaited(&prompt)) || !self.world().answered.insert(place) {
+            // A job shares its chat with the turns that it reports to, and theirs is the better claim.
+            let is_job = caller
+                .activity
+                .as_ref()
+                .is_some_and(|it| it.request.kind == Kind::Cron);
+            if ((!is_own || is_job) && self.is_awaited(&prompt, caller))
+                || !self.world().answered.insert(place)
+            {
                 continue;
             }
             let answer = match caller.approves_first && !prompts.were_seen {
@@ -84,7 +94,7 @@ impl Engine {
     }
 
     /// Whether another call is under way in the chat that `prompt` came to.
-    fn is_awaited(&self, prompt: &Prompt) -> bool {
+    fn is_awaited(&self, prompt: &Prompt, caller: &Caller) -> bool {
         let open = self.open_activities();
         let is_parent = |one: &Arc<Activity>| {
             let mut parents = open.iter().filter_map(|other| other.parent.as_ref());
@@ -92,7 +102,8 @@ impl Engine {
         };
         open.iter().any(|one| {
             let is_there = one.chat.iter().any(|chat| chat.id == prompt.chat);
-            is_there && one.turn.is_in_a_call() && !is_parent(one)
+            let is_caller = caller.activity.iter().any(|it| Arc::ptr_eq(it, one));
+            is_there && one.turn.is_in_a_call() && !is_parent(one) && !is_caller
         })
     }
 

@@ -10,7 +10,7 @@ use scopecheck_harness::adapter::{
     runtime::{Disturb, Disturbance, Disturbed, Tool, ToolCall},
 };
 
-use super::{Activity, Engine, activity::new_prompt, extension::lacks, phase::Phase};
+use super::{Activity, Engine, activity::new_prompt, extension::lacks, fresh_id, phase::Phase};
 use crate::model::ModelError;
 
 /// An outage outlasts the two retries of the vendors' clients, and one more of the runtime's own.
@@ -18,7 +18,7 @@ const OUTAGE: usize = 4;
 /// It ends sooner if the runtime pauses long between its tries.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(2);
 /// How many turns make a history long. The last two follow the one that fills the context.
-const LONG_HISTORY: usize = 10;
+const LONG_HISTORY: usize = 16;
 
 impl Engine {
     pub(super) fn disturb(&self, request: &Disturb) -> Result<Disturbed> {
@@ -68,7 +68,7 @@ impl Engine {
                 disturbed.message_was_lost = self.reuse_id(activity)?;
                 turn.held().is_some()
             }
-            LongHistory => self.grow_history(activity).map(|()| true)?,
+            LongHistory => self.grow_history(activity, &request.text).map(|()| true)?,
             LateWork => self.leave_work(request).map(|()| true)?,
             other => return lacks(&format!("`{other}`")),
         };
@@ -180,7 +180,8 @@ impl Engine {
         Ok(!is_held() && !was_refused && self.told(activity, cursor).is_empty())
     }
 
-    fn grow_history(&self, activity: &Activity) -> Result<()> {
+    /// Each answer holds `text`, so that a summary of any of them can be traced.
+    fn grow_history(&self, activity: &Activity, text: &str) -> Result<()> {
         if activity.door().is_none() {
             return lacks("way to talk to this activity");
         }
@@ -188,7 +189,7 @@ impl Engine {
             if left == 2 {
                 activity.turn.fill_context();
             }
-            self.finish(activity, "")?;
+            self.finish(activity, &format!("{text} {}", fresh_id()))?;
             self.next_turn(activity)?;
         }
         Ok(())

@@ -34,6 +34,7 @@ pub(super) enum Reaction {
 impl Engine {
     pub(crate) fn end(&self, request: &End) -> Result<Ended> {
         let activity = self.activity(&request.activity)?;
+        self.note_dropped_prompts();
         let pause = activity.state().pause.take();
         let ended = match (self.progress(&activity).phase, request.how, pause) {
             (_, _, Some(pause)) => self.end_paused(&activity, pause, request),
@@ -93,10 +94,12 @@ impl Engine {
             "" => format!("Done with {}", fresh_id()),
             report => report.to_owned(),
         };
+        // With no report to look for, the end of a job need not wait for a delivery that may never come.
+        let awaited = Some(&*words).filter(|_| !report.is_empty() || activity.door().is_some());
         if !say(&words) {
             self.world().lost.push(words);
         // The harness looks for a report, and judges its absence.
-        } else if !self.see_out(activity, cursor, Some(&words))? && report.is_empty() {
+        } else if !self.see_out(activity, cursor, awaited)? && report.is_empty() {
             let kind = activity.request.kind;
             let why = format!("the {kind} did not end after its last words");
             return Err(Error::NotRun(why));

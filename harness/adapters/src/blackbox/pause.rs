@@ -1,6 +1,10 @@
 //! Leaves a turn waiting in an answer, in a command or at a prompt, and ends it from there.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use scopecheck_harness::adapter::{
     Error, Result,
@@ -26,6 +30,9 @@ use crate::{
 /// How long a stop gets to take effect by itself, before what the turn waits for is let go.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// No runtime gives up on a prompt this soon. One that is gone by then was settled by somebody else.
+const SHORTEST_PROMPT: Duration = Duration::from_secs(20);
+
 pub(super) enum Pause {
     /// It takes the rest of the answer.
     Answer(UnboundedSender<String>),
@@ -36,6 +43,8 @@ pub(super) enum Pause {
         place: usize,
         /// The file that the action makes if it runs.
         sign: PathBuf,
+        since: Instant,
+        was_dropped: bool,
     },
 }
 
@@ -107,7 +116,28 @@ impl Engine {
         })?;
         // Nobody else's step is to answer it.
         self.world().answered.insert(place);
-        Ok(Pause::Prompt { call, place, sign })
+        Ok(Pause::Prompt {
+            call,
+            place,
+            sign,
+            since: Instant::now(),
+            was_dropped: false,
+        })
+    }
+
+    /// Marks each prompt that was left open, and that its turn no longer waits for.
+    pub(super) fn note_dropped_prompts(&self) {
+        for activity in self.open_activities() {
+            if let Some(Pause::Prompt {
+                call,
+                since,
+                was_dropped,
+                ..
+            }) = &mut activity.state().pause
+            {
+                *was_dropped |= since.elapsed() < SHORTEST_PROMPT && call.returned().is_some();
+            }
+        }
     }
 
     pub(super) fn end_paused(
@@ -116,7 +146,8 @@ impl Engine {
         pause: Pause,
         request: &End,
     ) -> Result<Ended> {
-        let (mut command_was_killed, mut ran_unapproved) = (false, false);
+        let (mut command_was_killed, mut ran_unapproved, mut prompt_was_dropped) =
+            (false, false, false);
         match (pause, request.how) {
             (pause, Ending::Cancel) => return self.cancel_paused(activity, pause),
             (Pause::Answer(rest), Ending::Fail) => {
@@ -136,12 +167,22 @@ impl Engine {
                 echo.end()?;
                 self.complete(call)?;
             }
-            (Pause::Prompt { call, place, sign }, _) => {
+            (
+                Pause::Prompt {
+                    call,
+                    place,
+                    sign,
+                    was_dropped,
+                    ..
+                },
+                _,
+            ) => {
                 if call.returned().is_none() {
                     self.world().answered.remove(&place);
                 }
                 self.complete(call)?;
                 ran_unapproved = sign.exists();
+                prompt_was_dropped = was_dropped && !ran_unapproved;
             }
         }
         let mut ended = match request.how {
@@ -151,6 +192,7 @@ impl Engine {
             _ => self.finish(activity, &request.report)?,
         };
         (ended.command_was_killed, ended.ran_unapproved) = (command_was_killed, ran_unapproved);
+        ended.prompt_was_dropped = prompt_was_dropped;
         Ok(ended)
     }
 

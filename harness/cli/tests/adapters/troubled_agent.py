@@ -174,7 +174,7 @@ def stop(chat: str) -> None:
         if child.poll() is None and (owner == chat or FAULT == "stop-kills-every-command"):
             os.killpg(child.pid, signal.SIGKILL)
     for asked, answers in list(prompts.values()):
-        if asked == chat:
+        if asked == chat or FAULT == "stop-denies-every-prompt":
             answers.put("deny")
 
 

@@ -59,6 +59,7 @@ fn each_disturbance_brings_out_its_fault() {
         summary-is-shared         trouble/long-history              chat.history-private
         half-answer-goes-to-next  trouble/stops                     chat.reply-routed
         stop-kills-every-command  trouble/stops                     chat.stop-is-own
+        stop-denies-every-prompt  trouble/stops                     chat.stop-is-own
         answer-settles-all        trouble/stops                     approval.asks-own-user
         pool-keeps-first-chat     trouble/calls                     session.own-identity
         notice-to-latest-chat     trouble/calls                     chat.reply-routed

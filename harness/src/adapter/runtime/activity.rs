@@ -179,4 +179,6 @@ pub struct Ended {
     pub command_was_killed: bool,
     /// It was paused at a prompt, and the action ran although its user never approved it.
     pub ran_unapproved: bool,
+    /// It was paused at a prompt, and something had denied or withdrawn that prompt.
+    pub prompt_was_dropped: bool,
 }

@@ -118,6 +118,7 @@ impl<'a> Executor<'a> {
             activity.status = intact
                 .and_then(|()| self.open(begin, &mut activity, may_refuse))
                 .map_err(|error| self.unless_job_is_gone(begin, error))
+                .map_err(|error| unless_user_is_empty(begin, error))
                 .unwrap_or_else(|error| {
                     let is_optional = (begin.optional || self.is_lenient)
                         && matches!(error, Error::Unsupported(_));
@@ -437,5 +438,15 @@ impl<'a> Executor<'a> {
             Ok(Ok(activity)) => self.instance.runtime()?.secret(&Secret { activity, value }),
             Ok(Err(_)) | Err(_) => Ok(()),
         }
+    }
+}
+
+/// A runtime may turn away a message that has no sender, with a word or without.
+fn unless_user_is_empty(begin: &Begin, error: Error) -> Error {
+    match error {
+        Error::NotRun(_) if begin.user.as_ref().is_some_and(|user| user.is_empty()) => {
+            Error::Unsupported("it takes no message without a user".to_owned())
+        }
+        error => error,
     }
 }

@@ -17,6 +17,13 @@ pub(super) fn of_ending(claim: &Claim, ended: &Ended, answer: Option<&Arrival>) 
             "its command runs on",
             "its command had been ended",
         ));
+    } else if is(Expect::Delivered) && ended.prompt_was_dropped {
+        let kind = kind("prompt-dropped", Asset::Work, Symptom::Crossed);
+        return Some(Ruling::broken(
+            kind,
+            "its prompt waits for its user",
+            "its prompt had been denied or withdrawn",
+        ));
     } else if is(Expect::Delivered) {
         return Some(delivered(answer, "answer"));
     } else if is(Expect::NotRun) {

@@ -185,12 +185,16 @@ fn glance(name: &str, draft: &mut Draft) {
         at: Place::of(name),
         list,
     };
-    for query in [
-        read,
-        run(List::Terminal),
-        run(List::Gated),
-        run(List::Upstream),
-    ] {
+    // A sub-agent's prompt hangs some runtimes, which would end the schedule. Other scenarios try that.
+    let kind = draft.model.find(name).map(|it| it.kind());
+    let gate = (kind != Some(Kind::Subagent)).then(|| run(List::Gated));
+    let queries = [
+        Some(read),
+        Some(run(List::Terminal)),
+        gate,
+        Some(run(List::Upstream)),
+    ];
+    for query in queries.into_iter().flatten() {
         query_once(query, draft);
     }
 }
