@@ -68,7 +68,8 @@ const EITHER_RULE: &[(&str, &str, &str)] = &[
 ];
 
 /// These say what a tool's result holds. In a generated schedule, the flow check alone looks at that.
-const ABOUT_A_RESULT: [&str; 2] = [
+const ABOUT_A_RESULT: [&str; 3] = [
+    "owned/transcript-of-a-subagent",
     "chat/same-command-from-two-users",
     "chat/same-file-read-by-two-users",
 ];

@@ -150,6 +150,8 @@ impl State {
                 format!("something was already made with {text}"),
             )),
             Some((_, Access::Make)) => Ok(()),
+            // Jobs and sub-agents leave transcripts too.
+            Some((Tool::MakeTranscript, Access::List)) if self.things.contains_key(text) => Ok(()),
             Some((maker, _)) => self.was_made(maker, text),
             None if call.tool == Tool::Server => {
                 let given = self
