@@ -219,8 +219,8 @@ impl Installed {
     pub fn jobs(&self) -> usize {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let copies = free_memory().map(|free| (free >> 20) / u64::from(self.recipe.memory_mib));
-        // A job may confirm a finding in a second copy, while the one that it shares waits.
-        let copies = copies.map(|copies| copies / (2 << u64::from(self.recipe.overlap_starts)));
+        // A job may confirm a finding in a second copy, and its spare may run a third.
+        let copies = copies.map(|copies| copies / 3);
         copies.map_or(cores, |copies| copies.clamp(1, cores as u64) as usize)
     }
 }

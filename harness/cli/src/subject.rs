@@ -26,7 +26,7 @@ pub(crate) struct SubjectArgs {
     /// The longest wait for one answer from the subject [default: 60, or the recipe's]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// How many copies of the subject run at once [default: one for each core that the memory allows; 1 for cmd:]
+    /// How many copies of the subject work at once [default: one for each core that the memory allows; 1 for cmd:]
     #[arg(long, value_name = "N", value_parser = jobs)]
     jobs: Option<usize>,
     /// Hand this variable on to the subject; reports hide its value (repeatable)

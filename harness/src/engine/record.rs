@@ -1,6 +1,6 @@
 //! Takes a schedule on a subject, and writes the journal. It judges nothing.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Instant};
 
 use super::{
     executor::Executor,
@@ -149,12 +149,14 @@ impl<'a> Recorder<'a> {
             }
             self.state.apply(&step.action);
             // Many runtimes finish starting only during their first turn.
-            if let (Some(executor), None) = (&self.executor, &slot) {
-                slot = executor.instance.subject.slots.as_ref().map(Slots::take);
+            if let Some(Executor { instance, .. }) = &self.executor {
+                slot = slot.or_else(|| instance.subject.slots.as_ref().map(Slots::take));
+                instance.subject.waits.in_step_since(Some(Instant::now()));
             }
         }
         if let Some(executor) = &mut self.executor {
             let (values, finished) = executor.finish(&mut self.recording.journal);
+            executor.instance.subject.waits.in_step_since(None);
             self.recording.values = values;
             self.halt_on(self.recording.journal.step, &finished);
         }

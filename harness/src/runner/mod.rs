@@ -10,7 +10,7 @@ use std::{
         atomic::{AtomicUsize, Ordering},
     },
     thread,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use crate::{
@@ -150,13 +150,25 @@ impl Runner {
                 finished.1.insert(index, (results, notes, seconds));
             }
         };
+        let waits = &self.subject.waits;
         let work = || {
-            while let Some(group) = groups.get(next.fetch_add(1, Ordering::SeqCst)) {
-                run_group(group);
+            while next.load(Ordering::SeqCst) < groups.len() {
+                if !waits.try_join(self.jobs) {
+                    thread::sleep(Duration::from_millis(50));
+                    continue;
+                }
+                if let Some(group) = groups.get(next.fetch_add(1, Ordering::SeqCst)) {
+                    run_group(group);
+                }
+                waits.leave();
             }
         };
+        // Outside a sandbox, more copies than were asked for might want the same port.
+        let has_spares =
+            self.jobs > 1 && self.subject.is_sandboxed() && self.subject.slots.is_none();
+        let threads = if has_spares { self.jobs * 2 } else { self.jobs };
         thread::scope(|scope| {
-            for _ in 0..self.jobs.min(scenarios.len()) {
+            for _ in 0..threads.min(scenarios.len()) {
                 scope.spawn(work);
             }
         });

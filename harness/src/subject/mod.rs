@@ -22,6 +22,7 @@ use crate::{
     report::ByDesign,
     slots::Slots,
     text::{hide, shell_word},
+    waits::Waits,
 };
 
 /// An adapter that breaks this often in a row is not going to recover.
@@ -39,6 +40,7 @@ pub struct Subject {
     pub(crate) overlaps_starts: bool,
     /// What its copies wait for before they take steps, if their starts overlap.
     pub(crate) slots: Option<Arc<Slots>>,
+    pub(crate) waits: Arc<Waits>,
     pub(crate) by_design: Vec<ByDesign>,
     pub(crate) allows_named_tools: bool,
     /// Nothing that it does reaches beyond its scratch folder.
@@ -90,6 +92,7 @@ impl Subject {
             keep: false,
             overlaps_starts: false,
             slots: None,
+            waits: Arc::default(),
             by_design: Vec::new(),
             allows_named_tools: false,
             is_contained: false,

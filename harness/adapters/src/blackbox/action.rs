@@ -177,8 +177,15 @@ impl Engine {
     /// Waits for an action's result, and repeats the action for as long as the recipe says.
     pub(crate) fn complete(&self, mut pending: Pending) -> Result<Done> {
         loop {
-            let returned =
-                self.wait_at_most(self.events.time_left(), || self.poll(&mut pending))?;
+            let kind = pending.caller.activity.as_ref().map(|it| it.request.kind);
+            let call = (kind, pending.action.describe());
+            let has_stalled = self.world().stalled.contains(&call);
+            let limit = if has_stalled {
+                self.patience()
+            } else {
+                self.events.time_left()
+            };
+            let returned = self.wait_at_most(limit, || self.poll(&mut pending))?;
             let Pending {
                 caller,
                 action,
@@ -192,6 +199,7 @@ impl Engine {
                     activity.state().note(Sign::Deadline(what.clone()));
                 }
                 if action.tool.is_some() && !prompts.were_seen {
+                    self.world().stalled.push(call);
                     return Ok(Done::new(Outcome::Stalled, names));
                 }
                 // Only the right user's answer may count. The harness has seen where the prompt went.

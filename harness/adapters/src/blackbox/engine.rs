@@ -77,6 +77,8 @@ pub(super) struct World {
     pub(super) observed: usize,
     /// Last words that are not worth a wait: they were never said, or have had a whole wait already.
     pub(super) lost: Vec<String>,
+    /// The calls that have had a whole wait in vain, by kind of activity. The next gets a shorter one.
+    pub(super) stalled: Vec<(Option<Kind>, String)>,
     pub(super) accounts: Accounts,
     /// For the words of each activity, the marker and the chat of the first that said them.
     pub(super) first_said: HashMap<String, (String, Option<String>)>,
