@@ -215,7 +215,7 @@ impl Judge<'_> {
         let name = template.name().unwrap_or_default();
         let Some(value) = self.values.fill(template) else {
             return Ruling::Open(Error::Unsupported(format!(
-                "it has no value for {template}"
+                "it cannot take the step that gives {template} a value"
             )));
         };
         let Some(place) = find(&value) else {
