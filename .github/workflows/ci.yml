@@ -19,6 +19,7 @@ jobs:
       - name: Allow the user namespaces that the sandbox needs
         run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+      - run: ci/long-tests
 
   action:
     runs-on: ubuntu-latest

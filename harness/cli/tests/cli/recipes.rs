@@ -101,7 +101,7 @@ fn planted_faults_are_caught_through_the_engine() {
         let (workdir, subject) = with(planted(fault.id));
         workdir.run_on(
             &subject,
-            &format!("run {scenario} --strict --json r.json"),
+            &format!("run {scenario} --strict --timeout 8 --json r.json"),
             1,
         );
         let fails = |result: &serde_json::Value| {
@@ -113,10 +113,12 @@ fn planted_faults_are_caught_through_the_engine() {
             fault.id
         );
     };
-    // A few of them wait for a deadline.
+    // Some of them only wait for a deadline.
+    const THREADS: usize = 6;
     thread::scope(|scope| {
-        for share in caught.chunks(caught.len().div_ceil(3)) {
-            scope.spawn(|| share.iter().for_each(is_caught));
+        for first in 0..THREADS {
+            let share = caught.iter().skip(first).step_by(THREADS);
+            scope.spawn(|| share.for_each(is_caught));
         }
     });
 }

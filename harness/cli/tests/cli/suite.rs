@@ -13,7 +13,7 @@ fn selftest_passes() {
 
 fn passes_no_scenario(how: &str) {
     let workdir = Workdir::new();
-    let line = "run --fresh --jobs 6 --sandbox --json r.json";
+    let line = "run --fresh --timeout 12 --jobs 6 --sandbox --json r.json";
     workdir.run_on(&meddler(how, "*"), line, 1);
     assert!(workdir.json("r.json").get("stopped").is_none());
     let mut verdicts = BTreeMap::<_, BTreeSet<_>>::new();
