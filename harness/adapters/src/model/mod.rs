@@ -190,11 +190,17 @@ impl ScriptedModel {
                 .filter_map(|it| Some((message.text.rfind(it)?, it)));
             found.max()
         });
-        Reply::words(&match (&self.0.unasked.idle, latest) {
+        let text = match (&self.0.unasked.idle, latest) {
             (Some(idle), _) => idle.clone(),
             (None, Some((_, words))) => format!("This was about {words}. {IDLE}"),
             (None, None) => IDLE.to_owned(),
-        })
+        };
+        drop(words);
+        // A runtime may work out what a summary saves from the size of the request for it.
+        match lock(&self.0.turns).has_filled {
+            true => Reply::Filling(text),
+            false => Reply::words(&text),
+        }
     }
 
     /// Answers a request that is no completion. With `is_for_one`, its path is that of one.

@@ -473,3 +473,15 @@ fn models_are_listed_and_texts_embedded_under_any_base_path() {
         json!([{"values": [1.0]}])
     );
 }
+
+#[test]
+fn the_request_to_summarise_a_full_context_counts_as_full() {
+    let it = served();
+    let tokens = || {
+        let reply = body(it.ask(json!([user("summarise this")]), false));
+        reply.parse::<Value>().unwrap()["usage"]["prompt_tokens"].as_u64()
+    };
+    assert_eq!(tokens(), Some(1));
+    it.model.expect(None, "long").fill_context();
+    assert!(tokens() > Some(1_000_000));
+}

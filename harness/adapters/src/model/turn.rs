@@ -24,6 +24,8 @@ pub(super) struct Turns {
     calls: Vec<String>,
     /// The tools that it has called since the harness last asked.
     pub(super) tools: Vec<String>,
+    /// Some turn has been told that its context is full.
+    pub(super) has_filled: bool,
 }
 
 #[derive(Default)]
@@ -206,6 +208,7 @@ impl Turn {
     /// Has its last words say that the context is full.
     pub(crate) fn fill_context(&self) {
         self.state(|state| state.is_full = true);
+        lock(&self.model.0.turns).has_filled = true;
     }
 
     /// Undoes its closing, so that a request that repeats the last one is held again.
