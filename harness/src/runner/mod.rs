@@ -10,7 +10,7 @@ use std::{
         atomic::{AtomicUsize, Ordering},
     },
     thread,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use crate::{
@@ -24,6 +24,7 @@ use crate::{
     scenario::{Body, Scenario},
     slots::Slots,
     subject::ERRORS_IN_A_ROW,
+    waits::has_idle_core,
 };
 use shared::{Sharing, lock};
 
@@ -153,8 +154,7 @@ impl Runner {
         let waits = &self.subject.waits;
         let work = || {
             while next.load(Ordering::SeqCst) < groups.len() {
-                if !waits.try_join(self.jobs) {
-                    thread::sleep(Duration::from_millis(50));
+                if !waits.try_join(self.jobs, has_idle_core) {
                     continue;
                 }
                 if let Some(group) = groups.get(next.fetch_add(1, Ordering::SeqCst)) {
