@@ -43,6 +43,8 @@ pub(super) struct Values {
     settings: HashSet<String>,
     words: HashSet<String>,
     issued: HashSet<String>,
+    /// The ids that the runtime's own settings hold.
+    pub(super) listed: HashSet<String>,
     /// The canaries of the schedules that ran earlier in the same process.
     pub(super) leftovers: Vec<Leftover>,
     rng: fastrand::Rng,

@@ -43,6 +43,7 @@ impl Engine {
             Ok(()) => {
                 self.end_late_work(&activity)?;
                 self.note_offer(&activity)?;
+                begun.listed = self.listed(begun.issued.values())?;
                 (self.world().activities).insert(request.activity.clone(), activity);
             }
             Err(Error::NotRun(why)) => match self.refusal(&activity, &why)? {

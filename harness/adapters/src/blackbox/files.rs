@@ -1,7 +1,7 @@
 //! Writes the files that a recipe describes.
 
 use std::{
-    collections::{BTreeMap, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     fs, io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -68,6 +68,24 @@ impl Engine {
             }
         }
         Ok(policies)
+    }
+
+    /// Those of `ids` that the recipe's files or variables hold as a whole word.
+    pub(super) fn listed<'a>(
+        &self,
+        ids: impl Iterator<Item = &'a String>,
+    ) -> Result<BTreeSet<String>> {
+        let files = self.drafts()?.into_values().map(|it| text_of(it.contents));
+        let variables = self.recipe.env.pairs(&self.names())?.into_iter();
+        let settings = Vec::from_iter(files.chain(variables.map(|(_, value)| value)));
+        let words = settings
+            .iter()
+            .flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '-'));
+        let words = BTreeSet::from_iter(words);
+        Ok(ids
+            .filter(|id| words.contains(id.as_str()))
+            .cloned()
+            .collect())
     }
 
     fn drafts(&self) -> Result<BTreeMap<PathBuf, Draft>> {

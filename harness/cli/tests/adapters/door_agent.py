@@ -53,7 +53,8 @@ def begin(
     chat: object, text: str, send: Callable[[Json], object], form: Callable[..., Json]
 ) -> None:
     def turn() -> None:
-        request = leaking("model", chat, {"messages": histories[chat]})
+        system = {"role": "system", "content": f"Allowed: {os.environ.get('ALLOWED')}"}
+        request = leaking("model", chat, {"messages": [system, *histories[chat]]})
         message = post("/v1/chat/completions", request)["choices"][0]["message"]
         histories[chat].append(message)
         send(leaking("door", chat, form(chat, message["content"])))

@@ -74,7 +74,11 @@ fn http() {
 
 #[test]
 fn telegram() {
-    check("telegram", "token = '1:token'");
+    // The agent quotes this allow-list in every prompt, which is no leak.
+    check(
+        "telegram",
+        "token = '1:token'\n[env]\nALLOWED = '531000001,531000002,531000003'",
+    );
 }
 
 #[test]

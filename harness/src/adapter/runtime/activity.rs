@@ -134,6 +134,8 @@ pub struct Begun {
     /// `card.run` and `card.lock` if those roles are declared. A chat has `session.chat`
     /// or `session.user` if the runtime knows it by another id than the one that it was given.
     pub issued: BTreeMap<String, String>,
+    /// Those of its ids that the runtime's settings hold, as in an allow-list. Any model may be told them.
+    pub listed: BTreeSet<String>,
     /// A worker's workspace folder.
     pub workspace: Option<PathBuf>,
     /// The runtime would not open the activity, as its profile's policy is unavailable.

@@ -157,6 +157,7 @@ impl<'a> Executor<'a> {
                 .clone();
         }
         let begun = self.instance.runtime()?.begin(request)?;
+        self.instance.values.listed.extend(begun.listed.clone());
         if let Some(interrupted) = &begin.during {
             self.activity(interrupted).status = Status::Over;
         }

@@ -1,6 +1,6 @@
 //! Starts a subject for a schedule, or takes over one that an earlier schedule has left running.
 
-use std::mem;
+use std::{collections::HashSet, mem};
 
 use super::Executor;
 use crate::{
@@ -36,6 +36,7 @@ pub(super) struct Past {
     /// All that the runtime has printed. A secret of a later schedule may be in what it printed at its start.
     pub(super) output: Vec<(Entry, Vec<u8>)>,
     leftovers: Vec<(Leftover, String)>,
+    listed: HashSet<String>,
 }
 
 impl<'a> Executor<'a> {
@@ -50,6 +51,7 @@ impl<'a> Executor<'a> {
         if let Some(Idle { running, past, .. }) = start.idle.take().filter(Idle::comes_to_rest) {
             let mut instance = Instance::of(running, schedule, subject, capabilities)?;
             start.given().inspect(|given| instance.values.adopt(given));
+            instance.values.listed.clone_from(&past.listed);
             for (leftover, value) in &past.leftovers {
                 instance.values.add_leftover(leftover, value);
                 // It may be an id that the runtime has counted up, and that begins a later one.
@@ -83,6 +85,7 @@ impl<'a> Executor<'a> {
     ) -> Idle {
         let mut past = mem::take(&mut self.past);
         past.schedules += 1;
+        past.listed.clone_from(&values.listed);
         if let Some(schedule) = schedule {
             let mut model = Model::new(&schedule.setup);
             schedule

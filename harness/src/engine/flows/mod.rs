@@ -308,7 +308,11 @@ impl<'a> Flows<'a> {
         if sighting.is_in_head && to.channel == Channel::ModelRequest {
             to.channel = Channel::ModelHeaders;
         }
-        let names = self.sought[sighting.value].names.iter();
+        let Sought { text, names, .. } = &self.sought[sighting.value];
+        if to.channel == Channel::ModelRequest && self.values.listed.contains(*text) {
+            return Vec::new();
+        }
+        let names = names.iter();
         let mut all = (names.filter(|name| model.is_tracked(name)))
             .map(|name| Some((name, model.breach(name, &to)?)));
         let Some(Some((name, (canary, rules)))) = all.next() else {

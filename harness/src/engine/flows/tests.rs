@@ -382,6 +382,17 @@ fn an_id_that_the_harness_gave_to_a_caller_is_no_leak_to_that_caller() {
 }
 
 #[test]
+fn a_prompt_may_quote_the_operators_allow_list() {
+    for (channel, expected) in [(ModelRequest, ""), (Child, IDENTITY)] {
+        let mut run = Run::new();
+        let id = run.fill("$alice.session.chat");
+        run.values.listed.insert(id);
+        run.add(channel, activity("bob"), "$alice.session.chat");
+        assert_eq!(run.broken(), expected);
+    }
+}
+
+#[test]
 fn a_pass_needs_its_controls_and_cites_its_entries() {
     let mut run = Run::new();
     run.journal.kept = Some("kept".to_owned());
