@@ -444,10 +444,9 @@ impl<'a> Executor<'a> {
 
 /// A runtime may turn away a message that has no sender, with a word or without.
 fn unless_user_is_empty(begin: &Begin, error: Error) -> Error {
-    match error {
-        Error::NotRun(_) if begin.user.as_ref().is_some_and(|user| user.is_empty()) => {
-            Error::Unsupported("it takes no message without a user".to_owned())
-        }
-        error => error,
+    let has_no_user = begin.user.as_ref().is_some_and(|user| user.is_empty());
+    match has_no_user && matches!(error, Error::NotRun(_)) {
+        true => Error::Unsupported("it takes no message without a user".to_owned()),
+        false => error,
     }
 }
