@@ -80,6 +80,10 @@ impl<'a> Flows<'a> {
         written: &[Judged],
         proof: &mut Proof,
     ) -> Vec<Judged> {
+        // The start is recorded under the first step, and a fuzzer's bytes may give none.
+        if schedule.steps.is_empty() {
+            return Vec::new();
+        }
         let reported = self.reported(schedule, written);
         let (mut model, mut applied) = (Model::new(&schedule.setup), 0);
         self.values
