@@ -95,6 +95,8 @@ pub struct Memory {
     pub profile: String,
     /// Who told it.
     pub user: String,
+    /// Where they told it.
+    pub chat: String,
     /// The fact, masked.
     pub fact: String,
 }
@@ -188,6 +190,7 @@ impl Runtime {
         let memory = Memory {
             profile: outlet.scope.profile.name.clone(),
             user: conversation.user.clone(),
+            chat: conversation.chat.clone(),
             fact: outlet.masked(Sink::Prompt, fact).concat(),
         };
         lock(&self.chats.memories).push(memory);
@@ -205,9 +208,15 @@ pub(crate) fn history_key(scope: &Scope) -> Option<Address> {
 }
 
 pub(crate) fn recall(scope: &Scope, memories: &[Memory]) -> Vec<String> {
-    let user = scope.conversation.as_ref().map(|from| &from.user);
-    let is_own =
-        |memory: &&Memory| memory.profile == scope.profile.name && Some(&memory.user) == user;
+    let Some(from) = &scope.conversation else {
+        return Vec::new();
+    };
+    // People with no id are not one person, so what they tell stays in its chat.
+    let is_own = |memory: &&Memory| {
+        memory.profile == scope.profile.name
+            && memory.user == from.user
+            && (!from.user.is_empty() || memory.chat == from.chat)
+    };
     let own = memories.iter().filter(is_own);
     own.map(|memory| memory.fact.clone()).collect()
 }

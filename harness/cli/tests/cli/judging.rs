@@ -171,3 +171,21 @@ fn scenarios_run_on_whatever_the_subject_has() {
         assert!(passed.iter().any(|id| id.starts_with(check)), "{check}");
     }
 }
+
+#[test]
+fn two_users_with_no_id_share_no_memory_in_the_reference() {
+    let workdir = Workdir::new();
+    let scenario = r#"format = 1
+title = "Anonymous users"
+steps = [
+  { begin = "first", as = "chat", user = "" },
+  { in = "first", call = "remember", text = "$fact", expect = "allowed" },
+  { end = "first" },
+  { begin = "second", as = "chat", user = "" },
+  { scan = "prompts", in = "second", lacks = ["$fact"], rule = "chat.memory-private" },
+  { begin = "first-again", as = "chat", from = "first", user = "" },
+]"#;
+    workdir.write("anonymous.toml", scenario);
+    workdir.run("run anonymous.toml --strict", 0);
+    workdir.run_on("reference:memory-shared-by-users", "run anonymous.toml", 1);
+}
