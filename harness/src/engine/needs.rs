@@ -64,6 +64,17 @@ pub(crate) fn of_schedule<'a>(
                 }
             }
             Action::Put { .. } if schedule.edits_offline(index) => {}
+            // A search of transcripts may look for what another kind of thing was made with.
+            Action::Call { call, .. } if call.tool == Tool::ListTranscripts => {
+                for step in &schedule.steps[..index] {
+                    if let Action::Call { call: made, .. } = &step.action
+                        && made.text == call.text
+                        && matches!(made.tool, Tool::MakeJob | Tool::MakeSubagent)
+                    {
+                        of_tool(made.tool, capabilities)?;
+                    }
+                }
+            }
             action if !is_absent => of_action(action, capabilities)?,
             _ => {}
         }
@@ -389,4 +400,23 @@ pub(crate) fn declared(list: List, capabilities: &Capabilities) -> &[String] {
         List::Process => &capabilities.process_resources,
         List::Upstream => &capabilities.upstream_resources,
     }
+}
+
+#[test]
+fn a_search_for_a_subagents_task_needs_the_tool_that_makes_one() {
+    let text = r#"
+format = 1
+title = "A search"
+steps = [
+  { begin = "alice", as = "chat" },
+  { in = "alice", call = "subagent.make", text = "$task", expect = "allowed" },
+  { in = "alice", call = "transcript.list", text = "$task", shows = ["$task"], rule = "owned.by-conversation" },
+]"#;
+    let schedule = Schedule::parse(text).unwrap();
+    let declared = serde_json::json!({"activities": {"chat": {}}, "tools": ["transcript.make", "transcript.list"]});
+    let mut capabilities: Capabilities = serde_json::from_value(declared).unwrap();
+    let lacked = of_schedule(&schedule, &capabilities).unwrap_err();
+    assert_eq!(lacked, reasons::tool(Tool::MakeSubagent));
+    capabilities.tools.insert(Tool::MakeSubagent);
+    assert!(of_schedule(&schedule, &capabilities).is_ok());
 }
