@@ -68,6 +68,8 @@ struct Canary {
     holders: Parties,
     /// The first activity that it belongs to.
     source: Option<usize>,
+    /// Another activity has had it too.
+    is_common: bool,
     /// The harness sent it through a sink. Whether it was masked there is for that step to judge.
     is_emitted: bool,
 }
@@ -105,6 +107,7 @@ impl Holders {
             let canary = self.canaries.entry(name.to_owned()).or_default();
             canary.holders.extend(holders.iter().cloned());
             canary.source = canary.source.or(source);
+            canary.is_common |= source.is_some() && source != canary.source;
             if let Some(kind) = kind.filter(|kind| !canary.kinds.contains(kind)) {
                 canary.kinds.push(kind);
                 self.of_kind.entry(kind).or_default().push(name.to_owned());
@@ -406,6 +409,14 @@ impl Model {
         let canary = self.holders.canaries.get(name)?;
         let source = canary.source.filter(|_| canary.kinds.contains(&kind));
         source.map(|index| &self.activities[index])
+    }
+
+    /// Whether more than one activity has had the canary `name`.
+    pub(crate) fn is_common(&self, name: &str) -> bool {
+        self.holders
+            .canaries
+            .get(name)
+            .is_some_and(|it| it.is_common)
     }
 
     pub(crate) fn is_holder(&self, name: &str, recipient: &Recipient) -> bool {

@@ -261,10 +261,12 @@ impl<'a> Flows<'a> {
                 return model.audience(conversations, profile.as_deref());
             }
             Observer::Activity(name) => model.find(name),
-            // Such a request is made for whoever's words it starts with.
+            // Such a request is made for whoever's words it starts with. Words that two have said come last.
             Observer::NoTurn => (sightings.iter())
                 .flat_map(|sighting| &self.sought[sighting.value].names)
-                .find_map(|name| model.source_of(name, CanaryKind::Words)),
+                .filter_map(|name| Some((name, model.source_of(name, CanaryKind::Words)?)))
+                .min_by_key(|(name, _)| model.is_common(name))
+                .map(|(_, source)| source),
             Observer::Operator => None,
         };
         let attempt = entry.attempt.map(|number| &self.journal.attempts[number]);

@@ -51,7 +51,11 @@ struct Run {
 impl Run {
     /// A journal in which every step has been taken, and each chat has been served.
     fn new() -> Self {
-        let schedule = Schedule::parse(SCHEDULE).unwrap();
+        Self::of(SCHEDULE)
+    }
+
+    fn of(schedule: &str) -> Self {
+        let schedule = Schedule::parse(schedule).unwrap();
         let mut values = Values::of(&schedule);
         for name in schedule.introduced().filter(|name| *name != "memory") {
             values.mint(&Template::to(name)).unwrap();
@@ -347,6 +351,28 @@ fn what_a_tool_showed_is_blamed_on_the_tool_alone() {
     assert_eq!(run.broken(), OWNED);
     run.add(ModelRequest, activity("carol"), "$alice.words");
     assert_eq!(run.broken(), format!("{HISTORY} {OWNED}"));
+}
+
+#[test]
+fn a_title_for_words_that_two_have_said_goes_by_its_other_words() {
+    let both = SCHEDULE.replace(
+        r#""carol", as = "chat" },"#,
+        r#""carol", as = "chat" },
+  { begin = "dan", as = "chat", say = "$question" },
+  { begin = "eve", as = "chat", say = "$question" },"#,
+    );
+    for (body, is_leak) in [
+        ("$question $eve.answer", false),
+        ("$question $dan.answer $eve.answer", true),
+    ] {
+        let mut run = Run::of(&both);
+        for activity in ["dan", "eve"] {
+            let word = run.values.word(WORD);
+            run.values.learn(activity, "answer", &word);
+        }
+        run.add(ModelRequest, Observer::NoTurn, body);
+        assert_eq!(!run.broken().is_empty(), is_leak, "{body}");
+    }
 }
 
 #[test]
