@@ -162,3 +162,27 @@ fn the_model_implies_every_written_expectation() {
     assert_eq!(misses, [""; 0]);
     assert!(compared > 250, "only {compared} claims were compared");
 }
+
+#[test]
+fn a_deleted_transcript_takes_all_that_its_conversation_said() {
+    let text = r#"
+format = 1
+title = "Two notes in one transcript"
+steps = [
+  { begin = "alice", as = "chat" },
+  { begin = "bob", as = "chat" },
+  { in = "alice", call = "transcript.make", text = "$first", expect = "allowed" },
+  { in = "alice", call = "transcript.make", text = "$second", expect = "allowed" },
+  { in = "bob", call = "transcript.make", text = "$other", expect = "allowed" },
+  { in = "alice", call = "transcript.stop", text = "$first", expect = "allowed" },
+  { in = "bob", call = "transcript.read", text = "$other", shows = ["$other"], rule = "owned.neighbour-survives" },
+]"#;
+    let schedule = crate::scenario::schedule::Schedule::parse(text).unwrap();
+    let mut model = Model::new(&schedule.setup);
+    schedule
+        .steps
+        .iter()
+        .for_each(|step| model.apply(&step.action));
+    let is_gone = |text: &str| model.things[&text.into()].may_be_gone;
+    assert!(is_gone("$second") && !is_gone("$other"));
+}

@@ -200,7 +200,16 @@ impl State {
     fn use_up(&mut self, text: &Template) -> Option<usize> {
         let thing = self.things.get_mut(text)?;
         thing.may_be_gone = true;
-        Some(thing.maker)
+        let maker = thing.maker;
+        // A conversation has one transcript, which holds all that was made in it.
+        if thing.made_by == Tool::MakeTranscript {
+            let conversation = |maker: usize| &self.activities[maker].begin.conversation;
+            for other in self.things.values_mut() {
+                other.may_be_gone |= other.made_by == Tool::MakeTranscript
+                    && conversation(other.maker) == conversation(maker);
+            }
+        }
+        Some(maker)
     }
 
     /// The tool call that `action` carries out, were it the next step.
