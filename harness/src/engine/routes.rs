@@ -162,6 +162,8 @@ fn can_meet_secrets(has: &Capabilities) -> bool {
     ];
     ways.iter().any(|members| !members.is_empty())
         || has.tools.contains(&Tool::ReadFile)
+        // The model is sent this key, so it can quote it.
+        || has.roles.contains_key(crate::role::UPSTREAM_KEY)
         || has.outputs.iter().any(|output| output.source != "answer")
 }
 
