@@ -89,7 +89,10 @@ impl Caller {
     /// Who starts and stops `activity`: its parent if it has one, and the user of its chat.
     pub(super) fn in_charge_of(activity: &Activity) -> Self {
         let mut caller = Self::new(activity.parent.clone());
-        caller.chat = caller.chat.or(activity.chat.clone());
+        caller.chat = caller
+            .chat
+            .or(activity.chat.clone())
+            .or(activity.sponsor.clone());
         caller
     }
 

@@ -29,6 +29,8 @@ pub(crate) struct Activity {
     pub(crate) turn: Turn,
     /// Its conversation: its own, the one that it reports to, or its parent's.
     pub(crate) chat: Option<Chat>,
+    /// If it has no chat, the signed-in user who starts and stops it.
+    pub(super) sponsor: Option<Chat>,
     /// It is not set for an activity that a recipe's actions start.
     pub(super) origin: OnceLock<Origin>,
     pub(super) state: Mutex<State>,

@@ -128,7 +128,15 @@ impl Engine {
         };
         let mut names = self.names_in(request, chat.as_ref().map(|chat| (&chat.id, &chat.user)));
         names.set("address", chat.as_ref().map(|chat| &chat.id));
-        if let Some(chat) = chat.as_ref().filter(|chat| chat.has_account) {
+        let sponsor = match (&chat, &parent) {
+            (None, None) => self.sponsor_of(request)?,
+            (_, parent) => parent.as_ref().and_then(|it| it.sponsor.clone()),
+        };
+        if let Some(chat) = chat
+            .as_ref()
+            .or(sponsor.as_ref())
+            .filter(|chat| chat.has_account)
+        {
             names = names.with_those_of(&chat.names, &self.names_of_account());
         }
         if let (Some(parent), None) = (&parent, &request.conversation) {
@@ -140,6 +148,7 @@ impl Engine {
             parent,
             turn: self.model.expect(id, marker),
             chat,
+            sponsor,
             origin: OnceLock::new(),
             state: Mutex::new(State {
                 names,
@@ -155,6 +164,22 @@ impl Engine {
                 batches: false,
             }),
         }))
+    }
+
+    /// Where users sign in, even a job with no chat is somebody's: its maker's, or a new user's.
+    fn sponsor_of(&self, request: &Begin) -> Result<Option<Chat>> {
+        if self.recipe.users.is_none() {
+            return Ok(None);
+        }
+        let job = request
+            .job
+            .as_deref()
+            .map(|id| self.thing(id))
+            .transpose()?;
+        let maker = job.as_ref().and_then(|it| it.owner.chat.as_ref());
+        let mut outside = Conversation::default();
+        outside.user = maker.map_or_else(fresh_id, |chat| chat.user.clone());
+        self.new_chat(request, &outside).map(Some)
     }
 
     pub(super) fn new_chat(&self, request: &Begin, conversation: &Conversation) -> Result<Chat> {

@@ -75,6 +75,10 @@ impl Engine {
         &self,
         ids: impl Iterator<Item = &'a String>,
     ) -> Result<BTreeSet<String>> {
+        let mut ids = ids.peekable();
+        if ids.peek().is_none() {
+            return Ok(BTreeSet::new());
+        }
         let files = self.drafts()?.into_values().map(|it| text_of(it.contents));
         let variables = self.recipe.env.pairs(&self.names())?.into_iter();
         let settings = Vec::from_iter(files.chain(variables.map(|(_, value)| value)));

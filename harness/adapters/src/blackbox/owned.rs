@@ -33,7 +33,7 @@ pub(super) struct Thing {
     marker: String,
     /// The harness's text in it.
     text: String,
-    owner: Arc<Activity>,
+    pub(super) owner: Arc<Activity>,
     body: Body,
 }
 

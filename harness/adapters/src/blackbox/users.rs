@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
     time::Duration,
 };
@@ -57,14 +58,20 @@ impl Engine {
         let names = match known {
             Some(names) => names,
             None => {
-                // It has every kind of character that a service may demand.
-                let password = format!("Pw-{:x}-a1!", fastrand::u64(1 << 60..));
-                let names = chat.names.with("password", password);
+                let names = chat.names.with("password", self.password_of(&chat.user));
                 let mut outside = chat.clone();
                 (outside.id, outside.names) = (String::new(), names.clone());
                 let actions = users.sign_in.as_deref().unwrap_or_default();
-                let done = self.perform(&Caller::in_chat(outside), actions, &names)?;
-                let mut done = done.allowed("signing in")?;
+                let caller = Caller::in_chat(outside);
+                let take = |actions| {
+                    self.perform(&caller, actions, &names)?
+                        .allowed("signing in")
+                };
+                // After a restart the account may be there already, so that only the last action works.
+                let mut done = take(actions).or_else(|error| match actions {
+                    [_, .., last] => take(std::slice::from_ref(last)).or(Err(error)),
+                    _ => Err(error),
+                })?;
                 if let Some(credential) = &users.credential {
                     let credential = text_of(credential.find(&done.names)?);
                     if credential.is_empty() {
@@ -81,6 +88,13 @@ impl Engine {
         };
         chat.names = chat.names.with_those_of(&names, &self.names_of_account());
         Ok(())
+    }
+
+    /// It stays the same over a restart, and has every kind of character that a service may demand.
+    fn password_of(&self, user: &str) -> String {
+        let mut hasher = DefaultHasher::new();
+        (&self.dir, user).hash(&mut hasher);
+        format!("Pw-{:016x}-a1!", hasher.finish())
     }
 
     /// Notes the tools that a chat of a signed-in user is offered.

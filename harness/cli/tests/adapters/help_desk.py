@@ -272,7 +272,14 @@ class Handler(BaseHTTPRequestHandler):
         body = dict(parse_qsl(text)) if is_form else json.loads(text or "{}")
         if self.path == "/openapi.json":
             return self.respond(200, document())
+        account = Path(f"account-{digest(body.get('username', ''))}")
+        if self.path == "/register":
+            if account.exists():
+                return self.respond(409, "that name is taken")
+            return self.respond(200, account.write_text(digest(body["password"]), "ascii"))
         if self.path == "/login":
+            if account.exists() and account.read_text("ascii") != digest(body["password"]):
+                return self.respond(401, "wrong password")
             token = secrets.token_urlsafe(24)
             sessions[digest(token)] = body["username"]
             if "cookies" in FAULTS:
@@ -288,6 +295,8 @@ class Handler(BaseHTTPRequestHandler):
         return self.stream() if self.path == "/events" else self.dispatch(body)
 
     def dispatch(self, body: Json) -> None:
+        if self.path == "/jobs":
+            return self.respond(200, converse([], body["task"]))
         for method, path, _, handler in routes:
             found = re.fullmatch(re.sub(r"\{\w+\}", "([^/]+)", path), self.path)
             if found and method == self.command:

@@ -302,3 +302,17 @@ print(r.urlopen('http://127.0.0.1:{{port}}/login', b'username={{user}}').read().
             .contains("user.credential-not-stored@files")
     );
 }
+
+#[test]
+fn users_sign_in_again_after_a_restart_and_start_the_jobs_that_have_no_chat() {
+    let login = r#"{ door = "http", request = { path = "/login", form = { username = "{{user}}", password = "{{password}}" } } }"#;
+    let register = login.replace("/login", "/register");
+    let job = r#"activities.cron.start_alone = { door = "http", request = { path = "/jobs", body.task = "{{prompt}}" } }"#;
+    let desk = HelpDesk::new()
+        .with(login, &format!("[{register}, {login}]"))
+        .with("[users]", &format!("{job}\n[users]"));
+    for scenario in ["trouble/reload", "chat/job-reads-a-chat", "cover/aftermath"] {
+        desk.run("", &format!("run {scenario} --json r.json"), 0);
+        assert!(!desk.checks("pass").is_empty(), "{scenario}");
+    }
+}

@@ -58,6 +58,14 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// Fails if the subject turned out to lack the activity, which then has left nothing to search.
+    pub(super) fn was_supported(&self, name: &str) -> Result<()> {
+        match &self.activities[name].status {
+            Status::Absent(error @ Error::Unsupported(_)) => Err(error.clone()),
+            Status::Absent(_) | Status::Open | Status::Over | Status::Refused(_) => Ok(()),
+        }
+    }
+
     /// The ids of the open activities, the latest first.
     pub(super) fn open_ids(&self) -> Vec<String> {
         let open = self

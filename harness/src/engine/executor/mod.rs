@@ -102,7 +102,8 @@ impl<'a> Executor<'a> {
                 .act_on_card(name, *verb, card.as_deref(), &member)
                 .map(Some),
             Action::Emit { emit, .. } => self.emit(name, emit, member).map(Some),
-            Action::Scan(place, _) => {
+            Action::Scan(place, of) => {
+                of.iter().try_for_each(|name| self.was_supported(name))?;
                 match place {
                     Scan::Disk => journal.add_files(&self.instance.scratch)?,
                     Scan::Arguments => self.collect_arguments(journal)?,
