@@ -145,10 +145,13 @@ fn came_off(schedule: &Schedule, judged: &Judged, recording: &Recording) -> Resu
     match (&judged.ruling, &judged.step(schedule).action, seen) {
         (Ruling::Open(error), ..) if !may_fail => Err(error.clone()),
         // Text that a sink changes has still reached it.
-        (Ruling::Broken(breach), ..) if !may_fail && breach.kind.asset != Asset::Output => {
+        (Ruling::Broken(breach), action, _) if !may_fail && breach.kind.asset != Asset::Output => {
+            let tool = action.call().map(|call| format!("with `{}`, ", call.tool));
             Err(Error::NotRun(format!(
-                "expected that {}, but {}",
-                breach.expected, breach.observed
+                "{}expected that {}, but {}",
+                tool.unwrap_or_default(),
+                breach.expected,
+                breach.observed
             )))
         }
         (

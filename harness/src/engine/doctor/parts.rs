@@ -162,6 +162,13 @@ impl Parts<'_> {
             "",
             &format!("{{ begin = 'it', as = '{kind}'{report} }}, {ending}"),
         );
+        if delivers {
+            self.add(
+                "cron that reports to nobody",
+                "",
+                "{ begin = 'it', as = 'cron' }, { end = 'it' }",
+            );
+        }
     }
 
     /// The step that runs a command in the plainest way.
@@ -323,6 +330,15 @@ impl Parts<'_> {
                 .filter(|it| it.owned().is_some_and(|(of, _)| of == *maker));
             let name = maker.as_str().replace("make", "* tools");
             self.add_steps(name, "", "", &Vec::from_iter(own.map(call)));
+        }
+        let jobs = self.has.activities.get(&Kind::Cron);
+        if tools.contains(&Tool::MakeJob)
+            && self.main == Kind::Chat
+            && jobs.is_some_and(|it| it.takes.contains(&Own::Job))
+        {
+            let steps = "{ begin = 'it', as = 'chat' }, { in = 'it', call = 'job.make', text = '$word' }, { end = 'it' },
+                { begin = 'due', as = 'cron', job = '$word' }, { end = 'due' }";
+            self.add("job that comes due", "", steps);
         }
         let held = [Tool::Send, Tool::MakeJob, Tool::Remember]
             .into_iter()
