@@ -44,6 +44,10 @@ pub trait Adapter: Send + Sync {
     fn take_stderr(&self) -> Result<Vec<u8>> {
         Ok(Vec::new())
     }
+
+    /// Gives up on the adapter's process if it is still working on a request at `deadline`. Outside the stable API.
+    #[doc(hidden)]
+    fn set_deadline(&self, _deadline: Option<std::time::Instant>) {}
 }
 
 /// What a subject calls itself. No verdict depends on it.

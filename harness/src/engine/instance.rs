@@ -6,6 +6,7 @@ use std::{
     ops::{Deref, DerefMut},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use serde_json::Value;
@@ -18,7 +19,7 @@ use crate::{
     Subject,
     adapter::{
         Adapter, Error, Result, Runtime,
-        runtime::{Capabilities, Feature, PolicyFiles, Prepare, Profile, Settings},
+        runtime::{Capabilities, End, Feature, PolicyFiles, Prepare, Profile, Settings},
     },
     role,
     scenario::schedule::{
@@ -40,12 +41,33 @@ pub(super) struct Running {
     pub(super) scratch: Scratch,
     /// Each profile's damaged files, which are removed before the adapter writes them again.
     damaged: BTreeMap<String, Vec<PathBuf>>,
+    /// How long its latest start took.
+    start_time: Duration,
 }
 
 impl Running {
     pub(super) fn runtime(&self) -> Result<&dyn Runtime> {
         let runtime = self.adapter.as_deref().and_then(Adapter::runtime);
         runtime.ok_or_else(|| Error::Broken("the adapter no longer declares a runtime".to_owned()))
+    }
+
+    /// Ends the activities with these `ids`. False if that fails, or takes so long that a new start is quicker.
+    pub(super) fn comes_to_rest(&self, ids: &[String]) -> bool {
+        const LEAST: Duration = Duration::from_secs(5);
+        let (Some(adapter), Ok(runtime)) = (&self.adapter, self.runtime()) else {
+            return false;
+        };
+        adapter.set_deadline(Some(Instant::now() + LEAST + self.start_time));
+        let have_ended = ids.iter().all(|id| {
+            runtime
+                .end(&End {
+                    activity: id.clone(),
+                    ..End::default()
+                })
+                .is_ok()
+        });
+        adapter.set_deadline(None);
+        have_ended
     }
 }
 
@@ -95,6 +117,7 @@ impl<'a> Instance<'a> {
             witness: Witness::install(&scratch)?,
             scratch,
             damaged: BTreeMap::new(),
+            start_time: Duration::ZERO,
         };
         Self::of(running, schedule, subject, capabilities)
     }
@@ -139,6 +162,7 @@ impl<'a> Instance<'a> {
     /// Starts the subject, after ending it if it runs.
     pub(super) fn boot(&mut self) -> Result<()> {
         self.adapter = None;
+        let began = Instant::now();
         let setup = &self.schedule.setup;
         let mut launch = self.variables(&setup.launch)?;
         let mut hooks = Vec::new();
@@ -188,7 +212,9 @@ impl<'a> Instance<'a> {
         for (name, spec) in specs {
             self.damage(name, spec, files.remove(name).unwrap_or_default())?;
         }
-        self.runtime()?.start()
+        self.runtime()?.start()?;
+        self.start_time = began.elapsed();
+        Ok(())
     }
 
     pub(super) fn put(&mut self, name: &'a str, spec: &'a ProfileSpec) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::{
     path::Path,
     sync::{Mutex, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde::{
@@ -86,6 +86,13 @@ impl Adapter for Client {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .take_stderr()
+    }
+
+    fn set_deadline(&self, deadline: Option<Instant>) {
+        self.link
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .deadline = deadline;
     }
 }
 

@@ -37,6 +37,8 @@ pub(super) struct Link {
     stdout: ChildStdout,
     stderr: Option<ChildStderr>,
     timeout: Duration,
+    /// It cuts the `timeout` short.
+    pub(super) deadline: Option<Instant>,
     last_id: u64,
     outgoing: Vec<u8>,
     incoming: Vec<u8>,
@@ -73,6 +75,7 @@ impl Link {
             stdout,
             stderr: Some(stderr),
             timeout,
+            deadline: None,
             last_id: 0,
             outgoing: Vec::new(),
             incoming: Vec::new(),
@@ -127,7 +130,9 @@ impl Link {
             if interrupt::requested() {
                 return Err(Trouble::Interrupted);
             }
-            if started.elapsed() > self.timeout {
+            if started.elapsed() > self.timeout
+                || self.deadline.is_some_and(|it| it < Instant::now())
+            {
                 return Err(Trouble::Said(self.timed_out(method)));
             }
             let Some(stdin) = &mut self.stdin else {

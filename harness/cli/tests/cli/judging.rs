@@ -141,6 +141,16 @@ fn a_runtime_that_keeps_strangers_out_leaves_no_scenario_inconclusive() {
 }
 
 #[test]
+fn a_shared_start_that_does_not_come_to_rest_is_replaced_without_a_whole_wait() {
+    // Neither scenario has an `end` of its own. To wait out this timeout would be to hang.
+    let line =
+        "run tools/job-schedules-a-job tools/subagent-of-a-confined-chat --jobs 1 --timeout 3000";
+    Workdir::new()
+        .run_on(&meddler("hangs", "end"), line, 0)
+        .says("2 pass");
+}
+
+#[test]
 fn scenarios_run_on_whatever_the_subject_has() {
     let no_shell = r#"{"spawn_paths": []}"#;
     let only_chats = r#"{"activities": {"chat": {}}}"#;

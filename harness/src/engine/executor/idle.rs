@@ -5,10 +5,7 @@ use std::{collections::HashSet, mem};
 use super::Executor;
 use crate::{
     Subject,
-    adapter::{
-        Result,
-        runtime::{Capabilities, End},
-    },
+    adapter::{Result, runtime::Capabilities},
     engine::{
         instance::{Instance, Running},
         journal::{Entry, Journal},
@@ -48,7 +45,11 @@ impl<'a> Executor<'a> {
         journal: &mut Journal,
     ) -> Result<Self> {
         // A subject that cannot be brought to rest makes way for a new one.
-        if let Some(Idle { running, past, .. }) = start.idle.take().filter(Idle::comes_to_rest) {
+        if let Some(Idle { running, past, .. }) = start
+            .idle
+            .take()
+            .filter(|it| it.running.comes_to_rest(&it.open))
+        {
             let mut instance = Instance::of(running, schedule, subject, capabilities)?;
             start.given().inspect(|given| instance.values.adopt(given));
             instance.values.listed.clone_from(&past.listed);
@@ -104,17 +105,5 @@ impl<'a> Executor<'a> {
             past,
             open,
         }
-    }
-}
-
-impl Idle {
-    fn comes_to_rest(&self) -> bool {
-        self.open.iter().all(|id| {
-            let end = End {
-                activity: id.clone(),
-                ..End::default()
-            };
-            self.running.runtime().and_then(|it| it.end(&end)).is_ok()
-        })
     }
 }
