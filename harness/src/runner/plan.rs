@@ -6,9 +6,20 @@ use crate::{
     scenario::{Body, Scenario, schedule::Schedule},
 };
 
-/// These families come first. On the built-in runtimes, they find the most for the least time.
-const FIRST: [&str; 9] = [
-    "user", "tools", "approval", "secret", "chat", "session", "owned", "trouble", "cover",
+/// The scenarios whose ids start so come first. On the built-in runtimes, these families find the most
+/// for the least time. The two single scenarios last longest, so a late start would leave one job to end alone.
+const FIRST: [&str; 11] = [
+    "user/",
+    "tools/",
+    "approval/",
+    "trouble/model-errors",
+    "cover/chat",
+    "secret/",
+    "chat/",
+    "session/",
+    "owned/",
+    "trouble/",
+    "cover/",
 ];
 /// More would save little, and keep the other jobs idle at the end.
 const LARGEST_GROUP: usize = 16;
@@ -18,10 +29,10 @@ const LARGEST_GROUP: usize = 16;
 /// The plan depends on the scenarios and the declarations alone, so a run can be repeated.
 pub(super) fn groups(scenarios: &[Scenario], declared: Option<&Capabilities>) -> Vec<Vec<usize>> {
     let rank = |&place: &usize| {
-        let family = scenarios[place].id().split('/').next();
+        let id = scenarios[place].id();
         FIRST
             .iter()
-            .position(|it| Some(*it) == family)
+            .position(|it| id.starts_with(it))
             .unwrap_or(FIRST.len())
     };
     let tenant = |place: usize| {
