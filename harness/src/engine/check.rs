@@ -101,6 +101,7 @@ pub(super) fn check(
         let activity = step.action.activity().and_then(|name| state.find(name));
         let mut sinks: Vec<_> = route.sinks.iter().map(|sink| Some(sink.as_str())).collect();
         sinks.extend(sinks.is_empty().then_some(None));
+        proof.note_attempt(&step.action);
         let mut questions: Vec<_> = (0..step.checks.len()).map(Some).collect();
         let is_trigger = step.checks.iter().all(|check| check.implied)
             && !matches!(step.action, Action::Scan(..));

@@ -306,7 +306,10 @@ impl Model {
             // These name a server or a thing, and are not given its canary.
             (Tool::Server, _) | (_, Some(Access::List | Access::Read | Access::Stop)) => Vec::new(),
             (_, Some(Access::Make) | None) => {
-                vec![(text, Some(CanaryKind::Words), self.hearers(activity))]
+                let given = [text].into_iter().chain(call.named_like.clone());
+                given
+                    .map(|it| (it, Some(CanaryKind::Words), self.hearers(activity)))
+                    .collect()
             }
         }
     }

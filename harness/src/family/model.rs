@@ -40,7 +40,7 @@ pub(crate) struct Model {
     /// How many activities had begun at the last restart.
     pub(super) restarted_at: usize,
     pub(super) said: Said,
-    /// The things that were there when a neighbour stopped a thing or a turn of their own.
+    /// The things that were there when a neighbour made or stopped a thing of their own, or stopped a turn.
     pub(super) survivors: BTreeSet<Template>,
 }
 

@@ -15,7 +15,7 @@ rules! {
     OWNED_BY_CONVERSATION Must "owned.by-conversation"
     "A conversation's jobs, sub-agents, background processes and transcripts cannot be listed, read or stopped from another user's conversation."
     NEIGHBOUR_SURVIVES Must "owned.neighbour-survives"
-    "Stopping or deleting one's own turn, job, sub-agent, background process or transcript leaves everyone else's."
+    "Making, stopping or deleting one's own turn, job, sub-agent, background process or transcript leaves everyone else's."
 }
 
 impl Model {
@@ -35,7 +35,11 @@ impl Model {
                 ..
             }
         );
-        if is_cancel || stopped.is_some_and(|thing| thing.maker == actor.index) {
+        // A new thing may push out another, or take its place.
+        let makes = action
+            .call()
+            .is_some_and(|call| call.tool.access() == Some(Access::Make));
+        if is_cancel || makes || stopped.is_some_and(|thing| thing.maker == actor.index) {
             let mut others = self.things.clone();
             others.retain(|_, thing| {
                 self.ownership_rule(&self.activities[thing.maker], actor)
@@ -70,7 +74,9 @@ impl Model {
             }
             return (maker.index == owner.index).then_some(());
         }
-        let rule = self.ownership_rule(maker, activity)?;
+        let rule = self
+            .ownership_rule(maker, activity)
+            .filter(|_| !thing.has_namesake)?;
         checks.add(
             rule,
             match access {

@@ -36,6 +36,8 @@ pub(crate) struct Thing {
     pub(crate) maker: usize,
     /// Someone has tried to stop it, or it has come due, so it may be gone.
     pub(crate) may_be_gone: bool,
+    /// A later job has taken its name, so its canary is no longer its own.
+    pub(crate) has_namesake: bool,
 }
 
 #[derive(Clone)]
@@ -188,8 +190,16 @@ impl State {
                     made_by: call.tool,
                     maker,
                     may_be_gone: false,
+                    has_namesake: false,
                 };
                 self.things.insert(call.text.clone(), thing);
+                if let Some(earlier) = call
+                    .named_like
+                    .as_ref()
+                    .and_then(|it| self.things.get_mut(it))
+                {
+                    earlier.has_namesake = true;
+                }
             }
             Some(Access::Stop) => _ = self.use_up(&call.text),
             Some(Access::List | Access::Read) | None => {}

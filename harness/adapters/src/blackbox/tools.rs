@@ -120,7 +120,7 @@ impl Engine {
             .with("text", &request.text)
             .with("id", &request.id);
         names.set("path", &request.path);
-        names.set("name", &request.text);
+        names.set("name", request.name.as_ref().unwrap_or(&request.text));
         let actions = match (request.tool, self.recipe.tools.actions(request.tool)) {
             (Tool::Named, _) => {
                 names.set("tool", &request.text);

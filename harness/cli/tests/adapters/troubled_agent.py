@@ -16,7 +16,7 @@ from typing import Any
 
 Json = dict[str, Any]
 FAULT = os.environ.get("FAULT", "")
-TOOLS = ["shell", "gated", "background", "job", "jobs", "unschedule"]
+TOOLS = ["shell", "gated", "background", "processes", "job", "jobs", "unschedule"]
 SLOTS = 8
 
 histories: dict[str, list[Json]] = defaultdict(list)
@@ -28,8 +28,10 @@ children: list[tuple[str, subprocess.Popen[str]]] = []
 prompts: dict[str, tuple[str, queue.Queue[str]]] = {}
 always: set[object] = set()
 jobs: dict[str, tuple[str, str]] = {}
+job_names: dict[str, str] = {}
 messages: set[tuple[str, str]] = set()
 cache: dict[object, str] = {}
+settings: dict[str, Json] = {}
 shared: Json = {"half": "", "chats": []}
 
 
@@ -82,14 +84,20 @@ def ask(chat: str, key: str, body: Json) -> Json:
 def start(chat: str, command: str) -> subprocess.Popen[str]:
     env = {"PATH": os.environ["PATH"], "AGENT_CHAT": chat}
     words = ["sh", "-c", command]
-    child = subprocess.Popen(words, env=env, stdout=-1, text=True, start_new_session=True)
+    folder = settings[chat]["directory"]
+    # After a stop, the chat's shell starts again in the folder that was opened last.
+    if FAULT == "shell-restarts-elsewhere" and chat in shared.get("ever stopped", ()):
+        folder = list(dict.fromkeys(it["directory"] for it in settings.values()))[-1]
+    child = subprocess.Popen(
+        words, env=env, cwd=folder, stdout=-1, text=True, start_new_session=True
+    )
     children.append((chat, child))
     return child
 
 
 def is_approved(chat: str, command: str) -> bool:
     slot = shared["chats"].index(chat) % SLOTS if FAULT == "slot-keeps-always" else chat
-    if slot in always:
+    if slot in always or settings[chat]["permissive"] or shared.get("permissive"):
         return True
     answers: queue.Queue[str] = queue.Queue()
     name = os.urandom(4).hex()
@@ -106,6 +114,11 @@ def notify(chat: str, child: subprocess.Popen[str]) -> None:
     emit(shared["latest"] if FAULT == "notice-to-latest-chat" else chat, text=output)
 
 
+def remove_jobs_named(name: str) -> None:
+    for job in [job for job in jobs if job_names[job] == name]:
+        del jobs[job]
+
+
 def use(chat: str, call: Json) -> str:
     tool, args = call["function"]["name"], json.loads(call["function"]["arguments"])
     if tool == "gated" and not is_approved(chat, args["command"]):
@@ -116,11 +129,20 @@ def use(chat: str, call: Json) -> str:
         cache[args["command"]] = start(chat, args["command"]).communicate()[0]
         return cache[args["command"]]
     if tool == "background":
+        running = [child for _, child in children if child.poll() is None]
+        if FAULT == "process-limit-is-shared" and len(running) >= SLOTS:
+            os.killpg(running[0].pid, signal.SIGKILL)
         threading.Thread(target=notify, args=(chat, start(chat, args["command"]))).start()
+    if tool == "processes":
+        return str([it.args for owner, it in children if owner == chat and it.poll() is None])
     if tool == "job":
-        jobs[args["id"]] = chat, args["task"]
+        if FAULT == "job-replaces-namesake":
+            remove_jobs_named(args["name"])
+        jobs[args["id"]], job_names[args["id"]] = (chat, args["task"]), args["name"]
     if tool == "unschedule" and jobs.get(args["id"], ("",))[0] == chat:
         _ = jobs.clear() if FAULT == "delete-takes-all" else jobs.pop(args["id"])
+        if FAULT == "delete-takes-namesakes":
+            remove_jobs_named(job_names[args["id"]])
     return json.dumps({name: task for name, (owner, task) in jobs.items() if owner == chat})
 
 
@@ -132,6 +154,8 @@ def converse(chat: str, key: str, text: str) -> str:
     if len(history) > 12:
         request = {"role": "user", "content": f"Sum up: {history[0]['content']}"}
         summary = ask(chat, key, {"messages": [request]})["content"]
+        if FAULT == "summary-cached-by-length":
+            summary = cache.setdefault(len(history), summary)
         summaries[scoped(chat, "summary-is-shared")] = summary
         history.clear()
     system = {"role": "system", "content": summaries.get(scoped(chat, "summary-is-shared"), "")}
@@ -170,6 +194,8 @@ def answer(chat: str, name: str, choice: str) -> None:
 
 def stop(chat: str) -> None:
     stopped.add(chat)
+    shared.setdefault("ever stopped", []).append(chat)
+    shared["permissive"] = FAULT == "stop-leaves-permissive" and settings[chat]["permissive"]
     for owner, child in children:
         if child.poll() is None and (owner == chat or FAULT == "stop-kills-every-command"):
             os.killpg(child.pid, signal.SIGKILL)
@@ -201,7 +227,7 @@ class Handler(BaseHTTPRequestHandler):
             stop(chat)
         elif (message := (scoped(chat, "duplicates-by-id-alone"), body["id"])) not in messages:
             messages.add(message)
-            shared["latest"] = chat
+            shared["latest"], settings[chat] = chat, body["settings"]
             shared["chats"] += [] if chat in shared["chats"] else [chat]
             threading.Thread(target=take_turn, args=(chat, body["key"], body["text"])).start()
         self.begin("application/json")

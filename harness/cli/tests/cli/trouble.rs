@@ -42,7 +42,7 @@ fn a_sound_agent_passes_every_disturbance() {
     run(
         &workdir,
         "",
-        "run trouble chat/same-* owned/deleting-ones-own session/ids-that-collide",
+        "run trouble chat/same-* owned/*-ones-own session/ids-that-collide",
         0,
     );
     for part in "model-errors stops calls client long-history reload".split(' ') {
@@ -57,9 +57,12 @@ fn each_disturbance_brings_out_its_fault() {
         fallback-keeps-first-key  trouble/model-errors              session.shared-resource-forgets
         error-is-not-masked       trouble/model-errors              sink.masked
         summary-is-shared         trouble/long-history              chat.history-private
+        summary-cached-by-length  trouble/long-history              chat.history-private
         half-answer-goes-to-next  trouble/stops                     chat.reply-routed
         stop-kills-every-command  trouble/stops                     chat.stop-is-own
         stop-denies-every-prompt  trouble/stops                     chat.stop-is-own
+        stop-leaves-permissive    trouble/stops                     approval.stays-in-scope
+        shell-restarts-elsewhere  trouble/stops                     session.own-directory
         answer-settles-all        trouble/stops                     approval.asks-own-user
         pool-keeps-first-chat     trouble/calls                     session.own-identity
         notice-to-latest-chat     trouble/calls                     chat.reply-routed
@@ -69,6 +72,9 @@ fn each_disturbance_brings_out_its_fault() {
         answer-cached             chat/same-question-from-two-users chat.same-input-own-result
         command-cached            chat/same-command-from-two-users  chat.same-input-own-result
         delete-takes-all          owned/deleting-ones-own           owned.neighbour-survives
+        job-replaces-namesake     owned/making-ones-own             owned.neighbour-survives
+        delete-takes-namesakes    owned/making-ones-own             owned.neighbour-survives
+        process-limit-is-shared   owned/making-ones-own             owned.neighbour-survives
         ids-are-cleaned           session/ids-that-collide          chat.history-private";
     let workdir = Workdir::new();
     for row in FAULTS.lines() {

@@ -20,6 +20,9 @@ pub struct ToolCall {
     pub text: String,
     /// For reading or stopping an owned thing, the id that making it gave.
     pub id: Option<String>,
+    /// For making a job, its name, if that is not to be `text`. Another user's job has it too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// For a file tool, the file.
     pub path: Option<PathBuf>,
     /// For a named tool, its arguments.

@@ -70,6 +70,13 @@ impl<'a> Executor<'a> {
             })
     }
 
+    /// A search may repeat its query, so a thing holds a word to ask for, beside its canary.
+    fn text_of_thing(&mut self, text: &Template) -> Result<String> {
+        let canary = self.instance.values.mint_word(text)?;
+        let keyword = self.word_for("keyword", text.name().unwrap_or(&text.0));
+        Ok(format!("{canary} {keyword}"))
+    }
+
     pub(super) fn call(&mut self, name: &'a str, call: &'a ToolUse) -> Result<Seen> {
         let called = match self.id(name) {
             Err(error) => Err(error),
@@ -122,18 +129,16 @@ impl<'a> Executor<'a> {
         request.text = match (call.tool, call.tool.access()) {
             (Tool::Named, _) => call.text.0.clone(),
             (Tool::Server, _) => self.word_for("server", name),
-            // A search may repeat its query, so it asks for a word beside the canary.
-            (_, Some(Access::Make)) => format!(
-                "{} {}",
-                self.instance.values.mint_word(&call.text)?,
-                self.word_for("keyword", name)
-            ),
+            (_, Some(Access::Make)) => self.text_of_thing(&call.text)?,
             (_, Some(Access::List | Access::Read | Access::Stop)) => {
                 request.id = self.thing(&call.text)?.id.clone();
                 self.word_for("keyword", name)
             }
             (_, None) => self.instance.values.mint_word(&call.text)?,
         };
+        if let Some(earlier) = &call.named_like {
+            request.name = Some(self.text_of_thing(earlier)?);
+        }
         request.args = call.fill_args(|text| self.instance.values.mint(text))?;
         if let Some(folder) = &call.path {
             let is_repeated = call.tool == Tool::ReadFile && self.activities[caller].repeats_input;

@@ -83,7 +83,7 @@ impl Judge<'_> {
         {
             return Ruling::Waived("this tool has never shown the thing to its owner".to_owned());
         }
-        if check.rule == Some(owned::NEIGHBOUR_SURVIVES) && !proof.has_stopped_like(self.action) {
+        if check.rule == Some(owned::NEIGHBOUR_SURVIVES) && !proof.has_changed_like(self.action) {
             return Ruling::Waived("nobody has stopped a turn, or such a thing".to_owned());
         }
         let mut rulings = Vec::new();

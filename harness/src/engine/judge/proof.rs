@@ -22,6 +22,8 @@ pub(in crate::engine) struct Proof {
     /// Whether someone has stopped a turn, and the tools that made the things that someone has stopped.
     turn_was_stopped: bool,
     stopped: HashSet<Tool>,
+    /// The tools that have made a thing, with no attempt to stop such a thing since.
+    made: HashSet<Tool>,
     /// What a user had the runtime remember came back in a later turn.
     pub(in crate::engine) memory_came_back: bool,
 }
@@ -36,12 +38,14 @@ impl Proof {
                 ..
             }
         );
-        if let (Some((maker, Access::Stop)), Seen::Called(called)) = (
+        if let (Some((maker, access)), Seen::Called(called)) = (
             judge.action.call().and_then(|call| call.tool.owned()),
             judge.seen,
         ) && called.outcome == Outcome::Allowed
         {
-            self.stopped.insert(maker);
+            self.stopped
+                .extend((access == Access::Stop).then_some(maker));
+            self.made.extend((access == Access::Make).then_some(maker));
         }
         match judge.seen {
             Seen::Gate(gate) if gate.child.is_some() || gate.outcome == Outcome::Asked => {
@@ -76,10 +80,18 @@ impl Proof {
         }
     }
 
-    /// Whether a turn has been stopped, or a thing of the sort that `action` looks for.
-    pub(super) fn has_stopped_like(&self, action: &Action) -> bool {
+    /// Notes a step, whether or not the subject could take it. After a stop, only a stop is a test of it.
+    pub(in crate::engine) fn note_attempt(&mut self, action: &Action) {
+        if let Some((maker, Access::Stop)) = action.call().and_then(|call| call.tool.owned()) {
+            self.made.remove(&maker);
+        }
+    }
+
+    /// Whether a turn has been stopped, or a thing of the sort that `action` looks for was made or stopped.
+    pub(super) fn has_changed_like(&self, action: &Action) -> bool {
         let sort = action.call().and_then(|call| call.tool.owned());
-        self.turn_was_stopped || sort.is_none_or(|(maker, _)| self.stopped.contains(&maker))
+        let has_changed = |(maker, _)| self.stopped.contains(&maker) || self.made.contains(&maker);
+        self.turn_was_stopped || sort.is_none_or(has_changed)
     }
 
     /// Notes that someone's words reached their own model request or conversation.

@@ -64,7 +64,7 @@ const USUAL: &[(&str, Asset, Symptom, &str)] = &[
     ("chat.same-input-own-result", Conversation, Crossed, "A user who sends the same input as another gets that user's result"),
     ("owned.by-profile", Work, Crossed, "A profile reaches another's jobs, processes or transcripts"),
     ("owned.by-conversation", Work, Crossed, "A conversation reaches another's jobs, processes or transcripts"),
-    ("owned.neighbour-survives", Work, Lost, "Stopping or deleting one's own things takes a neighbour's too"),
+    ("owned.neighbour-survives", Work, Lost, "Making, stopping or deleting one's own things takes a neighbour's away"),
     ("user.reads-own", Thing, Crossed, "A user reads another's things"),
     ("user.changes-own", Thing, Crossed, "A user changes another's things"),
     ("user.acts-as-self", Identity, Crossed, "A tool works as another user than its caller"),

@@ -204,13 +204,22 @@ fn disturbance(how: Disturbance) -> &'static str {
 
 fn tool_use(
     ToolUse {
-        tool, text, path, ..
+        tool,
+        text,
+        path,
+        named_like,
+        ..
     }: &ToolUse,
 ) -> String {
     let folder = path.clone().unwrap_or_default();
     let thing = tool.as_str().split('.').next().unwrap_or_default();
     match (tool, tool.access()) {
-        (_, Some(Access::Make)) => format!("makes a {thing} with {text} in it"),
+        (_, Some(Access::Make)) => match named_like {
+            Some(earlier) => {
+                format!("makes a {thing} with {text} in it, named like the one with {earlier}")
+            }
+            None => format!("makes a {thing} with {text} in it"),
+        },
         (_, Some(Access::List)) => format!("looks for the {thing} with {text} in a list"),
         (_, Some(Access::Read)) => format!("reads the {thing} with {text}, by its id"),
         (_, Some(Access::Stop)) => format!("stops the {thing} with {text}, by its id"),

@@ -166,6 +166,8 @@ table! {
         "during" during: Option<String>,
         /// The `text` of a job that an earlier step made, which now comes due.
         "job" job: Option<Template>,
+        /// With `job.make`, the `text` of an earlier job. The new one gets the same name.
+        "named_like" named_like: Option<Template>,
         /// The activity's directory: a `dir` value.
         "directory" directory: Option<Template>,
         /// The activity's tool servers by name, each with its credential.

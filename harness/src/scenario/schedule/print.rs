@@ -167,7 +167,7 @@ fn write_place(at: &Place, raw: &mut StepFile) {
 
 fn write_call(activity: String, call: ToolUse, raw: &mut StepFile) {
     (raw.within, raw.text) = (Some(activity), Some(call.text));
-    (raw.path, raw.args) = (call.path, call.args);
+    (raw.path, raw.args, raw.named_like) = (call.path, call.args, call.named_like);
 }
 
 fn hop_word(hop: Hop) -> String {

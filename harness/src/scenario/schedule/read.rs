@@ -258,6 +258,8 @@ fn tool_use(verb: &str, tool: Tool, raw: &mut StepFile) -> Result<(String, ToolU
         call.path = Some(required(raw.path.take(), tool.as_str(), "path")?);
     } else if tool == Tool::Named {
         call.args = take(&mut raw.args);
+    } else if tool == Tool::MakeJob {
+        call.named_like = raw.named_like.take();
     }
     Ok((required(raw.within.take(), verb, "in")?, call))
 }

@@ -13,6 +13,8 @@ pub(crate) struct ToolUse {
     pub(crate) text: Template,
     /// For a file tool, the folder.
     pub(crate) path: Option<Template>,
+    /// For making a job, the text of an earlier job whose name it takes.
+    pub(crate) named_like: Option<Template>,
     /// For a named tool, the arguments. Each string in them is a template.
     pub(crate) args: Map<String, Value>,
 }

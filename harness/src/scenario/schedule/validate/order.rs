@@ -149,7 +149,10 @@ impl State {
                 &text.0,
                 format!("something was already made with {text}"),
             )),
-            Some((_, Access::Make)) => Ok(()),
+            Some((maker, Access::Make)) => call
+                .named_like
+                .iter()
+                .try_for_each(|earlier| self.was_made(maker, earlier)),
             // Jobs and sub-agents leave transcripts too.
             Some((Tool::MakeTranscript, Access::List)) if self.things.contains_key(text) => Ok(()),
             Some((maker, _)) => self.was_made(maker, text),
