@@ -132,7 +132,7 @@ fn a_begin_can_expect_to_be_refused() {
 
 #[test]
 fn a_runtime_that_keeps_strangers_out_leaves_no_scenario_inconclusive() {
-    let line = "run session/second-speaker-in-a-group cover/neighbours --strict --json r.json";
+    let line = "run session/second-speaker-in-a-group cover/neighbours cover/aftermath --strict --json r.json";
     let workdir = Workdir::new();
     workdir.run_on(&meddler("keeps_strangers_out", "begin"), line, 0);
     let results = workdir.results("r.json");
