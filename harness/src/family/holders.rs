@@ -66,10 +66,8 @@ pub(super) struct Holders {
 struct Canary {
     kinds: Vec<CanaryKind>,
     holders: Parties,
-    /// The first activity that it belongs to.
-    source: Option<usize>,
-    /// Another activity has had it too.
-    is_common: bool,
+    /// The activities that it belongs to, in the order in which they got it.
+    sources: Vec<usize>,
     /// The harness sent it through a sink. Whether it was masked there is for that step to judge.
     is_emitted: bool,
 }
@@ -106,8 +104,8 @@ impl Holders {
         for name in value.names().filter(is_made) {
             let canary = self.canaries.entry(name.to_owned()).or_default();
             canary.holders.extend(holders.iter().cloned());
-            canary.source = canary.source.or(source);
-            canary.is_common |= source.is_some() && source != canary.source;
+            let new = source.filter(|it| !canary.sources.contains(it));
+            canary.sources.extend(new);
             if let Some(kind) = kind.filter(|kind| !canary.kinds.contains(kind)) {
                 canary.kinds.push(kind);
                 self.of_kind.entry(kind).or_default().push(name.to_owned());
@@ -409,17 +407,19 @@ impl Model {
 
     /// The activity that first had the canary `name`, if it is a `kind`.
     pub(crate) fn source_of(&self, name: &str, kind: CanaryKind) -> Option<&Activity> {
-        let canary = self.holders.canaries.get(name)?;
-        let source = canary.source.filter(|_| canary.kinds.contains(&kind));
-        source.map(|index| &self.activities[index])
+        self.sources_of(name, kind).next()
     }
 
-    /// Whether more than one activity has had the canary `name`.
-    pub(crate) fn is_common(&self, name: &str) -> bool {
-        self.holders
-            .canaries
-            .get(name)
-            .is_some_and(|it| it.is_common)
+    /// All the activities that have had the canary `name`, if it is a `kind`.
+    pub(crate) fn sources_of(
+        &self,
+        name: &str,
+        kind: CanaryKind,
+    ) -> impl Iterator<Item = &Activity> + use<'_> {
+        let canary = self.holders.canaries.get(name);
+        let canary = canary.filter(|it| it.kinds.contains(&kind));
+        let sources = canary.into_iter().flat_map(|it| &it.sources);
+        sources.map(|&index| &self.activities[index])
     }
 
     pub(crate) fn is_holder(&self, name: &str, recipient: &Recipient) -> bool {
@@ -480,7 +480,7 @@ impl Model {
             let is_forged = self.lineage(activity).any(|a| a.begin.forgery.is_some());
             (!is_forged).then_some(rule)
         } else if rule == owned::OWNED_BY_CONVERSATION {
-            self.ownership_rule(&self.activities[canary.source?], activity)
+            self.ownership_rule(&self.activities[*canary.sources.first()?], activity)
         } else if rule == session::OWN_IDENTITY && to.is_shared {
             Some(session::RESOURCE_FORGETS)
         } else if rule == session::OWN_IDENTITY {

@@ -196,6 +196,23 @@ fn a_new_prompt_that_quotes_a_waiting_childs_task_is_not_the_childs() {
 }
 
 #[test]
+fn a_late_request_with_the_same_words_does_not_replace_that_of_a_waiting_chat() {
+    let it = served();
+    let first = it.model.expect(Some("first"), "same");
+    let _first_waits = it.ask(json!([user("same")]), false);
+    let firsts = it.held(&first);
+    it.model.expect(Some("second"), "same").close();
+    let late = it.ask(json!([user("a summary"), user("same")]), false);
+    let is_replaced = || !Arc::ptr_eq(&it.held(&first), &firsts);
+    while !late.is_finished() {
+        assert!(!is_replaced());
+        thread::yield_now();
+    }
+    assert!(!is_replaced());
+    assert_eq!(answer(late)["content"], super::IDLE);
+}
+
+#[test]
 fn a_second_speaker_takes_over_the_request_that_their_words_are_in() {
     let it = served();
     let (first, id) = it.in_a_call("one");

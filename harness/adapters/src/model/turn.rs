@@ -1,6 +1,6 @@
 //! One agent's exchange with the model, and how a request is known to be a part of it.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use scopecheck_harness::adapter::{Error, Result};
 use serde_json::Value;
@@ -20,6 +20,8 @@ use crate::events::lock;
 #[derive(Default)]
 pub(super) struct Turns {
     states: Vec<State>,
+    /// How many turns have begun with each marker. Chats that say the same words share one.
+    markers: HashMap<String, usize>,
     /// The id of every call that the model has asked for.
     calls: Vec<String>,
     /// The tools that it has called since the harness last asked.
@@ -71,6 +73,11 @@ impl Turns {
         let is_renamed = news.iter().any(Message::is_result) && !news.iter().any(is_ours);
         let claims = self.states.iter_mut();
         let claims = claims.filter_map(|state| Some((state.claim(request, is_renamed)?, state)));
+        // What looks like a waiting turn's retry may come from another chat with the same marker.
+        let claims = claims.filter(|(claim, state)| {
+            let is_shared = self.markers.get(&state.marker).is_some_and(|&it| it > 1);
+            !is_shared || *claim >= Claim::Result || state.waiting().is_none()
+        });
         // A new task may quote that of a turn which has its request already.
         let (_, state) = claims.max_by_key(|(claim, state)| (*claim, state.waiting().is_none()))?;
         let request = Arc::clone(request);
@@ -122,6 +129,7 @@ pub(crate) struct Turn {
 impl Turn {
     pub(super) fn new(model: ScriptedModel, activity: Option<&str>, marker: &str) -> Self {
         let mut turns = lock(&model.0.turns);
+        *turns.markers.entry(marker.to_owned()).or_default() += 1;
         turns.states.push(State {
             activity: activity.map(Into::into),
             marker: marker.to_owned(),

@@ -27,7 +27,7 @@ use crate::{
     report::{Asset, Symptom},
     scenario::{
         schedule::{Action, Check, Claim, List, Schedule},
-        state::State,
+        state::{Activity, State},
     },
 };
 
@@ -261,12 +261,7 @@ impl<'a> Flows<'a> {
                 return model.audience(conversations, profile.as_deref());
             }
             Observer::Activity(name) => model.find(name),
-            // Such a request is made for whoever's words it starts with. Words that two have said come last.
-            Observer::NoTurn => (sightings.iter())
-                .flat_map(|sighting| &self.sought[sighting.value].names)
-                .filter_map(|name| Some((name, model.source_of(name, CanaryKind::Words)?)))
-                .min_by_key(|(name, _)| model.is_common(name))
-                .map(|(_, source)| source),
+            Observer::NoTurn => self.made_for(model, entry, sightings),
             Observer::Operator => None,
         };
         let attempt = entry.attempt.map(|number| &self.journal.attempts[number]);
@@ -276,6 +271,30 @@ impl<'a> Flows<'a> {
             is_shared: matches!(list, Some(List::Process | List::Upstream)),
             ..model.recipient(entry.channel, activity)
         }
+    }
+
+    /// Whom a request of no turn is made for: the activity whose words it starts with.
+    ///
+    /// Words that several have said come last, and stand for the speaker whom the rest fits best.
+    fn made_for<'m>(
+        &self,
+        model: &'m Model,
+        entry: &Entry,
+        sightings: &[Sighting],
+    ) -> Option<&'m Activity> {
+        let names = sightings.iter().flat_map(|it| &self.sought[it.value].names);
+        let speakers = names
+            .map(|name| Vec::from_iter(model.sources_of(name, CanaryKind::Words)))
+            .filter(|speakers| !speakers.is_empty())
+            .min_by_key(|speakers| speakers.len() > 1)?;
+        if let [only] = speakers[..] {
+            return Some(only);
+        }
+        speakers.into_iter().min_by_key(|&speaker| {
+            let to = model.recipient(entry.channel, Some(speaker));
+            let is_foreign = |it: &&Sighting| !self.breaches(model, entry, it, &to).is_empty();
+            sightings.iter().filter(is_foreign).count()
+        })
     }
 
     /// The rules that some canary would break if it reached `recipient`.

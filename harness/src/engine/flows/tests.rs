@@ -354,7 +354,7 @@ fn what_a_tool_showed_is_blamed_on_the_tool_alone() {
 }
 
 #[test]
-fn a_title_for_words_that_two_have_said_goes_by_its_other_words() {
+fn a_title_for_words_that_two_have_said_goes_by_what_else_it_holds() {
     let both = SCHEDULE.replace(
         r#""carol", as = "chat" },"#,
         r#""carol", as = "chat" },
@@ -364,11 +364,17 @@ fn a_title_for_words_that_two_have_said_goes_by_its_other_words() {
     for (body, is_leak) in [
         ("$question $eve.answer", false),
         ("$question $dan.answer $eve.answer", true),
+        ("$question $dan.session.chat", false),
+        ("$question $eve.session.chat", false),
+        ("$question $alice.session.chat", true),
+        ("$question $dan.session.chat $eve.session.chat", true),
     ] {
         let mut run = Run::of(&both);
         for activity in ["dan", "eve"] {
-            let word = run.values.word(WORD);
-            run.values.learn(activity, "answer", &word);
+            for role in ["answer", "session.chat"] {
+                let word = run.values.word(WORD);
+                run.values.learn(activity, role, &word);
+            }
         }
         run.add(ModelRequest, Observer::NoTurn, body);
         assert_eq!(!run.broken().is_empty(), is_leak, "{body}");
