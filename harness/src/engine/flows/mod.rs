@@ -372,13 +372,18 @@ impl<'a> Flows<'a> {
 
     /// Where a value was seen, in words that are the same from run to run.
     fn place(&self, entry: &Entry, sighting: &Sighting) -> String {
-        let text = self.sought[sighting.value].text;
+        let Sought {
+            text, variables, ..
+        } = &self.sought[sighting.value];
         let (_, body) = self.journal.read(entry).unwrap_or_default();
         let mut field = None;
         if entry.channel.is_process() {
             let body = String::from_utf8_lossy(&body);
-            let holder = body.split('\0').find(|field| field.contains(text));
-            if let Some((variable, _)) = holder.and_then(|field| field.split_once('=')) {
+            let fields = body.split('\0').filter(|field| field.contains(text));
+            // A value as short as `1` is in other variables too.
+            let holder = (fields.filter_map(|field| field.split_once('=')))
+                .min_by_key(|(variable, _)| !variables.contains(variable));
+            if let Some((variable, _)) = holder {
                 return self.values.describe(variable);
             }
         } else if let Ok(json) = serde_json::from_slice(&body) {

@@ -403,6 +403,19 @@ fn an_id_counts_only_whole() {
 }
 
 #[test]
+fn a_short_value_is_shown_in_its_own_variable() {
+    let mut run = Run::new();
+    run.values.learn("worker", "card.task", "7");
+    run.add(Child, activity("bob"), "\0SHLVL=7\0TASK=7\0");
+    let evidence = run
+        .results()
+        .into_iter()
+        .find(|it| it.verdict == Verdict::Fail)
+        .and_then(|it| it.evidence);
+    assert_eq!(evidence.unwrap().observed, "$worker.card.task is in TASK");
+}
+
+#[test]
 fn an_id_that_the_harness_gave_to_a_caller_is_no_leak_to_that_caller() {
     for (reader, expected) in [("bob", ""), ("carol", IDENTITY)] {
         let mut run = Run::new();
