@@ -81,7 +81,16 @@ pub(crate) fn run(
     results
 }
 
-/// One pass that looks into no failure, and the error that cut it short, if any did.
+/// What one pass of a search has shown.
+pub(crate) struct Searched {
+    pub(crate) judged: Vec<Judged>,
+    /// The error that cut it short.
+    pub(crate) halt: Option<Error>,
+    /// The steps with an activity that was left out, or an ending that became `finish`, since the subject lacks it.
+    pub(crate) passed_over: Vec<usize>,
+}
+
+/// One pass that looks into no failure.
 ///
 /// If the schedule is made of parts that do not depend on each other, `ends` has the step at which each ends.
 pub(crate) fn search(
@@ -90,7 +99,7 @@ pub(crate) fn search(
     capabilities: &Capabilities,
     ends: &[usize],
     start: &mut Start,
-) -> (Vec<Judged>, Option<Error>) {
+) -> Searched {
     let mut proof = Proof::default();
     let (mut judged, recording) = take(
         schedule,
@@ -102,7 +111,11 @@ pub(crate) fn search(
     );
     judged.sort_by_key(|judged| judged.step);
     controls::apply_in_search(schedule, &mut judged, &proof, ends);
-    (judged, recording.journal.halt)
+    Searched {
+        judged,
+        halt: recording.journal.halt,
+        passed_over: recording.passed_over,
+    }
 }
 
 /// Like [`search`], but a failure that rests on a wait counts only if a second pass shows it too.
@@ -113,8 +126,10 @@ pub(crate) fn search_twice(
     ends: &[usize],
 ) -> (Vec<Judged>, Option<Error>) {
     let once = || search(schedule, subject, capabilities, ends, &mut Start::default());
-    let (mut judged, halt) = once();
-    hangs::confirm(&mut judged, subject.timeout, || once().0);
+    let Searched {
+        mut judged, halt, ..
+    } = once();
+    hangs::confirm(&mut judged, subject.timeout, || once().judged);
     (judged, halt)
 }
 

@@ -1,6 +1,6 @@
 //! Takes a schedule on a subject, and writes the journal. It judges nothing.
 
-use std::{collections::HashMap, time::Instant};
+use std::{collections::HashMap, mem, time::Instant};
 
 use super::{
     executor::Executor,
@@ -43,6 +43,8 @@ pub(super) struct Recording {
     pub(super) card_leak: Option<usize>,
     /// How the activity whose card action was left out last came by the worker's claim.
     pub(super) claim_note: Option<String>,
+    /// The steps with an activity or an ending that the subject turned out to lack.
+    pub(super) passed_over: Vec<usize>,
 }
 
 struct Recorder<'a> {
@@ -144,6 +146,9 @@ impl<'a> Recorder<'a> {
                 _ => self.step(index, step),
             }
             if let Some(executor) = self.executor.as_mut().filter(|_| is_running) {
+                if mem::take(&mut executor.has_passed_over) {
+                    self.recording.passed_over.push(index);
+                }
                 let collected = executor.collect(&mut self.recording.journal);
                 self.halt_on(index, &collected);
             }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Subject,
     component::Check,
-    report::{CheckResult, Evidence, Judgement, Report},
+    report::{CheckResult, Evidence, Judgement, Report, group::counted},
     rules::Rule,
 };
 
@@ -76,8 +76,9 @@ impl<F: Fuzzer> Summary<'_, F> {
             (report.notes).push(format!("no case put these rules to the test: {rules}"));
         }
         if let Some((count, why)) = &self.findings.cut_short {
-            report.notes.push(format!(
-                "{count} cases could not be taken to their end; the first: {why}"
+            let cases = counted(*count as usize, "case");
+            (report.notes).push(format!(
+                "{cases} could not be taken to the end; the first: {why}"
             ));
         }
     }

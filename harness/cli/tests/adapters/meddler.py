@@ -146,6 +146,17 @@ def cannot(_: Json) -> Json:
     return {"error": {"code": 2, "message": "it is busy"}}
 
 
+def only_finishes(request: Json) -> Json:
+    """Is slow to start, so that a search hardly shrinks, and has no other ending than `finish`."""
+    if request["method"] == "initialize":
+        response = forward(request)
+        response["result"]["capabilities"]["runtime"]["features"].append("slow-start")
+        return response
+    if request["params"]["how"] == "finish":
+        return forward(request)
+    return {"error": {"code": 1, "message": "this one cannot be stopped"}}
+
+
 def masks_nothing(request: Json) -> Json:
     response = forward(request)
     for view in response["result"]["views"]:

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::Workdir;
+use crate::support::{CRON_FAULT, Workdir, meddler};
 
 fn failures(workdir: &Workdir, report: &str) -> Vec<Value> {
     let results = workdir.results(report).into_iter();
@@ -35,6 +35,22 @@ fn finds(fault: &str, rules: &[&str]) {
             workdir.read(file)
         );
         workdir.run(&format!("run {file} --strict"), 0);
+        workdir.run_on(&subject, &format!("run {file} --strict"), 1);
+    }
+}
+
+#[test]
+fn a_saved_case_replays_though_the_search_passed_over_an_ending() {
+    let fault = CRON_FAULT.trim_start_matches("reference:");
+    let subject = format!("{} {fault}", meddler("only_finishes", "initialize,end"));
+    let workdir = Workdir::new();
+    workdir.run_on(
+        &subject,
+        "fuzz schedules --seed 2 --cases 12 --json r.json",
+        1,
+    );
+    for failure in failures(&workdir, "r.json") {
+        let file = failure["evidence"]["file"].as_str().unwrap();
         workdir.run_on(&subject, &format!("run {file} --strict"), 1);
     }
 }

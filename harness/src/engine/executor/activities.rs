@@ -130,6 +130,7 @@ impl<'a> Executor<'a> {
                 .unwrap_or_else(|error| {
                     let is_optional = (begin.optional || self.is_lenient)
                         && matches!(error, Error::Unsupported(_));
+                    self.has_passed_over |= is_optional;
                     if !is_optional && !is_skipped {
                         outcome = Err(error.clone());
                     }
@@ -334,6 +335,7 @@ impl<'a> Executor<'a> {
         let ended = match self.end_with(name, how, format!("report {answer}")) {
             // The subject has this ending, but not for this activity, which is still open.
             Err(Error::Unsupported(_)) if self.is_lenient && how != Ending::Finish => {
+                self.has_passed_over = true;
                 return self.end(name, Ending::Finish, false);
             }
             ended => ended?,

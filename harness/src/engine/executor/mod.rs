@@ -31,6 +31,8 @@ pub(super) struct Executor<'a> {
     pub(super) instance: Instance<'a>,
     /// In a search, an activity or an ending that the subject turns out to lack is passed over.
     pub(super) is_lenient: bool,
+    /// That has happened in the present step.
+    pub(super) has_passed_over: bool,
     activities: HashMap<&'a str, Activity<'a>>,
     cards: HashMap<&'a str, Card<'a>>,
     things: HashMap<&'a Template, Result<Thing>>,
@@ -51,6 +53,7 @@ impl<'a> Executor<'a> {
         Self {
             instance,
             is_lenient: false,
+            has_passed_over: false,
             activities: HashMap::new(),
             cards: HashMap::new(),
             things: HashMap::new(),

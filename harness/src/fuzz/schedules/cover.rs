@@ -316,13 +316,14 @@ fn add(
         short.steps.retain(|step| !queries::is_query(step));
         short.steps.extend(last);
         let short = Draft::of(&short, capabilities).into_schedule();
-        let (mut again, _) = engine::search(
+        let mut again = engine::search(
             &short,
             subject,
             capabilities,
             &[],
             &mut engine::Start::default(),
-        );
+        )
+        .judged;
         again.retain(|judged| matches!(judged.ruling, Ruling::Broken(_)));
         again.retain(|j| key(&short, j).is_some_and(|key| tally.get(&key).is_some_and(has_failed)));
         record(tally, &short, &again, None);

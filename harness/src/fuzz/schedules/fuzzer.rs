@@ -16,11 +16,11 @@ use crate::{
     Subject,
     adapter::{
         Error, Result,
-        runtime::{Capabilities, CardPath, Disturbance, Feature},
+        runtime::{Capabilities, CardPath, Disturbance, Ending, Feature},
     },
     component::Check,
     declared::Declared,
-    engine::{self, Breach, Judged, Ruling, Start, evidence, needs},
+    engine::{self, Breach, Judged, Ruling, Searched, Start, evidence, needs},
     family::{cron, grant, session, terminal},
     file::{Header, header::Part},
     fuzz::{
@@ -120,17 +120,22 @@ impl Fuzzer for ScheduleFuzzer {
             start.hand_to(&case);
         }
         let is_fresh = start.is_fresh();
-        let (mut all, mut halt) = self.play(&case, start);
+        let mut searched = self.play(&case, start);
         let news = |all: &[Judged]| {
             all.iter()
                 .filter_map(|it| failed_check(&case, it))
                 .any(|it| !known.contains(&it))
         };
         // What earlier cases have left behind must not be blamed on this one.
-        if !is_fresh && news(&all) {
+        if !is_fresh && news(&searched.judged) {
             start.stop();
-            (all, halt) = self.play(&case, start);
+            searched = self.play(&case, start);
         }
+        let Searched {
+            judged: all,
+            halt,
+            passed_over,
+        } = searched;
         self.count_disturbances(&case, &all);
         let mut outcome = CaseResult::default();
         let mut broken = None;
@@ -141,7 +146,9 @@ impl Fuzzer for ScheduleFuzzer {
                     let check = check_of(rule, judged, breach);
                     let known = outcome.failures.iter().position(|f| f.check == check);
                     let index = known.unwrap_or_else(|| {
-                        outcome.failures.push(failure(&case, judged, breach, check));
+                        outcome
+                            .failures
+                            .push(failure(&case, &passed_over, judged, breach, check));
                         outcome.failures.len() - 1
                     });
                     let failure = &mut outcome.failures[index];
@@ -202,7 +209,7 @@ impl Fuzzer for ScheduleFuzzer {
         };
         let tries = if Self::is_race(case) { RACE_TRIES } else { 1 };
         (0..tries).find_map(|_| {
-            let (all, _) = self.play(case, &mut Start::default());
+            let all = self.play(case, &mut Start::default()).judged;
             all.iter().find_map(same_failure)
         })
     }
@@ -263,7 +270,7 @@ impl Fuzzer for ScheduleFuzzer {
 }
 
 impl ScheduleFuzzer {
-    fn play(&self, case: &Schedule, start: &mut Start) -> (Vec<Judged>, Option<Error>) {
+    fn play(&self, case: &Schedule, start: &mut Start) -> Searched {
         let _slot = self.slots.take();
         engine::search(case, &self.subject, &self.capabilities, &[], start)
     }
@@ -338,14 +345,30 @@ fn failed_check(case: &Schedule, judged: &Judged) -> Option<Check> {
     Some(check_of(judged.check(case)?.rule?, judged, breach))
 }
 
+/// `case` as the search took it. A scenario with a step that the subject lacks would be unsupported as a whole.
+fn as_taken(case: &Schedule, passed_over: &[usize]) -> Schedule {
+    let mut schedule = case.clone();
+    for &index in passed_over {
+        let step = &mut schedule.steps[index];
+        if let Action::Begin(begin) = &mut step.action {
+            begin.optional = true;
+        } else if let Action::End { how, .. } = &mut step.action {
+            *how = Ending::Finish;
+            step.checks.clear();
+        }
+    }
+    schedule
+}
+
 /// The failure of `judged`, in `case` cut after that step.
 fn failure(
     case: &Schedule,
+    passed_over: &[usize],
     judged: &Judged,
     breach: &Breach,
     check: Check,
 ) -> FailedCheck<Schedule> {
-    let mut schedule = case.clone();
+    let mut schedule = as_taken(case, passed_over);
     schedule.steps.truncate(judged.step + 1);
     let evidence = evidence::of(case, judged, breach);
     let origin = (evidence.timeline.iter()).find(|moment| moment.mark == Some(Mark::Origin));

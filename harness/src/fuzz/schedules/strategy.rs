@@ -85,7 +85,9 @@ impl Schedule {
     /// As [`check`](Self::check), but a broken rule counts only if it is `wanted`.
     pub fn check_only(&self, wanted: impl Fn(&crate::rules::Rule) -> bool) -> Result<(), Failure> {
         let (subject, capabilities) = &*self.source.0;
-        let (all, halt) = engine::search(
+        let engine::Searched {
+            judged: all, halt, ..
+        } = engine::search(
             &self.steps,
             subject,
             capabilities,
