@@ -303,7 +303,9 @@ impl<'a> Executor<'a> {
     }
 
     pub(super) fn disturb(&mut self, name: &str, how: Disturbance) -> Result<Seen> {
-        let activity = self.id(name)?.map_err(Error::NotRun)?;
+        let activity = self.id(name)?.map_err(|why| {
+            Error::Unsupported(format!("the runtime would not begin `{name}`: {why}"))
+        })?;
         if how == Disturbance::SameInput {
             self.activity(name).repeats_input = true;
             return Ok(Seen::Disturbed(Disturbed::default()));
