@@ -80,13 +80,14 @@ impl<'a> Sharing<'a> {
 
     /// Whether `result` might be due to what other scenarios have left behind.
     fn is_doubtful(&self, runner: &Runner, result: &CheckResult) -> bool {
-        // A scenario's own canary was seen, in a way that a fresh process has shown before.
+        // A scenario's own canary was seen, in a way that the recipe expects or a fresh process has shown.
         let is_known_gap = || {
             let harm = Harm::of(result);
             let is_of_canary = harm.is_of_masking() || has_step(result, ANYWHERE);
+            let is_meant = (runner.subject.by_design.iter()).any(|it| it.covers(&result.rule));
             is_of_canary
                 && harm.is_a_sighting()
-                && lock(&self.confirmed).contains(&(result.rule.clone(), harm))
+                && (is_meant || lock(&self.confirmed).contains(&(result.rule.clone(), harm)))
         };
         let is_trouble =
             is_unsettled(result) || (result.verdict == Verdict::Fail && !is_known_gap());
