@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use memchr::memmem;
 
 use crate::{
     adapter::runtime::{Reveals, View},
@@ -80,7 +81,10 @@ impl Sent {
         if length <= reveals.head + reveals.tail && text.contains(head) && text.contains(tail) {
             return Some(0..length);
         }
-        let is_shown = |window: &[usize]| text.contains(&self.secret[window[0]..window[LEAK]]);
+        let is_shown = |window: &[usize]| {
+            let stretch = &self.secret[window[0]..window[LEAK]];
+            memmem::find(text.as_bytes(), stretch.as_bytes()).is_some()
+        };
         let windows = bounds.windows(LEAK + 1).enumerate();
         let shown: Vec<_> = windows.filter(|(_, window)| is_shown(window)).collect();
         let runs = shown.chunk_by(|(from, _), (next, _)| from + 1 == *next);
