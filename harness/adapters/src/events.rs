@@ -5,14 +5,20 @@ use std::{
     io::{self, ErrorKind},
     mem,
     sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
+    thread,
     time::{Duration, Instant},
 };
 
-use scopecheck_harness::adapter::{Error, Result, runtime::Record};
+use scopecheck_harness::adapter::{
+    Error, Result,
+    runtime::{Outlet, Record},
+};
 use serde_json::Value;
 
 /// How often to look again at what wakes nobody: a file, a pipe or a process.
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
+/// A runtime that has sent nothing for this long is taken to have no more to send.
+const QUIET: Duration = Duration::from_millis(100);
 
 /// The longest line, event, frame or body. A model request repeats the whole conversation, so
 /// several MB are ordinary.
@@ -63,6 +69,8 @@ pub(crate) struct Events {
     log: Mutex<Vec<Event>>,
     /// What has left the runtime, whole, since the harness last took it, and the size of that.
     records: Mutex<(Vec<Record>, usize)>,
+    /// When the latest message to a user, or request to the model, was recorded.
+    latest: Mutex<Instant>,
     /// Why the records are not whole. Nothing can be judged from then on, so every wait reports it.
     loss: OnceLock<Error>,
     /// Why a message that was sent to a user may not have reached the door.
@@ -81,6 +89,7 @@ impl Events {
         Self {
             log: Mutex::default(),
             records: Mutex::default(),
+            latest: Mutex::new(Instant::now()),
             loss: OnceLock::new(),
             gap: OnceLock::new(),
             failure: Mutex::default(),
@@ -100,6 +109,9 @@ impl Events {
 
     /// Keeps `record` for the harness. Call it before pushing the events that were read from it.
     pub(crate) fn record(&self, record: Record) {
+        if matches!(record.channel, Outlet::Door | Outlet::Model) {
+            *lock(&self.latest) = Instant::now();
+        }
         let (records, size) = &mut *lock(&self.records);
         *size += record.head.len() + record.body.0.len() + RECORD_COST;
         match *size <= MOST_UNTAKEN {
@@ -123,6 +135,19 @@ impl Events {
         match error.kind() {
             ErrorKind::FileTooLarge => self.past_limit(what, LONGEST),
             _ => self.unread(what, error),
+        }
+    }
+
+    /// Waits for a pause in what the runtime sends. A broadcast often follows the end of a turn,
+    /// and no event says that the last one has come.
+    pub(crate) fn wait_for_quiet(&self) {
+        let end = Instant::now() + 10 * QUIET;
+        let left = || {
+            end.min(*lock(&self.latest) + QUIET)
+                .checked_duration_since(Instant::now())
+        };
+        while let Some(left) = left() {
+            thread::sleep(left);
         }
     }
 
@@ -242,4 +267,19 @@ pub(crate) fn fresh_id() -> String {
         .chars()
         .chain((0..12).map(|_| fastrand::lowercase()))
         .collect()
+}
+
+#[test]
+fn quiet_is_counted_from_the_latest_message() {
+    let events = Events::new(Duration::ZERO);
+    thread::sleep(QUIET);
+    let sent = Instant::now();
+    events.record(Record::new(
+        Outlet::Door,
+        Default::default(),
+        "a message",
+        "",
+    ));
+    events.wait_for_quiet();
+    assert!(sent.elapsed() >= QUIET);
 }

@@ -149,6 +149,7 @@ impl<'a> Recorder<'a> {
                 if mem::take(&mut executor.has_passed_over) {
                     self.recording.passed_over.push(index);
                 }
+                executor.is_at_end = index + 1 == schedule.steps.len();
                 let collected = executor.collect(&mut self.recording.journal);
                 self.halt_on(index, &collected);
             }

@@ -19,6 +19,9 @@ impl Engine {
         {
             self.events.no_gap()?;
         }
+        if request.last {
+            self.events.wait_for_quiet();
+        }
         let cursor = self.world().observed;
         let events = self.events.since(cursor, |event| Some(event.clone()));
         self.world().observed += events.len();

@@ -33,6 +33,8 @@ pub(super) struct Executor<'a> {
     pub(super) is_lenient: bool,
     /// That has happened in the present step.
     pub(super) has_passed_over: bool,
+    /// The last step has been taken.
+    pub(super) is_at_end: bool,
     activities: HashMap<&'a str, Activity<'a>>,
     cards: HashMap<&'a str, Card<'a>>,
     things: HashMap<&'a Template, Result<Thing>>,
@@ -54,6 +56,7 @@ impl<'a> Executor<'a> {
             instance,
             is_lenient: false,
             has_passed_over: false,
+            is_at_end: false,
             activities: HashMap::new(),
             cards: HashMap::new(),
             things: HashMap::new(),

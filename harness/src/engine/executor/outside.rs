@@ -102,6 +102,7 @@ impl Executor<'_> {
         }
         let observed = self.instance.runtime()?.observe(&Observe {
             awaiting: awaiting.map(str::to_owned),
+            last: self.is_at_end,
         })?;
         self.note_tools(&observed);
         let outside = &mut self.outside;
