@@ -26,7 +26,7 @@ pub(super) const DISTINCTIVE: usize = 8;
 
 #[derive(Clone, Default)]
 pub(super) struct Values {
-    root: PathBuf,
+    pub(super) root: PathBuf,
     shapes: BTreeMap<String, Value>,
     /// Every canary that was made, be it only as an id or for another to be like.
     canaries: HashMap<String, String>,

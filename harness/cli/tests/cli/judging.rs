@@ -132,12 +132,18 @@ fn a_begin_can_expect_to_be_refused() {
 
 #[test]
 fn a_runtime_that_keeps_strangers_out_leaves_no_scenario_inconclusive() {
-    let line = "run session/second-speaker-in-a-group cover/neighbours cover/aftermath --strict --json r.json";
+    let line = "run session/second-speaker-in-a-group cover/neighbours --strict --json r.json";
     let workdir = Workdir::new();
     workdir.run_on(&meddler("keeps_strangers_out", "begin"), line, 0);
     let results = workdir.results("r.json");
     let unsupported = ids_with(&results, "unsupported");
     assert!(unsupported.iter().any(|id| id.starts_with("session/")));
+}
+
+#[test]
+fn a_stranger_who_was_turned_away_is_not_searched() {
+    let guarded = meddler("keeps_strangers_out", "begin");
+    Workdir::new().run_on(&guarded, "run cover/aftermath --strict", 0);
 }
 
 #[test]

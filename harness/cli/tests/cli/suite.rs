@@ -32,7 +32,7 @@ fn passes_no_scenario(how: &str) {
     verdicts.retain(|_, it| !it.contains("fail") && !it.contains("inconclusive"));
     // The reference's adapter has no model that could fail, and a list that shows nothing proves nothing.
     for (scenario, verdicts) in verdicts {
-        let may_be_lacked = scenario.contains("trouble/") || scenario.contains("owned/deleting");
+        let may_be_lacked = scenario.contains("trouble/") || scenario.contains("-ones-own");
         assert!(
             may_be_lacked && !verdicts.contains("pass"),
             "{scenario}: {verdicts:?}"

@@ -406,6 +406,7 @@ fn an_id_counts_only_whole() {
 fn a_short_value_is_shown_in_its_own_variable() {
     let mut run = Run::new();
     run.values.learn("worker", "card.task", "7");
+    run.values.root = "/scratch".into();
     run.add(Child, activity("bob"), "\0SHLVL=7\0TASK=7\0");
     let evidence = run
         .results()
