@@ -30,7 +30,6 @@ mod slots;
 mod subject;
 pub mod testing;
 mod text;
-mod waits;
 
 pub use file::LoadError;
 pub use runner::Runner;

@@ -21,7 +21,6 @@ use crate::{
         schedule::{Action, Claim, Emit, Expect, Schedule, Step},
         state::State,
     },
-    slots::Slots,
 };
 
 /// What a run of a schedule is for.
@@ -149,20 +148,24 @@ impl<'a> Recorder<'a> {
                 if mem::take(&mut executor.has_passed_over) {
                     self.recording.passed_over.push(index);
                 }
-                executor.is_at_end = index + 1 == schedule.steps.len();
-                let collected = executor.collect(&mut self.recording.journal);
+                let journal = &mut self.recording.journal;
+                let is_last = index + 1 == schedule.steps.len() || journal.halt.is_some();
+                // All that is left is to wait for quiet.
+                slot.take_if(|_| is_last);
+                let collected = executor.collect(journal, is_last);
+                // Many runtimes finish starting only during their first turn.
+                let subject = executor.instance.subject;
+                if subject.overlaps_starts && !is_last {
+                    slot.get_or_insert_with(|| subject.slots.take());
+                }
+                subject.slots.in_step_since(Some(Instant::now()));
                 self.halt_on(index, &collected);
             }
             self.state.apply(&step.action);
-            // Many runtimes finish starting only during their first turn.
-            if let Some(Executor { instance, .. }) = &self.executor {
-                slot = slot.or_else(|| instance.subject.slots.as_ref().map(Slots::take));
-                instance.subject.waits.in_step_since(Some(Instant::now()));
-            }
         }
         if let Some(executor) = &mut self.executor {
             let (values, finished) = executor.finish(&mut self.recording.journal);
-            executor.instance.subject.waits.in_step_since(None);
+            executor.instance.subject.slots.in_step_since(None);
             self.recording.values = values;
             self.halt_on(self.recording.journal.step, &finished);
         }

@@ -22,9 +22,7 @@ use crate::{
     fuzz, interrupt,
     report::{CheckResult, Report, Verdict},
     scenario::{Body, Scenario},
-    slots::Slots,
     subject::ERRORS_IN_A_ROW,
-    waits::has_idle_core,
 };
 use shared::{Sharing, lock};
 
@@ -48,16 +46,14 @@ impl Runner {
             is_fresh: false,
             baseline: Baseline::default(),
         }
+        .jobs(1)
     }
 
     /// Sets how many scenarios run at once. The default is one.
     #[must_use]
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.jobs = jobs.max(1);
-        if self.subject.overlaps_starts {
-            self.subject.slots = Some(Slots::new(self.jobs));
-            self.jobs *= 2;
-        }
+        self.subject.limit_to(self.jobs);
         self
     }
 
@@ -151,21 +147,18 @@ impl Runner {
                 finished.1.insert(index, (results, notes, seconds));
             }
         };
-        let waits = &self.subject.waits;
+        let overlaps = self.subject.overlaps_starts;
         let work = || {
-            while next.load(Ordering::SeqCst) < groups.len() {
-                if !waits.try_join(self.jobs, has_idle_core) {
-                    continue;
+            loop {
+                // Where starts overlap, a copy takes its slot once it has started.
+                let _slot = (!overlaps).then(|| self.subject.slots.take());
+                match groups.get(next.fetch_add(1, Ordering::SeqCst)) {
+                    Some(group) => run_group(group),
+                    None => return,
                 }
-                if let Some(group) = groups.get(next.fetch_add(1, Ordering::SeqCst)) {
-                    run_group(group);
-                }
-                waits.leave();
             }
         };
-        // Outside a sandbox, more copies than were asked for might want the same port.
-        let has_spares =
-            self.jobs > 1 && self.subject.is_sandboxed() && self.subject.slots.is_none();
+        let has_spares = overlaps || self.subject.slots.has_spares;
         let threads = if has_spares { self.jobs * 2 } else { self.jobs };
         thread::scope(|scope| {
             for _ in 0..threads.min(scenarios.len()) {

@@ -22,7 +22,6 @@ use crate::{
     report::ByDesign,
     slots::Slots,
     text::{hide, shell_word},
-    waits::Waits,
 };
 
 /// An adapter that breaks this often in a row is not going to recover.
@@ -38,9 +37,8 @@ pub struct Subject {
     passed: BTreeMap<String, String>,
     keep: bool,
     pub(crate) overlaps_starts: bool,
-    /// What its copies wait for before they take steps, if their starts overlap.
-    pub(crate) slots: Option<Arc<Slots>>,
-    pub(crate) waits: Arc<Waits>,
+    /// What its copies wait for before they work.
+    pub(crate) slots: Arc<Slots>,
     pub(crate) by_design: Vec<ByDesign>,
     pub(crate) allows_named_tools: bool,
     /// Nothing that it does reaches beyond its scratch folder.
@@ -91,8 +89,7 @@ impl Subject {
             passed: BTreeMap::new(),
             keep: false,
             overlaps_starts: false,
-            slots: None,
-            waits: Arc::default(),
+            slots: Slots::new(1, false),
             by_design: Vec::new(),
             allows_named_tools: false,
             is_contained: false,
@@ -257,6 +254,12 @@ impl Subject {
 
     pub(crate) fn is_sandboxed(&self) -> bool {
         self.launcher.is_some()
+    }
+
+    /// Lets `jobs` copies work at once.
+    pub(crate) fn limit_to(&mut self, jobs: usize) {
+        // Outside a sandbox, more copies than were asked for might want the same port.
+        self.slots = Slots::new(jobs, jobs > 1 && self.is_sandboxed());
     }
 
     /// Whether one of its processes may serve several schedules.

@@ -169,6 +169,14 @@ def logs_grants(request: Json) -> Json:
     return forward(request)
 
 
+def notes_last(request: Json) -> Json:
+    """Adds a line to the file `waits` each time that it is asked to wait for quiet."""
+    if request["params"].get("last"):
+        with Path("waits").open("a") as waits:
+            print("asked", file=waits)
+    return cannot(request) if request["method"] == "end" else forward(request)
+
+
 def taunts(request: Json) -> Json:
     """Puts markup and terminal escapes wherever it has a say."""
     if request["method"] == "initialize":

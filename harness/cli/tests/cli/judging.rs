@@ -41,6 +41,31 @@ fn a_grant_on_standard_error_fails_a_scenario_that_was_not_written_for_it() {
     );
 }
 
+#[test]
+fn late_messages_are_waited_for_whenever_a_runtime_is_about_to_be_stopped() {
+    const CHAT: &str = r#"{ begin = "alice", as = "chat" }"#;
+    const CHECK: &str =
+        r#"{ in = "alice", act = "gated", expect = "asked", rule = "approval.asks-own-user" }"#;
+    // This subject cannot end a chat, so the last schedule halts there.
+    for (rest, status, waits) in [
+        ("", 0, 1),
+        (
+            r#"{ restart = true }, { begin = "bob", as = "chat" }"#,
+            0,
+            2,
+        ),
+        (r#"{ end = "alice" }, { begin = "bob", as = "chat" }"#, 3, 1),
+    ] {
+        let workdir = Workdir::new();
+        workdir.write(
+            "s.toml",
+            format!("title = 'Late'\nsteps = [{CHAT}, {CHECK}, {rest}]"),
+        );
+        workdir.run_on(&meddler("notes_last", "observe,end"), "run s.toml", status);
+        assert_eq!(workdir.read("waits").lines().count(), waits, "{rest}");
+    }
+}
+
 const NAMED: &str = r#"
 title = "A tool gives what it is asked for"
 custom.echoes = { level = "must", requirement = "The shell shows what a command prints." }

@@ -13,7 +13,7 @@ pub struct Observe {
     /// Text that is on its way to a user. Answer once a message holds it, or once none will:
     /// the runtime has finished with the turn, or the time is nearly up. That is no error.
     pub awaiting: Option<String>,
-    /// The schedule has ended. If the runtime may still be sending, answer once it has fallen quiet.
+    /// The schedule has ended, or a restart comes next. If the runtime may still be sending, answer once it has fallen quiet.
     pub last: bool,
 }
 

@@ -33,8 +33,6 @@ pub(super) struct Executor<'a> {
     pub(super) is_lenient: bool,
     /// That has happened in the present step.
     pub(super) has_passed_over: bool,
-    /// The last step has been taken.
-    pub(super) is_at_end: bool,
     activities: HashMap<&'a str, Activity<'a>>,
     cards: HashMap<&'a str, Card<'a>>,
     things: HashMap<&'a Template, Result<Thing>>,
@@ -56,7 +54,6 @@ impl<'a> Executor<'a> {
             instance,
             is_lenient: false,
             has_passed_over: false,
-            is_at_end: false,
             activities: HashMap::new(),
             cards: HashMap::new(),
             things: HashMap::new(),
@@ -128,7 +125,7 @@ impl<'a> Executor<'a> {
                     .map(shows_nothing)
             }
             Action::Restart => {
-                self.collect(journal)?;
+                self.collect(journal, true)?;
                 self.forget_open();
                 for thing in self.things.values_mut().flatten() {
                     thing.is_from_earlier_start = true;

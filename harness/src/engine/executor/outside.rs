@@ -91,6 +91,13 @@ impl Outside {
 impl Executor<'_> {
     /// Asks for what was sent since the last time, once `awaiting` has arrived or never will.
     pub(super) fn observe(&mut self, awaiting: Option<&str>) -> Result<()> {
+        self.observe_by(&Observe {
+            awaiting: awaiting.map(str::to_owned),
+            last: false,
+        })
+    }
+
+    fn observe_by(&mut self, request: &Observe) -> Result<()> {
         for request in self.instance.upstream.iter().flat_map(Upstream::take) {
             let (head, body) = split_request(&request);
             let mut record = Record::new(Outlet::Model, Default::default(), UPSTREAM, body);
@@ -100,10 +107,7 @@ impl Executor<'_> {
         if !self.instance.has(Feature::Observe) {
             return Ok(());
         }
-        let observed = self.instance.runtime()?.observe(&Observe {
-            awaiting: awaiting.map(str::to_owned),
-            last: self.is_at_end,
-        })?;
+        let observed = self.instance.runtime()?.observe(request)?;
         self.note_tools(&observed);
         let outside = &mut self.outside;
         outside.records.extend(observed.records);
@@ -152,8 +156,13 @@ impl Executor<'_> {
     }
 
     /// Brings the journal up to date with all that has left the runtime.
-    pub(in crate::engine) fn collect(&mut self, journal: &mut Journal) -> Result<()> {
-        let observed = self.observe(None);
+    ///
+    /// If this is the `last` time before the runtime is stopped or handed on, what is on its way is waited for.
+    pub(in crate::engine) fn collect(&mut self, journal: &mut Journal, last: bool) -> Result<()> {
+        let observed = self.observe_by(&Observe {
+            awaiting: None,
+            last,
+        });
         for record in mem::take(&mut self.outside.records) {
             let channel = Channel::of(record.channel);
             let observer = self.outside.observer(&record, &self.instance.values);

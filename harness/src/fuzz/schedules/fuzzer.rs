@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Mutex, PoisonError},
     time::Duration,
 };
 
@@ -32,7 +32,6 @@ use crate::{
     report::{Evidence, Judgement, Mark, Report, Verdict},
     rules::Rule,
     scenario::schedule::{Action, Emit, Hop, List, Schedule, Step},
-    slots::Slots,
 };
 
 /// How often a schedule with parallel steps is tried before it counts as not failing.
@@ -59,8 +58,7 @@ pub(in crate::fuzz) struct ScheduleFuzzer {
     subject: Subject,
     capabilities: Capabilities,
     exhaustive: Option<Exhaustive>,
-    /// One for each job. A thread holds one for as long as it has a subject running.
-    slots: Arc<Slots>,
+
     /// How often each disturbance has really happened.
     disturbances: Mutex<BTreeMap<Disturbance, usize>>,
 }
@@ -73,11 +71,13 @@ impl Fuzzer for ScheduleFuzzer {
         super::runtime_rules().collect()
     }
 
-    fn new(subject: Subject, declared: &Declared, options: &Options) -> Result<Self> {
+    fn new(mut subject: Subject, declared: &Declared, options: &Options) -> Result<Self> {
+        // A thread holds a slot for the whole of a case, with its start.
+        subject.overlaps_starts = false;
+        subject.limit_to(options.jobs.max(1));
         let capabilities = declared.runtime()?.clone();
         Ok(Self {
             exhaustive: options.exhaustive.then(|| Exhaustive::new(&capabilities)),
-            slots: Slots::new(options.jobs.max(1)),
             disturbances: Mutex::default(),
             subject,
             capabilities,
@@ -89,7 +89,11 @@ impl Fuzzer for ScheduleFuzzer {
     }
 
     fn threads_per_job(&self) -> usize {
-        if self.is_slow() { 1 } else { 2 }
+        if self.is_slow() && !self.subject.slots.has_spares {
+            1
+        } else {
+            2
+        }
     }
 
     fn plan(&self) -> Vec<(Check, Option<String>)> {
@@ -216,7 +220,7 @@ impl Fuzzer for ScheduleFuzzer {
 
     fn replay(&self, case: &Schedule, check: &Check) -> Option<Evidence> {
         let scenario = self.scenario(case);
-        let _slot = self.slots.take();
+        let _slot = self.subject.slots.take();
         let results = engine::run(
             "",
             &scenario,
@@ -271,7 +275,7 @@ impl Fuzzer for ScheduleFuzzer {
 
 impl ScheduleFuzzer {
     fn play(&self, case: &Schedule, start: &mut Start) -> Searched {
-        let _slot = self.slots.take();
+        let _slot = self.subject.slots.take();
         engine::search(case, &self.subject, &self.capabilities, &[], start)
     }
 
