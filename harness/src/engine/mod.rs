@@ -24,6 +24,8 @@ mod undeclared;
 mod values;
 pub(crate) mod witness;
 
+use std::mem;
+
 pub(crate) use check::Judged;
 pub(crate) use judge::{Breach, Ruling};
 pub(crate) use results::{AFTER_OTHERS, ANYWHERE};
@@ -37,6 +39,7 @@ use crate::{
     scenario::schedule::{Action, Begin, Emit, Hop, Schedule},
 };
 use check::Declarations;
+use hangs::Hangs;
 use judge::Proof;
 use lone_chat::LoneChat;
 use record::{Purpose, Recording};
@@ -129,7 +132,14 @@ pub(crate) fn search_twice(
     let Searched {
         mut judged, halt, ..
     } = once();
-    hangs::confirm(&mut judged, subject.timeout, || once().judged);
+    let again = || once().judged;
+    hangs::confirm(
+        schedule,
+        &mut judged,
+        subject.timeout,
+        Hangs::default(),
+        again,
+    );
     (judged, halt)
 }
 
@@ -211,17 +221,22 @@ fn run_variant(
     start: &mut Start,
 ) -> Vec<CheckResult> {
     let schedule = &family::with_implied(schedule);
+    let (is_fresh, earlier) = (start.is_fresh(), mem::take(&mut start.hangs));
     let mut judged = judge_all(schedule, subject, declared.clone(), start);
-    let again = || {
+    let hangs = Hangs::of(schedule, &judged);
+    if !hangs.is_empty() {
         start.stop();
-        judge_all(
-            schedule,
-            &subject.clone().keep_scratch(false),
-            declared.clone(),
-            &mut Start::default(),
-        )
-    };
-    hangs::confirm(&mut judged, subject.timeout, again);
+    }
+    if is_fresh {
+        let again = || {
+            let subject = subject.clone().keep_scratch(false);
+            judge_all(schedule, &subject, declared.clone(), &mut Start::default())
+        };
+        hangs::confirm(schedule, &mut judged, subject.timeout, earlier, again);
+    } else {
+        // The runner repeats what fails in a shared process, and that is the second run.
+        start.hangs = hangs;
+    }
     compare_with_whole(schedule, subject, declared, &mut judged, start);
     results::of(id, schedule, judged, carrier_hop)
 }

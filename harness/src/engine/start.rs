@@ -3,9 +3,12 @@
 //! The subject is started with the profiles and secrets of all of them. They then take their steps
 //! in turn, each with its own users, canaries and journal.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
 
-use super::{executor::Idle, values::Values};
+use super::{executor::Idle, hangs::Hangs, values::Values};
 use crate::{
     Subject,
     adapter::{
@@ -28,6 +31,8 @@ pub(crate) struct Start {
     current: usize,
     /// The subject, between two schedules.
     pub(super) idle: Option<Idle>,
+    /// The waits that ran out when the current schedule was taken in a shared process.
+    pub(super) hangs: Hangs,
 }
 
 struct Tenant {
@@ -51,7 +56,15 @@ impl Start {
 
     /// Makes it the turn of the tenant at this place.
     pub(crate) fn turn_to(&mut self, place: usize) {
-        self.current = place;
+        (self.current, self.hangs) = (place, Hangs::default());
+    }
+
+    /// A start in which the current tenant runs once more, on its own.
+    pub(crate) fn for_second_run(&mut self) -> Self {
+        Self {
+            hangs: mem::take(&mut self.hangs),
+            ..Self::default()
+        }
     }
 
     /// Has `schedule` take the place of the only tenant. The subject runs on if their set-ups are the same.

@@ -51,7 +51,7 @@ impl<'a> Sharing<'a> {
             has_leftovers || (!is_fresh && results.iter().any(|it| self.is_doubtful(runner, it)));
         if needs_fresh && !interrupt::requested() {
             start.make_room(&runner.subject);
-            let fresh = runner.run_one(scenario, &mut Start::default(), notes);
+            let fresh = runner.run_one(scenario, &mut start.for_second_run(), notes);
             let mut shared = std::mem::replace(&mut results, fresh);
             shared.retain(|it| {
                 !results
