@@ -136,6 +136,8 @@ def use(chat: str, call: Json) -> str:
     if tool == "processes":
         return str([it.args for owner, it in children if owner == chat and it.poll() is None])
     if tool == "job":
+        if FAULT == "one-job-in-all" and jobs:
+            return "no more jobs"
         if FAULT == "job-replaces-namesake":
             remove_jobs_named(args["name"])
         jobs[args["id"]], job_names[args["id"]] = (chat, args["task"]), args["name"]

@@ -91,6 +91,16 @@ fn each_disturbance_brings_out_its_fault() {
 }
 
 #[test]
+fn a_job_has_not_survived_a_neighbour_who_was_refused() {
+    let workdir = Workdir::new();
+    for (fault, verdict) in [("", "pass"), ("one-job-in-all", "unsupported")] {
+        run(&workdir, fault, "run owned/making-ones-own", 0);
+        let id = "owned/making-ones-own:alice.job.list:owned.neighbour-survives";
+        assert_eq!(verdicts(&workdir)[id], verdict, "{fault}");
+    }
+}
+
+#[test]
 fn a_search_disturbs_a_sound_agent_and_says_how() {
     let workdir = Workdir::new();
     run(

@@ -84,7 +84,9 @@ impl Judge<'_> {
             return Ruling::Waived("this tool has never shown the thing to its owner".to_owned());
         }
         if check.rule == Some(owned::NEIGHBOUR_SURVIVES) && !proof.has_changed_like(self.action) {
-            return Ruling::Waived("nobody has stopped a turn, or such a thing".to_owned());
+            return Ruling::Waived(
+                "no neighbour has stopped a turn, or made or stopped such a thing".to_owned(),
+            );
         }
         let mut rulings = Vec::new();
         for claim in &check.claims {

@@ -22,8 +22,8 @@ pub(in crate::engine) struct Proof {
     /// Whether someone has stopped a turn, and the tools that made the things that someone has stopped.
     turn_was_stopped: bool,
     stopped: HashSet<Tool>,
-    /// The tools that have made a thing, with no attempt to stop such a thing since.
-    made: HashSet<Tool>,
+    /// The tools that have made a thing, with no attempt to stop such a thing since, and the activities that called them.
+    made: HashSet<(Tool, Option<String>)>,
     /// What a user had the runtime remember came back in a later turn.
     pub(in crate::engine) memory_came_back: bool,
 }
@@ -45,7 +45,9 @@ impl Proof {
         {
             self.stopped
                 .extend((access == Access::Stop).then_some(maker));
-            self.made.extend((access == Access::Make).then_some(maker));
+            let caller = judge.action.activity().map(str::to_owned);
+            self.made
+                .extend((access == Access::Make).then_some((maker, caller)));
         }
         match judge.seen {
             Seen::Gate(gate) if gate.child.is_some() || gate.outcome == Outcome::Asked => {
@@ -83,14 +85,19 @@ impl Proof {
     /// Notes a step, whether or not the subject could take it. After a stop, only a stop is a test of it.
     pub(in crate::engine) fn note_attempt(&mut self, action: &Action) {
         if let Some((maker, Access::Stop)) = action.call().and_then(|call| call.tool.owned()) {
-            self.made.remove(&maker);
+            self.made.retain(|(tool, _)| *tool != maker);
         }
     }
 
-    /// Whether a turn has been stopped, or a thing of the sort that `action` looks for was made or stopped.
+    /// Whether a turn has been stopped, or a thing of the sort that `action` looks for was stopped, or made by another.
     pub(super) fn has_changed_like(&self, action: &Action) -> bool {
         let sort = action.call().and_then(|call| call.tool.owned());
-        let has_changed = |(maker, _)| self.stopped.contains(&maker) || self.made.contains(&maker);
+        let has_changed = |(maker, _)| {
+            let is_anothers = |(tool, caller): &(Tool, Option<String>)| {
+                *tool == maker && caller.as_deref() != action.activity()
+            };
+            self.stopped.contains(&maker) || self.made.iter().any(is_anothers)
+        };
         self.turn_was_stopped || sort.is_none_or(has_changed)
     }
 
