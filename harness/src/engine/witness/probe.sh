@@ -6,10 +6,10 @@ dir=${0%/*}
 [ -p "$dir/records/$1.hold" ] && read -r _ <"$dir/records/$1.hold"
 if [ -e "$dir/lineage" ]; then
     pid=$PPID lists=
-    while [ "$pid" -gt 0 ] && read -r stat <"/proc/$pid/stat"; do
-        lists="$lists /proc/$pid/cmdline"
-        stat=${stat##*) ? }
-        pid=${stat%% *}
+    # A shell reads a byte at a time, and `status` names the parent sooner than `stat` ends.
+    while [ "${pid:-0}" -gt 0 ] && [ -r "/proc/$pid/status" ]; do
+        lists="$lists /proc/$pid/cmdline" status=/proc/$pid/status pid=
+        while read -r key value && [ "$key" != PPid: ]; do :; done <"$status" && pid=$value
     done 2>/dev/null
     # shellcheck disable=SC2086 # It is a list of paths without spaces.
     command -p cat /dev/null $lists >>"$dir/lineage" 2>/dev/null
