@@ -6,11 +6,14 @@ use std::{collections::HashSet, time::Duration};
 use super::{Judged, Ruling};
 use crate::scenario::schedule::Schedule;
 
+/// The kind of failure in which a call never comes back.
+pub(crate) const NEVER_ANSWERED: &str = "never-answered";
+
 /// Each such kind of failure, and what was waited for.
 const WAITS: [(&str, &str); 7] = [
     ("prompt-dropped", "the prompt to stay open"),
     ("command-killed", "the command to go on"),
-    ("never-answered", "a prompt or a result"),
+    (NEVER_ANSWERED, "a prompt or a result"),
     ("never-arrived", "the message"),
     ("no-prompt", "the prompt"),
     ("failed-unasked", "a prompt"),

@@ -27,6 +27,7 @@ pub(crate) mod witness;
 use std::mem;
 
 pub(crate) use check::Judged;
+pub(crate) use hangs::NEVER_ANSWERED;
 pub(crate) use judge::{Breach, Ruling};
 pub(crate) use results::{AFTER_OTHERS, ANYWHERE};
 pub(crate) use start::Start;

@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Mutex, PoisonError},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -20,7 +23,7 @@ use crate::{
     },
     component::Check,
     declared::Declared,
-    engine::{self, Breach, Judged, Ruling, Searched, Start, evidence, needs},
+    engine::{self, Breach, Judged, NEVER_ANSWERED, Ruling, Searched, Start, evidence, needs},
     family::{cron, grant, session, terminal},
     file::{Header, header::Part},
     fuzz::{
@@ -36,6 +39,9 @@ use crate::{
 
 /// How often a schedule with parallel steps is tried before it counts as not failing.
 const RACE_TRIES: usize = 8;
+
+/// On a slow subject, one case in so many keeps the steps that are known to hang.
+const HANGS_EVERY: usize = 8;
 
 /// The rules that the model names because of something around a step: a hop, an
 /// edit, a polluted launch. If the step still fails without that thing, the
@@ -59,6 +65,8 @@ pub(in crate::fuzz) struct ScheduleFuzzer {
     capabilities: Capabilities,
     exhaustive: Option<Exhaustive>,
 
+    /// How many cases have had a step that is known to hang.
+    hang_cases: AtomicUsize,
     /// How often each disturbance has really happened.
     disturbances: Mutex<BTreeMap<Disturbance, usize>>,
 }
@@ -78,6 +86,7 @@ impl Fuzzer for ScheduleFuzzer {
         let capabilities = declared.runtime()?.clone();
         Ok(Self {
             exhaustive: options.exhaustive.then(|| Exhaustive::new(&capabilities)),
+            hang_cases: AtomicUsize::new(0),
             disturbances: Mutex::default(),
             subject,
             capabilities,
@@ -119,8 +128,13 @@ impl Fuzzer for ScheduleFuzzer {
         }
     }
 
-    fn run(&self, start: &mut Start, case: Schedule, known: &[Check]) -> CaseResult<Schedule> {
+    fn run(&self, start: &mut Start, mut case: Schedule, known: &[Check]) -> CaseResult<Schedule> {
         if self.is_slow() && self.subject.can_share_starts() {
+            if let Some(rest) = without_known_hangs(&case, known, &self.capabilities)
+                && self.hang_cases.fetch_add(1, Ordering::Relaxed) % HANGS_EVERY != HANGS_EVERY - 1
+            {
+                case = rest;
+            }
             start.hand_to(&case);
         }
         let is_fresh = start.is_fresh();
@@ -347,6 +361,20 @@ fn failed_check(case: &Schedule, judged: &Judged) -> Option<Check> {
         return None;
     };
     Some(check_of(judged.check(case)?.rule?, judged, breach))
+}
+
+/// `case`, less the steps that test a rule whose call is known never to come back, if it has any.
+/// Such a step costs a whole wait and a new start, and ends its case.
+pub(super) fn without_known_hangs(
+    case: &Schedule,
+    known: &[Check],
+    capabilities: &Capabilities,
+) -> Option<Schedule> {
+    let hangs = |rule| known.contains(&Check::new(rule, Some(NEVER_ANSWERED)));
+    let mut rest = case.clone();
+    rest.steps
+        .retain(|step| !step.checks.iter().filter_map(|it| it.rule).any(hangs));
+    (rest.steps.len() < case.steps.len()).then(|| Draft::of(&rest, capabilities).with_controls())
 }
 
 /// `case` as the search took it. A scenario with a step that the subject lacks would be unsupported as a whole.

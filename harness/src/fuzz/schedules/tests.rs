@@ -51,6 +51,20 @@ fn long_schedules(capabilities: &Capabilities) -> Vec<Schedule> {
     Vec::from_iter(parts.flat_map(|part| super::scripts::schedules(part, capabilities)))
 }
 
+#[test]
+fn a_known_hang_is_left_out_of_a_case_and_the_rest_stays() {
+    let (capabilities, rule) = (slow(), crate::family::approval::CHILD_IS_ANSWERED);
+    let known = |symptom| [crate::component::Check::new(rule, Some(symptom))];
+    let mut cases = (0..).map(|index| case(1, index, &capabilities, false));
+    let case = cases.find(|it| it.rules().contains(&rule)).unwrap();
+    let without =
+        |symptom| super::fuzzer::without_known_hangs(&case, &known(symptom), &capabilities);
+    assert!(without("prompt-elsewhere").is_none());
+    let rest = without("never-answered").unwrap();
+    assert!(!rest.rules().contains(&rule));
+    assert!(rest.steps.len() * 4 > case.steps.len() * 3);
+}
+
 fn little() -> Capabilities {
     serde_json::from_value(json!({
         "activities": {"chat": {}, "cron": {"max_open": 1}}, "max_open": 2, "gates": ["run-code"],

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 
 use super::draft::Draft;
 use crate::{
-    adapter::runtime::{Capabilities, Feature, Kind},
+    adapter::runtime::{Capabilities, Disturbance, Feature, Kind},
     engine::needs,
     fuzz::choices::Choices,
     role,
@@ -48,6 +48,11 @@ pub(super) fn schedule_with_shared_setup<'d>(
     capabilities: &Capabilities,
     index: u64,
 ) -> Schedule {
+    /// A rejected key costs the next case a new start, so only one case in so many may have one.
+    const REJECTS_EVERY: u64 = 8;
+    let capabilities = &mut capabilities.clone();
+    (capabilities.disturbances)
+        .retain(|&how| how != Disturbance::KeyRejected || index.is_multiple_of(REJECTS_EVERY));
     let topic = shared.below(256) as u64;
     let mix = Mix::wide(&mut shared, capabilities, topic);
     let mut generator = Generator::with_setup(mix, shared, capabilities, false);
