@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use super::Baseline;
 use crate::{
     Scenario,
-    engine::AFTER_OTHERS,
+    engine::{AFTER_OTHERS, ANYWHERE},
     fuzz::Target,
     report::{
         CheckResult, IdParts, Verdict,
@@ -62,6 +62,7 @@ impl Baseline {
         let run = Run::new(record, &standing);
         let listed = self.known.keys().chain(&self.passing);
         let absent = listed.filter(|id| !run.checks.contains_key(id.as_str()));
+        let absent = absent.filter(|id| self.known.contains_key(*id) || !run.lacks_by_chance(id));
         let news = absent.filter_map(|id| Some((id.clone(), run.absence(id)?)));
         standing.news.extend(news);
         standing
@@ -134,6 +135,9 @@ struct Run<'a> {
     is_unsettled: HashMap<&'a str, bool>,
     /// For each scenario and rule, whether all of its checks are unsupported.
     is_unsupported: HashMap<(&'a str, &'a str), bool>,
+    /// The scenarios with a pass or a failure, and the rules for which the flow check gave one.
+    judged: HashSet<&'a str>,
+    of_flows: HashSet<&'a str>,
 }
 
 impl<'a> Run<'a> {
@@ -150,9 +154,15 @@ impl<'a> Run<'a> {
             checks: HashMap::new(),
             is_unsettled: HashMap::new(),
             is_unsupported: HashMap::new(),
+            judged: HashSet::new(),
+            of_flows: HashSet::new(),
         };
         for check in &record.report.results {
             run.checks.insert(&check.id, check);
+            if matches!(check.verdict, Verdict::Pass | Verdict::Fail) {
+                run.judged.insert(&check.scenario);
+                run.of_flows.extend(rule_of_flow(&check.id));
+            }
             *run.is_unsettled.entry(&check.scenario).or_default() |=
                 matches!(check.verdict, Verdict::Error | Verdict::Inconclusive)
                     && !standing.accepted.contains_key(&check.id);
@@ -161,6 +171,13 @@ impl<'a> Run<'a> {
                 .or_insert(true) &= check.verdict == Verdict::Unsupported;
         }
         run
+    }
+
+    /// The flow check gives a pass only if a message comes while a stranger's canary exists, and a
+    /// late message may come a step sooner or later. That is no news while the rule is judged elsewhere.
+    fn lacks_by_chance(&self, id: &str) -> bool {
+        let has_run = IdParts::of(id).is_some_and(|it| self.judged.contains(it.scenario));
+        has_run && rule_of_flow(id).is_some_and(|rule| self.of_flows.contains(rule))
     }
 
     /// What it means that the run has no result for the entry `id`.
@@ -217,6 +234,12 @@ impl<'a> Run<'a> {
             || self.record.selection.iter().any(is_inside)
             || self.selection.iter().any(|glob| glob.matches(scenario))
     }
+}
+
+fn rule_of_flow(id: &str) -> Option<&str> {
+    IdParts::of(id)
+        .filter(|it| it.step == ANYWHERE)
+        .map(|it| it.rule)
 }
 
 pub(super) fn is_search(scenario: &str) -> bool {

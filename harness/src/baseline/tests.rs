@@ -89,6 +89,24 @@ fn an_entry_with_no_result_is_explained_by_the_rest_of_its_scenario() {
 }
 
 #[test]
+fn a_pass_of_the_flow_check_may_be_missing_while_its_rule_is_judged_elsewhere() {
+    let [own, other] = [
+        "s/a:anywhere:chat.reply-routed",
+        "s/b:anywhere:chat.reply-routed",
+    ];
+    for (before, run, is_news) in [
+        (Pass, [(A, Pass), (other, Pass)], false),
+        (Fail, [(A, Pass), (other, Pass)], true),
+        (Pass, [(A, Pass), (B, Pass)], true),
+        (Pass, [(A, Verdict::Unsupported), (other, Pass)], true),
+        (Pass, [(B, Pass), (other, Pass)], true),
+    ] {
+        let (_, news) = judged(&recorded(&[(own, before)]), record(&run));
+        assert_eq!(!news.is_empty(), is_news, "{before}, then {run:?}");
+    }
+}
+
+#[test]
 fn a_scenario_that_is_gone_is_news_to_a_run_that_would_select_it() {
     let text = recorded(&[(A, Fail), (B, Pass)]);
     for (selection, noticed) in [
