@@ -8,7 +8,7 @@ use crate::{
     family::{Control, Model},
     scenario::schedule::{
         Access, Action, Begin, CardVerb, Check, Claim, LAUNCH_PROFILE, List, Place, ProfileSpec,
-        Schedule, Setup, Shape, Step, Template, ToolUse, Value,
+        Scan, Schedule, Setup, Shape, Step, Template, ToolUse, Value,
     },
 };
 
@@ -167,11 +167,21 @@ impl<'a> Draft<'a> {
         self.into_schedule()
     }
 
-    /// Adds a chat that runs a command, if no step has a rule yet.
+    /// If no step has a rule yet, adds searches of the records, and if need be a chat that leaves some.
     pub(super) fn check_anything(&mut self) {
-        if self.schedule.rules().is_empty() {
-            self.show(Control::CommandRan);
-            self.search_records();
+        for adds_a_chat in [false, true] {
+            if !self.schedule.rules().is_empty() {
+                return;
+            }
+            if adds_a_chat {
+                self.show(Control::CommandRan);
+            }
+            // A search of messages is inconclusive where none has been sent.
+            for scan in self.model.closing_scans() {
+                if !matches!(scan.action, Action::Scan(Scan::Messages, _)) {
+                    self.push(scan.action);
+                }
+            }
         }
     }
 

@@ -336,10 +336,7 @@ impl ScheduleFuzzer {
         }
         let mut draft = Draft::of(&schedule, &self.capabilities);
         // A failure of the flow check needs no written check, but a scenario file does.
-        if draft.schedule.rules().is_empty() {
-            draft.search_records();
-            draft.check_anything();
-        }
+        draft.check_anything();
         draft.with_controls()
     }
 }

@@ -65,6 +65,23 @@ fn a_known_hang_is_left_out_of_a_case_and_the_rest_stays() {
     assert!(rest.steps.len() * 4 > case.steps.len() * 3);
 }
 
+#[test]
+fn a_case_with_no_rule_gains_one_that_needs_no_message() {
+    use crate::scenario::schedule::{Begin, LAUNCH_PROFILE, Scan, Setup};
+    let capabilities = everything();
+    let mut draft = super::draft::Draft::new(Setup::default(), &capabilities);
+    for name in ["alice", "bob"] {
+        assert!(draft.push(Begin::plain(name, Kind::Chat, LAUNCH_PROFILE).into()));
+    }
+    let is_of_messages = |step: &crate::scenario::schedule::Step| {
+        matches!(step.action, Action::Scan(Scan::Messages, _))
+    };
+    assert!(draft.model.closing_scans().iter().any(is_of_messages));
+    draft.check_anything();
+    assert!(!draft.schedule.rules().is_empty());
+    assert!(!draft.schedule.steps.iter().any(is_of_messages));
+}
+
 fn little() -> Capabilities {
     serde_json::from_value(json!({
         "activities": {"chat": {}, "cron": {"max_open": 1}}, "max_open": 2, "gates": ["run-code"],
