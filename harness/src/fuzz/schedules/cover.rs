@@ -3,7 +3,6 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashSet},
-    thread,
 };
 
 use super::{
@@ -193,9 +192,7 @@ pub(crate) fn run(
         }
         let mut left = combinations(cover.part.first(), capabilities);
         while !left.is_empty() {
-            for played in play_next(&left, subject, capabilities) {
-                add_start(&mut tally, &mut left, played, subject, capabilities)?;
-            }
+            start_once(&mut tally, &mut left, subject, capabilities)?;
         }
         Ok(())
     });
@@ -246,42 +243,15 @@ enum Weight {
     },
 }
 
-/// One start's schedule, the step at which each of its combinations ends, its rulings, and what cut it short.
-type Played = (Schedule, Vec<usize>, Vec<Judged>, Option<Error>);
-
-/// Runs the next start of `left`. Where starts overlap and each takes one combination, it runs the next two.
-fn play_next(
-    left: &[(usize, Combination)],
-    subject: &Subject,
-    capabilities: &Capabilities,
-) -> Vec<Played> {
-    let play = |left| {
-        let (schedule, ends) = next_start(left, capabilities);
-        let (all, halt) = engine::search_twice(&schedule, subject, capabilities, &ends);
-        (schedule, ends, all, halt)
-    };
-    let is_slow = capabilities.features.contains(&Feature::SlowStart);
-    if !subject.overlaps_starts || is_slow || left.len() < 2 {
-        return vec![play(left)];
-    }
-    thread::scope(|scope| {
-        let second = scope.spawn(|| play(&left[1..]));
-        vec![
-            play(left),
-            second.join().expect("a schedule does not panic"),
-        ]
-    })
-}
-
-/// Records a start, and removes the combinations that it is done with from `left`.
-fn add_start(
+/// Runs the next of `left`, and removes those that it is done with.
+fn start_once(
     tally: &mut Tally,
     left: &mut Vec<(usize, Combination)>,
-    (schedule, ends, mut all, halt): Played,
     subject: &Subject,
     capabilities: &Capabilities,
 ) -> Result<()> {
-    let schedule = &schedule;
+    let (schedule, ends) = &next_start(left, capabilities);
+    let (mut all, halt) = engine::search_twice(schedule, subject, capabilities, ends);
     // If the schedule came to a stop, the combinations after that one get another start.
     let is_unreached = |judged: &&Judged| matches!(&judged.ruling, Ruling::Open(error) if Some(error) == halt.as_ref());
     let stop = all
