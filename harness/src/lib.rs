@@ -28,6 +28,7 @@ mod scenario;
 mod schema;
 mod slots;
 mod subject;
+mod sync;
 pub mod testing;
 mod text;
 

@@ -4,10 +4,12 @@
 
 use std::{
     fs,
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Condvar, Mutex},
     thread::{self, ThreadId},
     time::{Duration, Instant},
 };
+
+use crate::sync::lock;
 
 /// A step that lasts longer than this is taken to be waiting.
 const LONG_STEP: Duration = Duration::from_secs(5);
@@ -18,7 +20,7 @@ type Holder = (ThreadId, Option<Instant>);
 
 /// So many places, each held by one thread at a time.
 pub(crate) struct Slots {
-    count: usize,
+    pub(crate) count: usize,
     /// Whether one that only waits makes room.
     pub(crate) has_spares: bool,
     holders: Mutex<Vec<Holder>>,
@@ -38,10 +40,6 @@ impl Slots {
         })
     }
 
-    fn holders(&self) -> MutexGuard<'_, Vec<Holder>> {
-        self.holders.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Waits until there is room. A thread may hold only one place.
     pub(crate) fn take(self: &Arc<Self>) -> Slot {
         let mut has_idle_core = false;
@@ -49,19 +47,20 @@ impl Slots {
             if let Some(slot) = self.try_take(has_idle_core) {
                 return slot;
             }
-            let (before, is_full) = (idle_time(), |it: &mut Vec<_>| it.len() >= self.count);
+            let before = self.has_spares.then(idle_time).flatten();
+            let is_full = |it: &mut Vec<_>| it.len() >= self.count;
             drop(
                 self.freed
-                    .wait_timeout_while(self.holders(), SECOND, is_full),
+                    .wait_timeout_while(lock(&self.holders), SECOND, is_full),
             );
-            has_idle_core = self.has_spares && idle_time() > before.map(|it| it + SECOND / 2);
+            has_idle_core = before.is_some_and(|it| idle_time() > Some(it + SECOND / 2));
         }
     }
 
     /// A heavy runtime has long steps too, so a long step makes room only beside an idle core.
     fn try_take(self: &Arc<Self>, has_idle_core: bool) -> Option<Slot> {
         let waits = |since: Instant| has_idle_core && since.elapsed() >= LONG_STEP;
-        let (mut holders, own) = (self.holders(), thread::current().id());
+        let (mut holders, own) = (lock(&self.holders), thread::current().id());
         let at_work = holders.iter().filter(|it| !it.1.is_some_and(waits));
         (at_work.count() < self.count).then(|| {
             holders.push((own, None));
@@ -71,7 +70,7 @@ impl Slots {
 
     /// Notes when this thread's step began, or that it is in none.
     pub(crate) fn in_step_since(&self, began: Option<Instant>) {
-        let (mut holders, own) = (self.holders(), thread::current().id());
+        let (mut holders, own) = (lock(&self.holders), thread::current().id());
         if let Some((_, since)) = holders.iter_mut().find(|it| it.0 == own) {
             *since = began;
         }
@@ -80,7 +79,7 @@ impl Slots {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.0.holders().retain(|it| it.0 != self.1);
+        lock(&self.0.holders).retain(|it| it.0 != self.1);
         self.0.freed.notify_one();
     }
 }

@@ -1,9 +1,8 @@
 //! What a rule is, and how a family declares its rules.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::BTreeSet, sync::Mutex};
+
+use crate::sync::lock;
 
 words! {
     /// How much a rule matters.
@@ -33,7 +32,7 @@ impl Rule {
     /// A rule that a scenario file declares. Each distinct one is kept until the process ends.
     pub(crate) fn custom(name: &str, level: Level, requirement: &str) -> &'static Self {
         static KEPT: Mutex<BTreeSet<&Rule>> = Mutex::new(BTreeSet::new());
-        let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&KEPT);
         let id = [Self::CUSTOM, name].concat();
         let same =
             |rule: &&Rule| (rule.id, rule.level, rule.requirement) == (&id, level, requirement);

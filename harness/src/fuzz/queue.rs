@@ -6,7 +6,7 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         mpsc::{self, Receiver, Sender},
     },
     thread::{self, JoinHandle},
@@ -19,6 +19,7 @@ use crate::{
         redactor::{Capabilities, Event, Released},
     },
     subject::Session,
+    sync::lock,
 };
 
 /// With this many threads that make and judge cases, a process always has a request waiting.
@@ -60,12 +61,7 @@ impl Drop for Servers {
 
 /// A process that breaks is started anew, so only the request that broke it gets the error.
 fn serve(subject: &Subject, waiting: &Mutex<Receiver<Queued>>) {
-    let next = || {
-        waiting
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .recv()
-    };
+    let next = || lock(waiting).recv();
     let mut process = None;
     while let Ok((events, reply)) = next() {
         let answer = redact(subject, &mut process, &events);

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     thread,
     time::{Duration, Instant},
 };
@@ -22,6 +22,7 @@ use crate::{
     report::{Evidence, Judgement, Report},
     rules::Rule,
     subject::ERRORS_IN_A_ROW,
+    sync::lock,
 };
 
 /// How long shrinking may go on once the search's own time is up.
@@ -234,7 +235,7 @@ impl<F: Fuzzer> Search<'_, F> {
     }
 
     fn state(&self) -> MutexGuard<'_, State<F>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// How long ago the time ran out, if it has.

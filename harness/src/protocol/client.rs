@@ -2,7 +2,7 @@
 
 use std::{
     path::Path,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
@@ -22,6 +22,7 @@ use crate::{
         runtime::{self, *},
     },
     process::Kept,
+    sync::lock,
     text::excerpt,
 };
 
@@ -52,8 +53,7 @@ impl Client {
     }
 
     fn ask<T: DeserializeOwned>(&self, method: &str, params: &impl Serialize) -> Result<T> {
-        let mut link = self.link.lock().unwrap_or_else(PoisonError::into_inner);
-        link.call(method, params)
+        lock(&self.link).call(method, params)
     }
 
     fn tell(&self, method: &str, params: &impl Serialize) -> Result<()> {
@@ -82,17 +82,11 @@ impl Adapter for Client {
     }
 
     fn take_stderr(&self) -> Result<Vec<u8>> {
-        self.link
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take_stderr()
+        lock(&self.link).take_stderr()
     }
 
     fn set_deadline(&self, deadline: Option<Instant>) {
-        self.link
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .deadline = deadline;
+        lock(&self.link).deadline = deadline;
     }
 }
 

@@ -23,14 +23,14 @@ use crate::{
     report::{CheckResult, Report, Verdict},
     scenario::{Body, Scenario},
     subject::ERRORS_IN_A_ROW,
+    sync::lock,
 };
-use shared::{Sharing, lock};
+use shared::Sharing;
 
 /// Runs scenarios on one subject. Built-in scenarios whose set-ups can be joined share a process.
 #[derive(Debug)]
 pub struct Runner {
     subject: Subject,
-    jobs: usize,
     declared: Result<Declared>,
     is_fresh: bool,
     baseline: Baseline,
@@ -42,7 +42,7 @@ impl Runner {
         Self {
             declared: Declared::ask(&subject),
             subject,
-            jobs: 1,
+
             is_fresh: false,
             baseline: Baseline::default(),
         }
@@ -52,8 +52,7 @@ impl Runner {
     /// Sets how many scenarios run at once. The default is one.
     #[must_use]
     pub fn jobs(mut self, jobs: usize) -> Self {
-        self.jobs = jobs.max(1);
-        self.subject.limit_to(self.jobs);
+        self.subject.limit_to(jobs.max(1));
         self
     }
 
@@ -159,7 +158,7 @@ impl Runner {
             }
         };
         let has_spares = overlaps || self.subject.slots.has_spares;
-        let threads = if has_spares { self.jobs * 2 } else { self.jobs };
+        let threads = self.subject.slots.count * if has_spares { 2 } else { 1 };
         thread::scope(|scope| {
             for _ in 0..threads.min(scenarios.len()) {
                 scope.spawn(work);

@@ -14,6 +14,7 @@ use crate::{
     interrupt,
     report::{CheckResult, IdParts, Verdict, findings::Harm},
     scenario::Scenario,
+    sync::lock,
 };
 
 /// How many starts may go into finding the scenarios that a failure needs.
@@ -195,8 +196,4 @@ fn has_step(result: &CheckResult, step: &str) -> bool {
 
 fn is_unsettled(result: &CheckResult) -> bool {
     matches!(result.verdict, Verdict::Inconclusive | Verdict::Error)
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     mem,
-    sync::PoisonError,
 };
 
 use super::Executor;
@@ -19,6 +18,7 @@ use crate::{
         witness::Upstream,
     },
     family::flow::Channel,
+    sync::lock,
 };
 
 #[derive(Default)]
@@ -141,8 +141,7 @@ impl Executor<'_> {
     }
 
     fn note_tools(&self, observed: &Observed) {
-        let tools = &self.instance.subject.tools;
-        let mut tools = tools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tools = lock(&self.instance.subject.tools);
         let offered = observed.requests.iter().flat_map(|request| &request.tools);
         // The tool of the harness's own servers has another name in each scenario.
         for name in offered.filter(|name| !name.ends_with("probe")) {

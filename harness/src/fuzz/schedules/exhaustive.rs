@@ -1,12 +1,12 @@
 //! Every small schedule, the smallest first.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::{
     combination::{self, Combination},
     small::{self, Paths},
 };
-use crate::{adapter::runtime::Capabilities, scenario::schedule::Schedule};
+use crate::{adapter::runtime::Capabilities, scenario::schedule::Schedule, sync::lock};
 
 /// A number of activities, and whether there is an edit or a restart.
 type Bound = (usize, bool);
@@ -48,8 +48,7 @@ impl Exhaustive {
     }
 
     fn get(&self, index: u64) -> Option<(Bound, Combination)> {
-        let Combinations { made, rest } =
-            &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Combinations { made, rest } = &mut *lock(&self.0);
         let index = index as usize;
         made.extend(rest.by_ref().take((index + 1).saturating_sub(made.len())));
         made.get(index).cloned()

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{
-        Mutex, PoisonError,
+        Mutex,
         atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
@@ -35,6 +35,7 @@ use crate::{
     report::{Evidence, Judgement, Mark, Report, Verdict},
     rules::Rule,
     scenario::schedule::{Action, Emit, Hop, List, Schedule, Step},
+    sync::lock,
 };
 
 /// How often a schedule with parallel steps is tried before it counts as not failing.
@@ -64,7 +65,6 @@ pub(in crate::fuzz) struct ScheduleFuzzer {
     subject: Subject,
     capabilities: Capabilities,
     exhaustive: Option<Exhaustive>,
-
     /// How many cases have had a step that is known to hang.
     hang_cases: AtomicUsize,
     /// How often each disturbance has really happened.
@@ -269,10 +269,7 @@ impl Fuzzer for ScheduleFuzzer {
     fn add_notes(&self, _: &mut Start, cases: u64, report: &mut Report) {
         (report.notes).extend(self.exhaustive.as_ref().map(|all| all.completed(cases)));
         report.undeclared = needs::undeclared(&self.capabilities);
-        let counts = self
-            .disturbances
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let counts = lock(&self.disturbances);
         let count = |how: &Disturbance| format!("{how} {}", counts.get(how).unwrap_or(&0));
         let declared = self
             .capabilities
@@ -298,10 +295,7 @@ impl ScheduleFuzzer {
             .iter()
             .filter(|it| !it.is_flow() && !matches!(it.ruling, Ruling::Open(_)));
         let steps = BTreeSet::from_iter(taken.map(|judged| judged.step));
-        let mut counts = self
-            .disturbances
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut counts = lock(&self.disturbances);
         for how in steps
             .into_iter()
             .filter_map(|step| case.steps[step].action.disturbance())

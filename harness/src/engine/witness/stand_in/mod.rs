@@ -21,7 +21,7 @@ use std::{
     fs::{self, File},
     io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     thread,
 };
 
@@ -29,7 +29,7 @@ use rustix::fs::{CWD, Mode, mkfifoat};
 
 use self::{call::Call, container::Container};
 use super::Child;
-use crate::process;
+use crate::{process, sync::lock};
 
 const PROGRAMS: [&str; 4] = ["docker", "podman", "ssh", "scp"];
 /// The tool server's script. It is not on `PATH`.
@@ -152,6 +152,6 @@ impl Backends {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
