@@ -109,7 +109,7 @@ impl<T: Generated> Fuzzer for Components<T> {
         case.rules()
     }
 
-    fn shrink_limits(&self) -> (Duration, usize) {
+    fn shrink_limits(&self, _: bool) -> (Duration, usize) {
         (Duration::from_secs(30), usize::MAX)
     }
 

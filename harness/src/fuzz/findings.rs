@@ -82,6 +82,12 @@ impl<F: Fuzzer> Findings<F> {
         checks.cloned().collect()
     }
 
+    /// The checks whose failures are yet to be shrunk and replayed.
+    pub(super) fn unsettled(&self) -> impl Iterator<Item = &Check> {
+        let causes = self.causes.iter().filter(|cause| cause.features.is_none());
+        causes.map(|cause| &cause.failure.check)
+    }
+
     pub(super) fn record(&mut self, outcome: CaseResult<F::Case>) {
         for check in outcome.held {
             *self.held.entry(check).or_default() += 1;
@@ -137,8 +143,10 @@ impl<F: Fuzzer> Findings<F> {
                 && earlier.any(|like| like.path == failure.check.path && like.rule.level <= level);
             Some((is_repeat, level, reduction.spent, index))
         };
-        let (.., index) = self.causes.iter().enumerate().filter_map(rank).min()?;
-        Some((index, self.causes[index].failure.reduction.take()?))
+        let (is_repeat, .., index) = self.causes.iter().enumerate().filter_map(rank).min()?;
+        let mut reduction = self.causes[index].failure.reduction.take()?;
+        reduction.is_repeat = is_repeat;
+        Some((index, reduction))
     }
 
     pub(super) fn put_back(&mut self, index: usize, reduction: Reduction<F::Case>) {

@@ -14,6 +14,8 @@ use crate::{component::Check, interrupt, report::Evidence};
 pub(super) struct Reduction<C: Shrink> {
     pub(super) check: Check,
     pub(super) spent: Duration,
+    /// An earlier failure has the same symptom, so this is only another way to it.
+    pub(super) is_repeat: bool,
     shrinker: Shrinker<C>,
     evidence: Evidence,
     phase: Phase,
@@ -35,6 +37,7 @@ impl<C: Shrink> Reduction<C> {
         Self {
             check,
             spent: Duration::ZERO,
+            is_repeat: false,
             shrinker: Shrinker::new(case, guesses),
             evidence,
             phase: Phase::Shrinking,
@@ -64,7 +67,7 @@ impl<C: Shrink> Reduction<C> {
         process: &mut F::Process,
     ) -> Duration {
         let started = Instant::now();
-        let (time, attempts) = fuzzer.shrink_limits();
+        let (time, attempts) = fuzzer.shrink_limits(self.is_repeat);
         match self.phase {
             Phase::Shrinking if self.spent > time || self.shrinker.attempts >= attempts => {
                 self.phase = Phase::Replaying;

@@ -28,6 +28,9 @@ use crate::{
 /// How long shrinking may go on once the search's own time is up.
 const SHRINK_OVERTIME: Duration = Duration::from_secs(3);
 
+/// How long a thread that has nothing to shrink waits before it looks again.
+const WAIT_FOR_SHRINKING: Duration = Duration::from_millis(20);
+
 /// What the search needs to know of one kind of case.
 pub(super) trait Fuzzer: Sized + Sync {
     type Case: Shrink;
@@ -71,7 +74,8 @@ pub(super) trait Fuzzer: Sized + Sync {
     }
 
     /// The most time, and the most runs, that shrinking one failure may take.
-    fn shrink_limits(&self) -> (Duration, usize);
+    /// It `is_repeat` if an earlier failure has the same symptom.
+    fn shrink_limits(&self, is_repeat: bool) -> (Duration, usize);
 
     /// Whether `candidate` could fail `check`, as far as can be told without running it.
     fn could_fail(&self, candidate: &Self::Case, check: &Check) -> bool;
@@ -259,6 +263,12 @@ impl<F: Fuzzer> Search<'_, F> {
         }
     }
 
+    /// Whether a failure of `check` ends the search.
+    fn stops_at(&self, check: &Check) -> bool {
+        let id = check.result(self.scenario, Judgement::Pass).id;
+        self.options.stops_at(&id, check.rule, self.subject)
+    }
+
     /// Whether there was a case left to try.
     fn try_case(&self, process: &mut F::Process) -> bool {
         let mut state = self.state();
@@ -266,6 +276,12 @@ impl<F: Fuzzer> Search<'_, F> {
         let spent = index >= self.most_cases || self.overtime().is_some();
         if spent || state.stopped || state.gave_up() {
             return false;
+        }
+        // Another thread is shrinking a failure that will most likely end the search.
+        if state.findings.unsettled().any(|check| self.stops_at(check)) {
+            drop(state);
+            thread::sleep(WAIT_FOR_SHRINKING);
+            return true;
         }
         state.begun += 1;
         let known = state.findings.failed();
@@ -299,11 +315,7 @@ impl<F: Fuzzer> Search<'_, F> {
             return false;
         };
         let spent = reduction.advance(self.fuzzer, process);
-        let stops = reduction.is_done() && {
-            let id = reduction.check.result(self.scenario, Judgement::Pass).id;
-            self.options
-                .stops_at(&id, reduction.check.rule, self.subject)
-        };
+        let stops = reduction.is_done() && self.stops_at(&reduction.check);
         let mut state = self.state();
         state.shrinking += spent;
         state.stopped |= stops;

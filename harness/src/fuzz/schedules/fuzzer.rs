@@ -194,9 +194,13 @@ impl Fuzzer for ScheduleFuzzer {
         features::of(&case.setup, &case.steps)
     }
 
-    /// On a slow subject, the guesses do most of the work.
-    fn shrink_limits(&self) -> (Duration, usize) {
-        let attempts = if self.is_slow() { 8 } else { usize::MAX };
+    /// On a slow subject each attempt costs a start, and the first guesses do most of the work.
+    fn shrink_limits(&self, is_repeat: bool) -> (Duration, usize) {
+        let attempts = match (self.is_slow(), is_repeat) {
+            (true, true) => 3,
+            (true, false) => 8,
+            (false, _) => usize::MAX,
+        };
         (Duration::from_secs(120), attempts)
     }
 
