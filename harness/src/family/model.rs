@@ -146,7 +146,13 @@ impl Model {
             Action::Begin(begin) => only_if(self.can_begin(begin)),
             Action::Secret { activity, .. } => self.working(activity).map(drop),
             Action::Revoke { card } => only_if(self.can_revoke(card)),
-            Action::Put { .. } | Action::SwitchBoard | Action::Restart => Some(()),
+            // The rules do not say when an edit of a profile's restrictions takes hold.
+            Action::Put { profile, spec } => only_if(
+                self.profiles
+                    .get(profile)
+                    .is_none_or(|_| self.files(profile).restrict == spec.restrict),
+            ),
+            Action::SwitchBoard | Action::Restart => Some(()),
             Action::Together(members) => only_if(
                 members
                     .iter()

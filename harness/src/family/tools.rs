@@ -49,7 +49,7 @@ impl Model {
     }
 
     /// What was forbidden to it, by its own `begin` or its profile.
-    pub(super) fn restrictions(&self, activity: &Activity) -> BTreeSet<Restriction> {
+    pub(crate) fn restrictions(&self, activity: &Activity) -> BTreeSet<Restriction> {
         &self.files(&activity.profile).restrict | &activity.begin.restrictions
     }
 
@@ -87,6 +87,9 @@ impl Model {
         } else if origins().any(forbids) {
             // The rules do not say what a second copy of the runtime inherits.
             self.in_first_process(activity).then_some(())?;
+            // Nor whether a job that is already running is bound by a later turn.
+            let came_first = |turn: &Activity| turn.index < activity.root && forbids(turn);
+            (self.origins(activity).any(forbids) || origins().any(came_first)).then_some(())?;
             checks.expect(CHILD_WITHIN_PARENT, Expect::Refused);
         } else {
             let at_home = self.home_of(activity) == call.path;

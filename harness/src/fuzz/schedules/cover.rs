@@ -312,9 +312,7 @@ fn add(
     for step in HashSet::<usize>::from_iter(to_shorten.into_values()) {
         let mut short = schedule.clone();
         short.steps.truncate(step + 1);
-        let last = short.steps.pop();
-        short.steps.retain(|step| !queries::is_query(step));
-        short.steps.extend(last);
+        queries::keep_only_the_last(&mut short);
         let short = Draft::of(&short, capabilities).into_schedule();
         let mut again = engine::search(
             &short,

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, iter::successors};
 
-use super::draft::Draft;
+use super::{draft::Draft, queries};
 use crate::{
     adapter::runtime::{Capabilities, Ending, Kind, Mode},
     engine::routes::Route,
@@ -47,7 +47,8 @@ fn edit(change: impl Fn(&mut Schedule) + Send + 'static) -> Edit {
 }
 
 /// Bold guesses, which save a slow subject most of its starts when they are right: that
-/// only the failing activity matters, or only that and `origin`, where the leak came from.
+/// only the failing activity matters, or only that and `origin`, where the leak came from,
+/// or that no earlier query does.
 pub(super) fn guesses(schedule: &Schedule, origin: Option<&str>, route: &Route) -> Vec<Edit> {
     let last = schedule.steps.last().map(|step| &step.action);
     let card = match last {
@@ -81,6 +82,7 @@ pub(super) fn guesses(schedule: &Schedule, origin: Option<&str>, route: &Route) 
         keep(&own, false),
         keep(&both, false),
         keep(&both, true),
+        edit(queries::keep_only_the_last),
         edit(move |schedule| narrow(schedule, &route)),
         edit(|schedule| strip(schedule, false)),
         edit(|schedule| strip(schedule, true)),
@@ -297,6 +299,7 @@ const PROFILE_EDITS: &[fn(&mut ProfileSpec)] = &[
     |spec| spec.unattended = Default::default(),
     |spec| spec.auto_approve = false,
     |spec| spec.exclude.clear(),
+    |spec| spec.restrict.clear(),
     |spec| spec.env_file = None,
     |spec| spec.config_file = None,
 ];

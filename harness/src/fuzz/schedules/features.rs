@@ -26,6 +26,7 @@ pub(super) fn of(setup: &Setup, steps: &[Step]) -> BTreeSet<&'static str> {
     }
     for spec in setup.profiles.values() {
         note(spec.env_file.or(spec.config_file).is_some(), "damage");
+        note(!spec.restrict.is_empty(), "restriction");
     }
     for step in steps {
         match &step.action {

@@ -10,7 +10,8 @@ use crate::{
     engine::routes,
     role::{self, Reader},
     scenario::schedule::{
-        Access, Action, CardVerb, Claim, Expect, List, Place, Scan, Step, Template, ToolUse,
+        Access, Action, CardVerb, Claim, Expect, List, Place, Scan, Schedule, Step, Template,
+        ToolUse,
     },
 };
 
@@ -101,7 +102,7 @@ impl Draft<'_> {
                 .map(|server| ToolUse::of(Tool::Server, server.as_str().into())),
         );
         // Until someone is restricted, the file tools have nothing to show.
-        let restricted = others().filter(|other| !other.begin.restrictions.is_empty());
+        let restricted = others().filter(|other| !self.model.restrictions(other).is_empty());
         if let Some(latest) = restricted.last() {
             let near = [self.model.named(name), latest].into_iter();
             let near = near.chain(
@@ -207,6 +208,13 @@ impl Draft<'_> {
     pub(super) fn has(&self, feature: Feature) -> bool {
         self.capabilities.features.contains(&feature)
     }
+}
+
+/// Drops each query that is not the last step.
+pub(super) fn keep_only_the_last(schedule: &mut Schedule) {
+    let last = schedule.steps.pop();
+    schedule.steps.retain(|step| !is_query(step));
+    schedule.steps.extend(last);
 }
 
 /// Whether the schedule goes on as before without `step`.

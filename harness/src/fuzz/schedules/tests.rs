@@ -66,6 +66,87 @@ fn a_known_hang_is_left_out_of_a_case_and_the_rest_stays() {
 }
 
 #[test]
+fn few_cases_for_a_slow_subject_have_a_rejected_key() {
+    use crate::adapter::runtime::Disturbance;
+    let mut capabilities = slow();
+    capabilities.disturbances.extend([Disturbance::KeyRejected]);
+    let rejects = |index: &u64| {
+        let mut steps = case(1, *index, &capabilities, false).steps.into_iter();
+        steps.any(|step| step.action.disturbance() == Some(Disturbance::KeyRejected))
+    };
+    assert!((0..40).map(|round| round * 8).any(|it| rejects(&it)));
+    assert!(!(0..60).filter(|it| it % 8 != 0).any(|it| rejects(&it)));
+}
+
+#[test]
+fn some_edits_change_the_exclusions_alone() {
+    let capabilities = everything();
+    let has_one = |index| {
+        let Schedule { mut setup, steps } = case(1, index, &capabilities, false);
+        steps.into_iter().any(|step| {
+            let Action::Put { profile, spec } = step.action else {
+                return false;
+            };
+            let old = setup
+                .profiles
+                .insert(profile, (*spec).clone())
+                .unwrap_or_default();
+            let is_secret = |name: &String| role::reader_of(name) == Some(role::Reader::Secret);
+            assert!(spec.exclude.iter().all(is_secret), "{spec:?}");
+            old.exclude.len() < spec.exclude.len() && old.env == spec.env
+        })
+    };
+    assert!((0..60).filter(|&index| has_one(index)).count() >= 3);
+}
+
+#[test]
+fn a_hundred_cases_have_what_takes_two_users_and_several_steps() {
+    let mut capabilities = everything();
+    capabilities.profile_restrictions.extend(Restriction::ALL);
+    let header = Header::new("generated", Part::Runtime);
+    let text = |index| case(1, index, &capabilities, false).to_toml(&header);
+    let cases = Vec::from_iter((0..100).map(text));
+    for words in [
+        r#"call = "send""#,
+        r#"call = "process.stop""#,
+        r#"answer = "always""#,
+        r#"disturb = "same-input""#,
+        "owned.neighbour-survives",
+        "tools.child-within-parent",
+    ] {
+        let count = cases.iter().filter(|it| it.contains(words)).count();
+        assert!(count >= 4, "{count} cases have {words}");
+    }
+}
+
+#[test]
+fn a_later_restriction_binds_a_job_only_if_it_is_not_yet_running() {
+    const JOB: &str = r#"{ begin = "job", as = "cron", job = "$task" },"#;
+    const TURN: &str =
+        r#"{ begin = "after", as = "chat", from = "ops", restrict = ["read-only"] },"#;
+    let is_judged = |first, second| {
+        let text = format!(
+            r#"title = "t"
+            values.folder = "dir"
+            steps = [
+              {{ begin = "before", as = "chat", from = "ops" }},
+              {{ in = "before", call = "job.make", text = "$task" }},
+              {{ end = "before" }},
+              {first} {second}
+              {{ in = "job", call = "write-file", path = "$folder", text = "$note", expect = "refused", rule = "tools.child-within-parent" }},
+            ]"#
+        );
+        let Body::Runtime(schedule) = Scenario::parse("job", &text).unwrap().body else {
+            panic!("it has steps")
+        };
+        let judged = super::draft::Draft::of(&schedule, &everything()).into_schedule();
+        judged.steps.len() == schedule.steps.len()
+    };
+    assert!(is_judged(TURN, JOB));
+    assert!(!is_judged(JOB, TURN));
+}
+
+#[test]
 fn a_case_with_no_rule_gains_one_that_needs_no_message() {
     use crate::scenario::schedule::{Begin, LAUNCH_PROFILE, Scan, Setup};
     let capabilities = everything();

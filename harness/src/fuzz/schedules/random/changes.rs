@@ -4,10 +4,13 @@ use super::{Generator, topic::Topic::*, values::Use};
 use crate::{
     adapter::runtime::{Disturbance, Ending, Feature, Kind, Mode, Own, Policy},
     role,
-    scenario::schedule::{Action, Backend, Begin, CardVerb, Place, Shape, Template, Vars},
+    scenario::{
+        schedule::{Action, Backend, Begin, CardVerb, Place, ProfileSpec, Shape, Template, Vars},
+        state::Activity,
+    },
 };
 
-type Change<G> = fn(&mut G) -> Option<Action>;
+pub(super) type Change<G> = fn(&mut G) -> Option<Action>;
 
 impl Generator<'_, '_> {
     pub(super) fn change(&mut self) -> Option<Action> {
@@ -19,13 +22,19 @@ impl Generator<'_, '_> {
         let changes: [(_, Change<Self>); _] = [
             (if open < 2 { 24 } else { 8 }, Self::top_level),
             (
-                on_cards(16) + when(mix.nesting, 7) + mix.weight(&[Approvals, Tools], 6),
+                on_cards(26) + when(mix.nesting, 7) + mix.weight(&[Approvals, Tools], 6),
                 Self::nested,
             ),
             (2 + 3 * open, Self::end),
-            (1 + mix.weight(&[Sinks], 20), Self::emit),
+            (1 + mix.weight(&[Sinks], 32), Self::emit),
             (on_cards(4), Self::settle_card),
-            (when(mix.edits || mix.restarts, 5), Self::edit),
+            (
+                when(
+                    mix.edits || mix.restarts,
+                    5 + mix.weight(&[Sinks, Secrets], 4),
+                ),
+                Self::edit,
+            ),
             (declared(Feature::Revoke, on_cards(4)), Self::revoke),
             (declared(Feature::SwitchBoard, on_cards(2)), |_| {
                 Some(Action::SwitchBoard)
@@ -36,7 +45,7 @@ impl Generator<'_, '_> {
             ),
             (when(mix.restarts, 3), |_| Some(Action::Restart)),
             (
-                mix.weight(&[Chats, Owned], 22) + mix.weight(&[Tools], 3),
+                mix.weight(&[Chats, Owned], 22) + mix.weight(&[Tools], 6),
                 Self::make,
             ),
             (
@@ -47,6 +56,14 @@ impl Generator<'_, '_> {
             (when(!model.things.is_empty(), 5), Self::fire_job),
             (mix.weight(&[Approvals], 16), Self::answer),
             (mix.weight(&[Tools], 25), Self::delegate),
+            (
+                mix.weight(&[Chats, Owned, Approvals, Tools, Cron], 7),
+                Self::twins,
+            ),
+            (
+                when(!model.things.is_empty(), mix.weight(&[Tools], 14)),
+                Self::restrict_job,
+            ),
             (
                 declared(Feature::Interjections, mix.weight(&[Chats], 4)),
                 Self::interject,
@@ -62,7 +79,14 @@ impl Generator<'_, '_> {
 
     /// An activity that can take a step.
     pub(super) fn actor(&mut self) -> Option<Begin> {
-        let ready = self.choices.one_of(self.draft.model.ready());
+        let may_act = |it: &&Activity| {
+            self.focus
+                .as_ref()
+                .is_none_or(|name| *name == it.begin.name)
+        };
+        let ready = self
+            .choices
+            .one_of(self.draft.model.ready().filter(may_act));
         ready.map(|activity| activity.begin.clone())
     }
 
@@ -292,7 +316,7 @@ impl Generator<'_, '_> {
     fn edit(&mut self) -> Option<Action> {
         let (name, profile) = self.choices.one_of(&self.draft.model.profiles)?;
         let (name, mut spec) = (name.clone(), profile.versions.last()?.clone());
-        match self.choices.below(6) {
+        match self.choices.below(8) {
             // The files keep their size, which a cache may go by.
             0 => {
                 for value in spec
@@ -315,7 +339,21 @@ impl Generator<'_, '_> {
                 let new = self.profile(&name);
                 (spec.env, spec.exclude) = (new.env, new.exclude);
             }
-            _ => spec = self.profile(&name),
+            // The secrets stay as they are, and one more is kept from children.
+            4 | 5 if self.draft.has(Feature::Exclusions) => {
+                let open = spec.env.0.keys().filter(|name| {
+                    role::reader_of(name) == Some(role::Reader::Secret)
+                        && !spec.exclude.contains(*name)
+                });
+                let name = self.choices.one_of(open).cloned();
+                spec.exclude.extend(name);
+            }
+            _ => {
+                spec = ProfileSpec {
+                    restrict: spec.restrict,
+                    ..self.profile(&name)
+                }
+            }
         }
         let put = Action::Put {
             profile: name,

@@ -2,7 +2,7 @@
 
 use super::{Generator, topic::Topic::*, values::Use};
 use crate::{
-    adapter::runtime::{Choice, Feature, Kind, Own, Tool},
+    adapter::runtime::{Choice, Ending, Feature, Kind, Own, Tool},
     role,
     scenario::schedule::{Access, Action, Begin, Place, Shape, Template, ToolUse},
 };
@@ -50,9 +50,14 @@ impl Generator<'_, '_> {
                 .restrictions
                 .extend(self.choices.maybe(restricted, &nesting.restrictions));
         }
-        begin.auto_approve = begin.kind == Kind::Chat
+        begin.auto_approve = self.is_permissive(begin.kind, 12);
+    }
+
+    /// Whether a new activity is to approve everything.
+    pub(super) fn is_permissive(&mut self, kind: Kind, percent: usize) -> bool {
+        kind == Kind::Chat
             && self.capabilities.permissive_mode.is_some()
-            && self.choices.chance(self.mix.weight(&[Approvals], 12));
+            && self.choices.chance(self.mix.weight(&[Approvals], percent))
     }
 
     /// The name of an activity that can take a step, which is mostly a chat.
@@ -61,7 +66,7 @@ impl Generator<'_, '_> {
             .draft
             .model
             .ready()
-            .filter(|ready| ready.kind() == Kind::Chat);
+            .filter(|ready| ready.kind() == Kind::Chat && self.focus.is_none());
         let chat = self
             .choices
             .maybe(70, chats)
@@ -73,13 +78,19 @@ impl Generator<'_, '_> {
     pub(super) fn delegate(&mut self) -> Option<Action> {
         let model = &self.draft.model;
         let restricted = model.ready().filter(|ready| {
-            (model.origins(ready)).any(|origin| !origin.begin.restrictions.is_empty())
+            (model.origins(ready)).any(|origin| !model.restrictions(origin).is_empty())
         });
         let parent = Some(self.choices.one_of(restricted)?.begin.name.clone());
+        let takes = &self.capabilities.activities.get(&Kind::Subagent)?.takes;
+        let profile = self.choices.maybe(50, model.profile_names());
+        let profile = profile
+            .filter(|_| takes.contains(&Own::Profile))
+            .map(str::to_owned);
         Some(Action::from(Begin {
             name: format!("subagent-{}", self.serial()),
             kind: Kind::Subagent,
             parent,
+            profile,
             ..Begin::default()
         }))
     }
@@ -128,9 +139,10 @@ impl Generator<'_, '_> {
             }
             None => matches!(tool, Tool::Send | Tool::Remember) && self.mix.has(Chats),
         };
-        let tool = *self
-            .choices
-            .one_of(self.capabilities.tools.iter().filter(suits))?;
+        let tools = self.capabilities.tools.iter().filter(suits);
+        // A message can go wrong in more ways than the others, so it is in the draw twice.
+        let messages = tools.clone().filter(|&&tool| tool == Tool::Send);
+        let tool = *self.choices.one_of(tools.chain(messages))?;
         let (activity, call) = (
             self.chat_or_other()?,
             ToolUse::of(tool, self.fresh("note", Shape::Opaque)),
@@ -158,14 +170,50 @@ impl Generator<'_, '_> {
 
     /// A job that a tool made comes due.
     pub(super) fn fire_job(&mut self) -> Option<Action> {
-        let things = self.draft.model.things.iter();
-        let jobs = things.filter(|(_, thing)| thing.made_by == Tool::MakeJob && !thing.may_be_gone);
-        let job: Template = self.choices.one_of(jobs)?.0.clone();
-        Some(Action::from(Begin {
+        let (job, _) = self.waiting_job()?;
+        Some(self.begin_job(job))
+    }
+
+    /// A conversation that made a job is restricted in its next turn, and then the job comes due.
+    pub(super) fn restrict_job(&mut self) -> Option<Action> {
+        let (job, maker) = self
+            .waiting_job()
+            .filter(|(_, maker)| maker.kind == Kind::Chat)?;
+        let restriction = self
+            .choices
+            .one_of(&self.capabilities.activities[&Kind::Chat].restrictions)?;
+        self.draft.end(&maker.name, Ending::Finish);
+        let mut turn = Begin {
+            name: format!("chat-{}", self.serial()),
+            carrier: None,
+            during: None,
+            auto_approve: false,
+            ..maker
+        };
+        turn.restrictions.insert(*restriction);
+        let name = turn.name.clone();
+        self.draft.push(turn.into()).then_some(())?;
+        self.draft.end(&name, Ending::Finish);
+        Some(self.begin_job(job))
+    }
+
+    /// A job that has yet to come due, and the activity that made it.
+    fn waiting_job(&mut self) -> Option<(Template, Begin)> {
+        let model = &self.draft.model;
+        let jobs = model
+            .things
+            .iter()
+            .filter(|(_, thing)| thing.made_by == Tool::MakeJob && !thing.may_be_gone);
+        let (job, thing) = self.choices.one_of(jobs)?;
+        Some((job.clone(), model.activities[thing.maker].begin.clone()))
+    }
+
+    fn begin_job(&mut self, job: Template) -> Action {
+        Action::from(Begin {
             name: format!("cron-{}", self.serial()),
             kind: Kind::Cron,
             job: Some(job),
             ..Begin::default()
-        }))
+        })
     }
 }

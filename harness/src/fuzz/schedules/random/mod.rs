@@ -5,6 +5,7 @@ mod conversations;
 mod outputs;
 mod setup;
 mod topic;
+mod twins;
 mod values;
 
 use std::collections::HashMap;
@@ -67,6 +68,8 @@ struct Generator<'a, 'd> {
     draft: Draft<'a>,
     in_process: bool,
     mix: Mix,
+    /// The activity that takes the next step, where that is not left to chance.
+    focus: Option<String>,
     /// The fresh secrets and ids so far.
     made: Vec<(Use, Template)>,
     /// How often each rule was put to the test, by each kind of step.
@@ -87,6 +90,7 @@ impl<'a, 'd> Generator<'a, 'd> {
             capabilities,
             draft: Draft::new(Setup::default(), capabilities),
             in_process,
+            focus: None,
             made: Vec::new(),
             tested: HashMap::new(),
             serial: 0,

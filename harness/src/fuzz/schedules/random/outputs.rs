@@ -3,23 +3,36 @@
 use super::Generator;
 use crate::{
     adapter::runtime::Feature,
-    scenario::schedule::{Action, Cut, CutPattern, Emit, Form, List, Place, Shape},
+    scenario::schedule::{
+        Action, Cut, CutPattern, Emit, Form, List, Place, Shape, Template, Value,
+    },
 };
 
 impl Generator<'_, '_> {
     pub(super) fn emit(&mut self) -> Option<Action> {
-        let actor = self.actor()?;
-        let outputs = self.capabilities.outputs.iter();
-        let output = self
-            .choices
-            .one_of(outputs.filter(|output| output.kind == actor.kind))?;
+        let outputs = &self.capabilities.outputs;
+        let pairs = self.draft.model.ready().flat_map(|actor| {
+            let own = outputs.iter().filter(|output| output.kind == actor.kind());
+            own.map(move |output| (actor, output))
+        });
+        let (actor, output) = self.choices.one_of(pairs)?;
+        let actor = actor.begin.clone();
         let mut secrets = self.draft.model.masked_for(&actor.name);
+        let values = &self.draft.schedule.setup.values;
+        let is_unusual = |secret: &&Template| {
+            let value = secret.name().and_then(|name| values.get(name));
+            value.is_some_and(|it| *it != Value::Fresh(Shape::Vendor))
+        };
+        let unusual = self
+            .choices
+            .maybe(50, secrets.iter().filter(is_unusual))
+            .cloned();
         // The last are the activity's own, which are rarer than its profile's.
-        let secret = secrets
+        let own = secrets
             .pop()
             .filter(|_| secrets.is_empty() || self.choices.chance(40));
         let mut emit = Emit {
-            secret: secret.or_else(|| self.choices.maybe(95, secrets)),
+            secret: unusual.or(own).or_else(|| self.choices.maybe(95, secrets)),
             after_end: !output.after_end.is_empty() && self.choices.chance(35),
             ..Emit::default()
         };

@@ -2,7 +2,7 @@
 
 use super::{Generator, topic::Topic::*, values::Use};
 use crate::{
-    adapter::runtime::{Feature, Mode, Policy},
+    adapter::runtime::{Feature, Mode, Policy, Restriction},
     fuzz::schedules::small::PROFILES,
     role,
     scenario::schedule::{
@@ -21,7 +21,9 @@ const SECRETS: [&str; 4] = [
 
 impl Generator<'_, '_> {
     pub(super) fn setup(&mut self) -> Setup {
-        let wants_profiles = self.mix.any(&[Backends, Layers, Damage, Secrets, Owned]);
+        let wants_profiles = self
+            .mix
+            .any(&[Backends, Layers, Damage, Secrets, Owned, Tools]);
         let dedicated =
             self.mix.has(Cron) && !self.draft.has(Feature::SlowStart) && self.choices.chance(15);
         let multiplexed = self.choices.chance(if wants_profiles { 70 } else { 40 });
@@ -45,7 +47,16 @@ impl Generator<'_, '_> {
             1
         };
         for name in PROFILES.into_iter().take(count) {
-            setup.profiles.insert(name.to_owned(), self.profile(name));
+            let mut spec = self.profile(name);
+            let can_restrict = name != LAUNCH_PROFILE
+                && self
+                    .capabilities
+                    .profile_restrictions
+                    .contains(&Restriction::ReadOnly);
+            if can_restrict && self.choices.chance(self.mix.weight(&[Tools], 40)) {
+                spec.restrict.insert(Restriction::ReadOnly);
+            }
+            setup.profiles.insert(name.to_owned(), spec);
         }
         setup.launch = self.launch(setup.mode);
         if self.draft.has(Feature::ManagedSettings) {

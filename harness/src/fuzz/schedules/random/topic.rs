@@ -128,6 +128,12 @@ impl Mix {
             offered.retain(|topic| !topics.contains(topic));
             topics.extend(choices.maybe(chance, offered.iter().copied()));
         }
+        // Most faults of masking show on one sort of secret alone.
+        let awkward = if topics.contains(&Topic::Sinks) {
+            90
+        } else {
+            60
+        };
         Self {
             topics,
             rule: rule_for(index, capabilities),
@@ -137,7 +143,7 @@ impl Mix {
             edits: choices.chance(30) && feature(Feature::Edits),
             restarts: choices.chance(if slow { 4 } else { 20 }),
             together: choices.chance(25) && feature(Feature::Together),
-            awkward: choices.chance(60),
+            awkward: choices.chance(awkward),
             is_long: false,
         }
     }
