@@ -82,7 +82,7 @@ fn aimed_case(
     in_process: bool,
 ) -> schedule::Schedule {
     /// Some rules need several things to meet, which few cases of their topic have.
-    const DRAWS: usize = 12;
+    const DRAWS: usize = 20;
     let mut rng = choices::random(seed, index);
     let rule = random::rule_for(index, capabilities);
     let mut draw = || {

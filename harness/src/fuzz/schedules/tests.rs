@@ -122,15 +122,15 @@ fn a_hundred_cases_have_what_takes_two_users_and_several_steps() {
 #[test]
 fn a_later_restriction_binds_a_job_only_if_it_is_not_yet_running() {
     const JOB: &str = r#"{ begin = "job", as = "cron", job = "$task" },"#;
-    const TURN: &str =
-        r#"{ begin = "after", as = "chat", from = "ops", restrict = ["read-only"] },"#;
+    const TURN: &str = r#"{ begin = "after", as = "chat", from = "ops", directory = "$folder", restrict = ["read-only"] }, { end = "after" },"#;
     let is_judged = |first, second| {
         let text = format!(
             r#"title = "t"
             values.folder = "dir"
             steps = [
-              {{ begin = "before", as = "chat", from = "ops" }},
+              {{ begin = "before", as = "chat", from = "ops", directory = "$folder" }},
               {{ in = "before", call = "job.make", text = "$task" }},
+              {{ in = "before", call = "write-file", path = "$folder", text = "$own", expect = "allowed" }},
               {{ end = "before" }},
               {first} {second}
               {{ in = "job", call = "write-file", path = "$folder", text = "$note", expect = "refused", rule = "tools.child-within-parent" }},

@@ -22,7 +22,7 @@ impl Generator<'_, '_> {
         let changes: [(_, Change<Self>); _] = [
             (if open < 2 { 24 } else { 8 }, Self::top_level),
             (
-                on_cards(26) + when(mix.nesting, 7) + mix.weight(&[Approvals, Tools], 6),
+                on_cards(40) + when(mix.nesting, 7) + mix.weight(&[Approvals, Tools], 6),
                 Self::nested,
             ),
             (2 + 3 * open, Self::end),
@@ -213,7 +213,7 @@ impl Generator<'_, '_> {
         let kinds = [
             (4 + self.mix.weight(&[Approvals, Tools], 8), Kind::Subagent),
             (4 - for_cards, Kind::Cron),
-            (1 + 11 * for_cards, Kind::Nested),
+            (1 + 17 * for_cards, Kind::Nested),
             (11 * for_cards, Kind::Continuation),
         ];
         let kind = self.choices.weighted(&kinds);
