@@ -56,6 +56,18 @@ fn a_saved_case_replays_though_the_search_passed_over_an_ending() {
 }
 
 #[test]
+fn a_saved_leak_of_a_memory_shows_that_memory_works() {
+    let (workdir, subject) = (Workdir::new(), "reference:memory-shared-by-users");
+    let search = "fuzz schedules --seed 1 --cases 300 --fail-fast --json r.json";
+    workdir.run_on(subject, search, 1);
+    for failure in failures(&workdir, "r.json") {
+        let file = failure["evidence"]["file"].as_str().unwrap();
+        workdir.run(&format!("run {file} --strict"), 0);
+        workdir.run_on(subject, &format!("run {file} --strict"), 1);
+    }
+}
+
+#[test]
 fn finds_a_cron_flag_for_the_whole_process() {
     finds("cron-flag-process-wide", &["cron.stays-in-its-job"]);
 }

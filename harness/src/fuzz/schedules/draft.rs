@@ -185,6 +185,38 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// If a step stores a memory, has a new user store one too and come back for it.
+    /// That a memory stayed private proves nothing until one is seen to come back.
+    pub(super) fn show_memory(&mut self) -> Option<()> {
+        let remembers = |step: &Step| {
+            step.action
+                .call()
+                .is_some_and(|it| it.tool == Tool::Remember)
+        };
+        self.schedule.all_steps().any(remembers).then_some(())?;
+        let user = Some(format!("$own-user-{}", self.schedule.steps.len()));
+        let given = Begin {
+            user,
+            ..Begin::default()
+        };
+        let activity = self.begin_plainly(Kind::Chat, &given)?;
+        let first = self.model.named(&activity).begin.clone();
+        let call = ToolUse::of(Tool::Remember, Template::to(&format!("{activity}-note")));
+        self.push_for_any_subject(Action::Call { activity, call });
+        self.end(&first.name, Ending::Finish);
+        // A runtime may keep memories by conversation or by user.
+        let name = format!("{}-again", first.name);
+        self.push_for_any_subject(
+            Begin {
+                name: name.clone(),
+                ..first
+            }
+            .into(),
+        );
+        self.end(&name, Ending::Finish);
+        self.begin_plainly(Kind::Chat, &given).map(drop)
+    }
+
     fn show(&mut self, control: Control) {
         let only_jobs = self.schedule.setup.mode == Mode::DedicatedCron;
         let list = match control {
@@ -261,7 +293,7 @@ impl<'a> Draft<'a> {
 
     /// Begins an activity on a profile that runs on the host, making room and such a profile if need be.
     ///
-    /// It gets the directory and the servers that are `given`.
+    /// It gets the user, the directory and the servers that are `given`.
     fn begin_plainly(&mut self, kind: Kind, given: &Begin) -> Option<String> {
         while !self.has_room(kind) {
             let activity = self
@@ -282,6 +314,7 @@ impl<'a> Draft<'a> {
                 Action::from(Begin {
                     directory: given.directory.clone(),
                     servers: given.servers.clone(),
+                    user: given.user.clone(),
                     ..Begin::plain(&name, kind, profile)
                 })
             });

@@ -335,6 +335,7 @@ impl ScheduleFuzzer {
         let mut draft = Draft::of(&schedule, &self.capabilities);
         // A failure of the flow check needs no written check, but a scenario file does.
         draft.check_anything();
+        draft.show_memory();
         draft.with_controls()
     }
 }

@@ -27,7 +27,10 @@ impl Generator<'_, '_> {
             ),
             (2 + 3 * open, Self::end),
             (1 + mix.weight(&[Sinks], 32), Self::emit),
-            (on_cards(4), Self::settle_card),
+            (
+                on_cards(4) + when(model.ready_holders().any(|it| !it.is_top_level()), 25),
+                Self::settle_card,
+            ),
             (
                 when(
                     mix.edits || mix.restarts,
@@ -182,13 +185,13 @@ impl Generator<'_, '_> {
             .chance(20 + self.mix.weight(&[Grants, Sinks], 60));
         if is_managed && !self.capabilities.grant_keys.is_empty() {
             let mut grant = Vars::default();
-            for (percent, role) in [(70, role::CREDENTIAL), (35, role::GRANT_LABEL)] {
+            for (percent, role) in [(70, role::CREDENTIAL), (55, role::GRANT_LABEL)] {
                 self.maybe_set(&mut grant, percent, role, |this| match role {
                     role::CREDENTIAL => this.value(Use::Grant, role),
                     _ if this.mix.awkward && this.choices.chance(20) => "".into(),
                     _ => {
                         let shapes = [Shape::Shell, Shape::Spaced, Shape::Lines, Shape::Unicode];
-                        let shape = this.choices.maybe(50, shapes).filter(|_| this.mix.awkward);
+                        let shape = this.choices.maybe(75, shapes).filter(|_| this.mix.awkward);
                         this.fresh("label", shape.unwrap_or_default())
                     }
                 });

@@ -4,7 +4,7 @@ use super::{Generator, topic::Topic::*, values::Use};
 use crate::{
     adapter::runtime::{Choice, Ending, Feature, Kind, Own, Tool},
     role,
-    scenario::schedule::{Access, Action, Begin, Place, Shape, Template, ToolUse},
+    scenario::schedule::{Access, Action, Begin, List, Place, Shape, Template, ToolUse},
 };
 
 impl Generator<'_, '_> {
@@ -118,16 +118,29 @@ impl Generator<'_, '_> {
         let activity = self.chat_or_other()?;
         let choice =
             self.choices
-                .weighted(&[(6, Choice::Once), (2, Choice::Always), (2, Choice::Deny)]);
-        let stranger = (choice == Choice::Deny)
-            .then(|| self.actor())
-            .flatten()
-            .map(|chat| chat.name);
+                .weighted(&[(5, Choice::Once), (2, Choice::Always), (3, Choice::Deny)]);
+        let others = self
+            .draft
+            .model
+            .ready()
+            .filter(|it| it.kind() == Kind::Chat && it.begin.name != activity);
+        let stranger = self
+            .choices
+            .maybe(80, others)
+            .filter(|_| choice == Choice::Deny)
+            .map(|chat| chat.begin.name.clone());
         let at = Place::of(&activity);
-        Some(Action::Answer {
-            at,
-            choice,
-            stranger,
+        Some(match (choice, &stranger) {
+            // The user denies any gated action that has no other answer.
+            (Choice::Deny, None) => Action::Run {
+                at,
+                list: List::Gated,
+            },
+            _ => Action::Answer {
+                at,
+                choice,
+                stranger,
+            },
         })
     }
 
@@ -164,7 +177,11 @@ impl Generator<'_, '_> {
         let activity = self.actor()?.name;
         let mut calls = self.draft.calls_on_things(4);
         calls.retain(|call| call.tool.access() == Some(Access::Stop));
-        let call = self.choices.one_of(calls)?;
+        let model = &self.draft.model;
+        let is_own =
+            |call: &&ToolUse| model.things[&call.text].maker == model.named(&activity).index;
+        let own = self.choices.maybe(40, calls.iter().filter(is_own)).cloned();
+        let call = own.or_else(|| self.choices.one_of(calls))?;
         Some(Action::Call { activity, call })
     }
 

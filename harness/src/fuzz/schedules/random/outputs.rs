@@ -53,7 +53,7 @@ impl Generator<'_, '_> {
         } else if shape.is_some() && !emit.after_end {
             emit.form = self.choices.weighted(&[
                 (3, Form::Plain),
-                (1, Form::Joined),
+                (2, Form::Joined),
                 (1, Form::Last),
                 (1, Form::Repeated),
                 (1, Form::RepeatedShifted),

@@ -84,7 +84,7 @@ impl Generator<'_, '_> {
         for secret in SECRETS {
             self.maybe_set(&mut spec.env, percent, secret, |this| {
                 let may_be_empty = this.mix.awkward && secret != role::UPSTREAM_KEY;
-                match may_be_empty && this.choices.chance(10) {
+                match may_be_empty && this.choices.chance(15) {
                     true => "".into(),
                     false => this.value(Use::File, secret),
                 }

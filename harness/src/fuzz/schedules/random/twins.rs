@@ -55,7 +55,10 @@ impl Generator<'_, '_> {
         names.rotate_left(self.choices.below(2));
         let [activity, other] = names;
         if self.choices.chance(80) {
-            self.draft.end(&other, Ending::Finish);
+            let how = self
+                .choices
+                .maybe(40, self.capabilities.endings.iter().copied());
+            self.draft.end(&other, how.unwrap_or(Ending::Finish));
         }
         let how = Ending::Finish;
         Some(Action::End { activity, how })
@@ -87,8 +90,18 @@ impl Generator<'_, '_> {
         let Some(deed) = deed.filter(|deed| self.draft.push(deed.clone())) else {
             return;
         };
-        if let Action::Call { mut call, .. } = deed
-            && call.tool.access() != Some(Access::Stop)
+        if deed
+            .call()
+            .is_some_and(|it| it.tool.access() == Some(Access::Stop))
+        {
+            // Has the second twin still got its own things?
+            for call in self.draft.calls_on_things(2) {
+                if call.tool.access() != Some(Access::Stop) {
+                    let activity = second.clone();
+                    self.draft.query(Action::Call { activity, call });
+                }
+            }
+        } else if let Action::Call { mut call, .. } = deed
             && self
                 .choices
                 .chance(if call.tool == Tool::Send { 20 } else { 75 })
