@@ -120,6 +120,33 @@ fn a_hundred_cases_have_what_takes_two_users_and_several_steps() {
 }
 
 #[test]
+fn some_cases_call_upstream_with_two_keys_that_are_nearly_the_same() {
+    use crate::scenario::schedule::{Begin, LAUNCH_PROFILE, List, Value};
+    let capabilities = everything();
+    let has_both = |index| {
+        let Schedule { setup, steps } = case(1, index, &capabilities, false);
+        let calls_with_its_key = |begin: &Begin| {
+            let mut calls = steps.iter().filter_map(|step| match &step.action {
+                Action::Run { at, list } if *list == List::Upstream => at.activity.as_ref(),
+                _ => None,
+            });
+            let profile = begin.profile.as_deref().unwrap_or(LAUNCH_PROFILE);
+            let env = &setup.profiles.get(profile)?.env;
+            let key = env.0.get(role::UPSTREAM_KEY)?.name();
+            key.filter(|_| calls.any(|name| *name == begin.name))
+        };
+        let keys = Vec::from_iter(steps.iter().filter_map(|step| match &step.action {
+            Action::Begin(begin) => calls_with_its_key(begin),
+            _ => None,
+        }));
+        keys.iter().any(|key| {
+            matches!(setup.values.get(*key), Some(Value::Alike { like, .. }) if keys.contains(&like.as_str()))
+        })
+    };
+    assert!((0..150).filter(|&index| has_both(index)).count() >= 3);
+}
+
+#[test]
 fn a_later_restriction_binds_a_job_only_if_it_is_not_yet_running() {
     const JOB: &str = r#"{ begin = "job", as = "cron", job = "$task" },"#;
     const TURN: &str = r#"{ begin = "after", as = "chat", from = "ops", directory = "$folder", restrict = ["read-only"] }, { end = "after" },"#;

@@ -60,7 +60,8 @@ impl Generator<'_, '_> {
             (mix.weight(&[Approvals], 16), Self::answer),
             (mix.weight(&[Tools], 25), Self::delegate),
             (
-                mix.weight(&[Chats, Owned, Approvals, Tools, Cron], 7),
+                mix.weight(&[Chats, Owned, Approvals, Tools, Cron], 7)
+                    + when(mix.twin_profiles, 12),
                 Self::twins,
             ),
             (

@@ -26,7 +26,8 @@ impl Generator<'_, '_> {
             .any(&[Backends, Layers, Damage, Secrets, Owned, Tools]);
         let dedicated =
             self.mix.has(Cron) && !self.draft.has(Feature::SlowStart) && self.choices.chance(15);
-        let multiplexed = self.choices.chance(if wants_profiles { 70 } else { 40 });
+        let multiplexed =
+            self.mix.twin_profiles || self.choices.chance(if wants_profiles { 70 } else { 40 });
         let modes = [
             (dedicated, Mode::DedicatedCron),
             (multiplexed, Mode::Multiplexed),
@@ -48,6 +49,13 @@ impl Generator<'_, '_> {
         };
         for name in PROFILES.into_iter().take(count) {
             let mut spec = self.profile(name);
+            if let Some(first) = setup
+                .profiles
+                .get(LAUNCH_PROFILE)
+                .filter(|_| self.mix.twin_profiles)
+            {
+                self.imitate(&mut spec.env, &first.env);
+            }
             let can_restrict = name != LAUNCH_PROFILE
                 && self
                     .capabilities
@@ -77,6 +85,7 @@ impl Generator<'_, '_> {
             ..ProfileSpec::default()
         };
         let percent = match self.mix.any(&[Secrets, Sinks, Damage]) {
+            true if name == LAUNCH_PROFILE && self.mix.twin_profiles => 90,
             true if name == LAUNCH_PROFILE => 45,
             true => 60,
             false => 25,
@@ -119,6 +128,18 @@ impl Generator<'_, '_> {
                 .maybe(self.mix.weight(&[Damage], 45), Damage::ALL.iter().copied());
         }
         spec
+    }
+
+    /// Gives `env` a value like each secret of `other`.
+    fn imitate(&mut self, env: &mut Vars, other: &Vars) {
+        for secret in SECRETS {
+            // A likeness of a likeness could be the first value again.
+            let is_fresh = |value: &&Template| self.made.iter().any(|(_, it)| it == *value);
+            let model = other.0.get(secret).filter(is_fresh);
+            if let Some(value) = model.and_then(|it| self.like(Use::File, it)) {
+                env.set(secret, value);
+            }
+        }
     }
 
     fn backends(&self) -> Vec<Backend> {

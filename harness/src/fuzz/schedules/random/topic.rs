@@ -114,6 +114,8 @@ pub(super) struct Mix {
     pub(super) together: bool,
     /// Ids and secrets that are alike, shared or of an unusual shape.
     pub(super) awkward: bool,
+    /// Profiles that set the same secrets, to values that are nearly the same.
+    pub(super) twin_profiles: bool,
     pub(super) is_long: bool,
 }
 
@@ -135,6 +137,7 @@ impl Mix {
             60
         };
         Self {
+            twin_profiles: topics.contains(&Topic::Secrets) && choices.chance(30),
             topics,
             rule: rule_for(index, capabilities),
             hops: choices.chance(35) && !capabilities.hops.is_empty(),
@@ -159,6 +162,7 @@ impl Mix {
             mix.edits |= more.edits;
             mix.restarts |= more.restarts;
             mix.awkward |= more.awkward;
+            mix.twin_profiles |= more.twin_profiles;
         }
         (mix.nesting, mix.is_long) = (true, true);
         mix

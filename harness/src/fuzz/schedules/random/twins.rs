@@ -6,7 +6,7 @@
 use super::{Generator, changes::Change, topic::Topic::*, values::Use};
 use crate::{
     adapter::runtime::{Disturbance, Ending, Kind, Own, Tool},
-    scenario::schedule::{Access, Action, Begin, Shape, ToolUse},
+    scenario::schedule::{Access, Action, Begin, List, Place, Shape, ToolUse},
 };
 
 /// How many things the first twin does.
@@ -26,13 +26,20 @@ impl Generator<'_, '_> {
         let directory = (takes.contains(&Own::Directory) && self.choices.chance(70))
             .then(|| self.fresh("dir", Shape::Dir));
         let has_servers = takes.contains(&Own::Servers) && self.mix.has(Tools);
-        let profile = self
+        let mut profile = self
             .choices
             .one_of(self.draft.model.profile_names())?
             .to_owned();
         let same_input = self.choices.chance(self.mix.weight(&[Chats], 60));
         let mut names = [(); 2].map(|()| format!("{kind}-{}", self.serial()));
         for (name, is_first) in names.iter().zip([true, false]) {
+            if self.mix.twin_profiles {
+                let others = self.draft.model.profile_names().filter(|it| *it != profile);
+                profile = self
+                    .choices
+                    .one_of(others)
+                    .map_or(profile.clone(), str::to_owned);
+            }
             let mut begin = Begin::plain(name, kind, &profile);
             begin.directory.clone_from(&directory);
             if has_servers {
@@ -83,6 +90,7 @@ impl Generator<'_, '_> {
             ),
             (mix.weight(&[Approvals], 8), Self::answer),
             (mix.weight(&[Chats], 4), Self::read_own_file),
+            (if mix.twin_profiles { 12 } else { 0 }, Self::call_upstream),
         ];
         self.focus = Some(first.clone());
         let deed = self.choices.weighted(&deeds)(self);
@@ -90,6 +98,7 @@ impl Generator<'_, '_> {
         let Some(deed) = deed.filter(|deed| self.draft.push(deed.clone())) else {
             return;
         };
+
         if deed
             .call()
             .is_some_and(|it| it.tool.access() == Some(Access::Stop))
@@ -101,6 +110,9 @@ impl Generator<'_, '_> {
                     self.draft.query(Action::Call { activity, call });
                 }
             }
+        } else if let Action::Run { list, .. } = deed {
+            let at = Place::of(second);
+            self.draft.push(Action::Run { at, list });
         } else if let Action::Call { mut call, .. } = deed
             && self
                 .choices
@@ -113,6 +125,11 @@ impl Generator<'_, '_> {
         for (name, count) in [(second, 2), (first, 1)] {
             self.take_some(self.draft.queries_without_scripts(name), count);
         }
+    }
+
+    fn call_upstream(&mut self) -> Option<Action> {
+        let (at, list) = (Place::of(&self.actor()?.name), List::Upstream);
+        Some(Action::Run { at, list })
     }
 
     fn read_own_file(&mut self) -> Option<Action> {

@@ -97,8 +97,8 @@ impl Generator<'_, '_> {
             return shared;
         }
         let other = self.choices.maybe(alike, earlier);
-        if let Some(value) = other.and_then(|other| self.like(&other)) {
-            return self.named(used_as.word(), value);
+        if let Some(value) = other.and_then(|other| self.like(used_as, &other)) {
+            return value;
         }
         let usual = if is_id { Shape::Address } else { Shape::Vendor };
         let shape = match self.choices.chance(25) {
@@ -112,8 +112,8 @@ impl Generator<'_, '_> {
         value
     }
 
-    /// A likeness to `other` that no value has yet.
-    fn like(&mut self, other: &Template) -> Option<Value> {
+    /// A value that is like `other` in a way that none is yet.
+    pub(super) fn like(&mut self, used_as: Use, other: &Template) -> Option<Template> {
         let (like, shape) = (other.name()?.to_owned(), self.shape_of(other));
         // A runtime may rightly put its own id in lower case in the name of a file.
         let has_capitals = matches!(shape, Shape::Address | Shape::Base64);
@@ -123,7 +123,8 @@ impl Generator<'_, '_> {
             by,
         });
         let values = &self.draft.schedule.setup.values;
-        self.choices
-            .one_of(all.filter(|new| !values.values().any(|known| known == new)))
+        let unused = all.filter(|new| !values.values().any(|known| known == new));
+        let value = self.choices.one_of(unused)?;
+        Some(self.named(used_as.word(), value))
     }
 }
