@@ -1,6 +1,6 @@
 //! The state of one stream.
 
-use std::{fmt, ops::Range};
+use std::{fmt, mem, ops::Range};
 
 use super::{
     Secrets,
@@ -45,6 +45,8 @@ pub struct Redactor {
     settled: u64,
     /// The output ends in a sentinel, which also stands for a secret that follows at once.
     masking: bool,
+    /// Present if secrets go out unmasked. It says where in the output they went.
+    located: Option<Vec<Range<usize>>>,
 }
 
 impl Redactor {
@@ -58,7 +60,21 @@ impl Redactor {
             taken: 0,
             settled: 0,
             masking: false,
+            located: None,
         }
+    }
+
+    /// Starts a stream that masks nothing, for a caller that wants to know where the secrets are.
+    pub(crate) fn locating(secrets: Secrets) -> Self {
+        Self {
+            located: Some(Vec::new()),
+            ..Self::new(secrets)
+        }
+    }
+
+    /// The parts of the output that lie in secrets, since the last call.
+    pub(crate) fn take_located(&mut self) -> Vec<Range<usize>> {
+        self.located.as_mut().map(mem::take).unwrap_or_default()
     }
 
     /// The secrets that this stream masks.
@@ -117,7 +133,10 @@ impl Redactor {
         let unwrapper = self.unwrapper.take();
         let held = unwrapper.as_deref().map_or(&[][..], Unwrapper::held);
         self.release(self.cursor.live(), held, &[], self.taken, output);
-        *self = Self::new(self.secrets.clone());
+        *self = Self {
+            located: self.located.take(),
+            ..Self::new(self.secrets.clone())
+        };
     }
 
     /// As [`push`](Self::push), and finds the secrets that lie across line breaks too.
@@ -169,7 +188,11 @@ impl Redactor {
                 window.copy(self.settled..covered.start, output);
                 self.masking = false;
             }
-            if !self.masking {
+            if let Some(located) = &mut self.located {
+                let start = output.len();
+                window.copy(self.settled.max(covered.start)..covered.end, output);
+                located.push(start..output.len());
+            } else if !self.masking {
                 output.extend_from_slice(self.secrets.sentinel().as_bytes());
                 self.masking = true;
             }

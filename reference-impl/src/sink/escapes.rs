@@ -1,5 +1,7 @@
 //! Removes terminal escape sequences, which could hide a secret from the mask but not from a reader.
 
+use std::ops::Range;
+
 const ESCAPE: u8 = 0x1B;
 const BELL: u8 = 0x07;
 
@@ -17,11 +19,17 @@ pub(super) enum Escapes {
 }
 
 impl Escapes {
-    pub(super) fn strip(&mut self, bytes: &[u8]) -> Vec<u8> {
+    /// `bytes` without its escape sequences. The `spared` parts stay whole, even inside one.
+    pub(super) fn strip(&mut self, bytes: &[u8], spared: &[Range<usize>]) -> Vec<u8> {
         if matches!(self, Self::Outside) && memchr::memchr(ESCAPE, bytes).is_none() {
             return bytes.to_vec();
         }
-        bytes.iter().copied().filter(|&b| self.keeps(b)).collect()
+        let mut kept = Vec::from_iter(bytes.iter().map(|&byte| self.keeps(byte)));
+        for part in spared {
+            kept[part.clone()].fill(true);
+        }
+        let kept = bytes.iter().zip(kept).filter(|&(_, is_kept)| is_kept);
+        kept.map(|(&byte, _)| byte).collect()
     }
 
     fn keeps(&mut self, byte: u8) -> bool {

@@ -101,9 +101,10 @@ impl Known {
     }
 }
 
-/// Masks the secrets of a list that may still grow.
+/// Looks for the secrets of a list that may still grow.
 struct Exact {
     secrets: Secrets,
+    start: fn(redact::Secrets) -> Redactor,
     /// Made at the first chunk, since most commands print nothing.
     redactor: Option<Redactor>,
     /// How many of `secrets` the redactor knows.
@@ -111,9 +112,10 @@ struct Exact {
 }
 
 impl Exact {
-    fn new(secrets: Secrets) -> Self {
+    fn new(secrets: Secrets, start: fn(redact::Secrets) -> Redactor) -> Self {
         Self {
             secrets,
+            start,
             redactor: None,
             registered: 0,
         }
@@ -142,15 +144,15 @@ impl Exact {
             }
         }
         self.redactor
-            .get_or_insert_with(|| Redactor::new(known.compiled()))
+            .get_or_insert_with(|| (self.start)(known.compiled()))
     }
 }
 
 pub(crate) struct Mask {
-    /// A stray escape would swallow the first bytes of a secret, and leave the rest unknown.
+    /// Finds the secrets that `escapes` must spare: a stray escape would swallow the first bytes
+    /// of one. It masks none, or `plain` would miss a coloured secret that overlaps it.
     raw: Exact,
     escapes: Escapes,
-    /// For a secret that had escapes inside it.
     plain: Exact,
     pattern: Pattern,
     /// The first bytes of a character whose rest has not come.
@@ -160,18 +162,25 @@ pub(crate) struct Mask {
 impl Mask {
     pub(crate) fn new(secrets: Secrets) -> Self {
         Self {
-            raw: Exact::new(secrets.clone()),
+            raw: Exact::new(secrets.clone(), Redactor::locating),
             escapes: Escapes::default(),
-            plain: Exact::new(secrets),
+            plain: Exact::new(secrets, Redactor::new),
             pattern: Pattern::default(),
             partial: Vec::new(),
         }
+    }
+
+    /// Strips and masks what `raw` has just `released`.
+    fn mask(&mut self, released: &[u8]) -> Vec<u8> {
+        let secrets = self.raw.redactor().take_located();
+        self.plain.push(&self.escapes.strip(released, &secrets))
     }
 }
 
 impl Filter for Mask {
     fn write(&mut self, chunk: &[u8]) -> String {
-        let masked = self.plain.push(&self.escapes.strip(&self.raw.push(chunk)));
+        let released = self.raw.push(chunk);
+        let masked = self.mask(&released);
         let mut ready = mem::take(&mut self.partial);
         self.pattern.write(&masked, &mut ready);
         let last = ready.utf8_chunks().last().map_or(&[][..], |c| c.invalid());
@@ -185,7 +194,7 @@ impl Filter for Mask {
         let held = self.raw.finish();
         let mut masked = Vec::new();
         if !held.is_empty() {
-            masked = self.plain.push(&self.escapes.strip(&held));
+            masked = self.mask(&held);
         }
         masked.extend(self.plain.finish());
         let mut rest = mem::take(&mut self.partial);
@@ -225,6 +234,18 @@ fn sounds_secret(name: &str) -> bool {
 mod tests {
     use super::*;
 
+    /// Asserts that `text` is `shown` so, in chunks of any size.
+    fn assert_shown(values: &[&str], text: &str, shown: &str) {
+        for size in 1..=text.len() {
+            let secrets = Secrets::default();
+            values.iter().for_each(|value| secrets.add(value));
+            let mut mask = Mask::new(secrets);
+            let chunks = text.as_bytes().chunks(size);
+            let written = String::from_iter(chunks.map(|chunk| mask.write(chunk)));
+            assert_eq!(written + &mask.close(), shown, "{text:?} by {size}");
+        }
+    }
+
     #[test]
     fn a_stray_escape_does_not_expose_a_secret() {
         for text in [
@@ -232,14 +253,23 @@ mod tests {
             "\x1b[made-up-secret",
             "made-up\x1b[1m-secret",
         ] {
-            let secrets = Secrets::default();
-            secrets.add("made-up-secret");
-            let mut mask = Mask::new(secrets);
-            let shown = mask.write(text.as_bytes()) + &mask.close();
-            assert!(
-                shown.contains("ASKED]") && !shown.contains("secret"),
-                "{shown:?}"
-            );
+            assert_shown(&["made-up-secret"], text, "[MASKED]");
+        }
+    }
+
+    #[test]
+    fn a_coloured_secret_is_masked_whatever_other_secret_overlaps_it() {
+        let (secret, line) = ("first-second-third", "first-second-third-fourth");
+        for (other, shown) in [
+            ("first-sec", "[MASKED]-fourth"),
+            ("-second-", "[MASKED]-fourth"),
+            ("ond-third", "[MASKED]-fourth"),
+            ("third-fourth", "[MASKED]"),
+        ] {
+            for at in 0..=line.len() {
+                let text = format!("{}\x1b[1m{}", &line[..at], &line[at..]);
+                assert_shown(&[secret, other], &text, shown);
+            }
         }
     }
 }
