@@ -1,6 +1,6 @@
 //! The state of one stream.
 
-use std::{fmt, mem, ops::Range};
+use std::{fmt, ops::Range};
 
 use super::{
     Secrets,
@@ -65,6 +65,7 @@ impl Redactor {
     }
 
     /// Starts a stream that masks nothing, for a caller that wants to know where the secrets are.
+    #[cfg(feature = "runtime")]
     pub(crate) fn locating(secrets: Secrets) -> Self {
         Self {
             located: Some(Vec::new()),
@@ -73,8 +74,12 @@ impl Redactor {
     }
 
     /// The parts of the output that lie in secrets, since the last call.
+    #[cfg(feature = "runtime")]
     pub(crate) fn take_located(&mut self) -> Vec<Range<usize>> {
-        self.located.as_mut().map(mem::take).unwrap_or_default()
+        self.located
+            .as_mut()
+            .map(std::mem::take)
+            .unwrap_or_default()
     }
 
     /// The secrets that this stream masks.
